@@ -38,7 +38,7 @@ func (l *Ledger) Admit(subject source.Subject, findings *source.Findings, joinin
 		a := l.account(id)
 		l.price(a, findings.Budgets)
 		if g := a.grants[node.Name]; g != nil && g.revoked {
-			findings.RecheckAt(l.retire(a, subject))
+			findings.RecheckAt(id.owner, l.retire(a, subject))
 		}
 		reason, decided := l.admit(a, subject, free)
 		if undecided = undecided || !decided; reason != "" {
@@ -48,7 +48,7 @@ func (l *Ledger) Admit(subject source.Subject, findings *source.Findings, joinin
 	for id, a := range l.accounts {
 		if !wanted[id] {
 			a.stopWaiting(node.Name)
-			findings.RecheckAt(l.retire(a, subject))
+			findings.RecheckAt(id.owner, l.retire(a, subject))
 		}
 		l.settle(a)
 	}

@@ -66,12 +66,10 @@ func (l *Ledger) approvalFor(account accountID, node string) (id string) {
 
 // useUpApprovals spares those whose source is frozen or unread, and so could not use them.
 func (l *Ledger) useUpApprovals(node string, findings *source.Findings) {
-	if len(findings.GateWaits) > 0 {
-		return
-	}
 	for _, approval := range l.approvals {
 		frozen := func(s plan.Source) bool { return s.ID.Owner() == approval.account.owner && s.State != plan.Active }
-		if !slices.ContainsFunc(findings.Sources, frozen) {
+		unread := func(hold plan.GateHold) bool { return hold.Source == plan.SourceID{Kind: approval.account.owner.Kind} }
+		if !slices.ContainsFunc(findings.Sources, frozen) && !slices.ContainsFunc(findings.GateHolds, unread) {
 			delete(approval.nodes, node)
 		}
 	}

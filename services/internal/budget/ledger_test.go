@@ -285,7 +285,7 @@ func TestAnApprovalCountsOnce(t *testing.T) {
 func TestAnApprovalWaitsForItsSourceToBeRead(t *testing.T) {
 	w := newWorld(1, source.Limit{})
 	w.SetApprovals([]state.Approval{{ID: "a", Source: ruleID, Class: state.Evict, Nodes: []string{"n00"}}})
-	w.Admit(source.Subject{Node: w.nodes["n00"], Now: w.now}, &source.Findings{GateWaits: []string{"rules have not been read yet"}}, false)
+	w.Admit(source.Subject{Node: w.nodes["n00"], Now: w.now}, &source.Findings{GateHolds: []plan.GateHold{{Source: plan.SourceID{Kind: plan.Rule}}}}, false)
 	w.want(true, "n00")
 	requireTainted(t, w, "n00")
 }

@@ -49,7 +49,7 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 			Message: "NATS cannot be read, so claims that are not on Nodes yet are unknown",
 		})
 	case !k.loaded:
-		findings.GateWaits = append(findings.GateWaits, "claims have not been read from NATS yet")
+		findings.HoldGates(plan.SourceID{Kind: plan.Sender}, "claims have not been read from NATS yet")
 	}
 
 	interests := map[claim.ID]*interest{}
@@ -64,7 +64,7 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 			findings.Notes = append(findings.Notes, answer.note)
 		}
 		if answer.source.Until.After(subject.Now) {
-			findings.RecheckAt(answer.source.Until)
+			findings.RecheckAt(answer.source.ID, answer.source.Until)
 		}
 	}
 	for id := range interests {
@@ -197,7 +197,7 @@ func (p *provider) replanClaim(id claim.ID, t *tracked) {
 		}
 	}
 	for _, name := range names {
-		p.cluster.Replan.Node(name, urgency)
+		p.cluster.Replan.Node(name, id.Source(), urgency)
 	}
 }
 
@@ -205,7 +205,7 @@ func (p *provider) replanWhere(affected func(claim.ID, *interest) bool) {
 	for id, interests := range p.byClaim {
 		for name, i := range interests {
 			if affected(id, i) {
-				p.cluster.Replan.Node(name, source.Bulk)
+				p.cluster.Replan.Node(name, id.Source(), source.Bulk)
 			}
 		}
 	}

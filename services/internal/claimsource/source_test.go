@@ -42,12 +42,12 @@ type bench struct {
 // oneNode is a cluster that has no Node by any ID, and plans only when told to.
 type oneNode struct{ node *corev1.Node }
 
-func (n oneNode) Get(name string) (*corev1.Node, bool) { return n.node, name == n.node.Name }
-func (n oneNode) List() []*corev1.Node                 { return []*corev1.Node{n.node} }
-func (oneNode) WithProviderID(string) []*corev1.Node   { return nil }
-func (oneNode) WithInstanceID(string) []*corev1.Node   { return nil }
-func (oneNode) Node(string, source.Urgency)            {}
-func (oneNode) All()                                   {}
+func (n oneNode) Get(name string) (*corev1.Node, bool)     { return n.node, name == n.node.Name }
+func (n oneNode) List() []*corev1.Node                     { return []*corev1.Node{n.node} }
+func (oneNode) WithProviderID(string) []*corev1.Node       { return nil }
+func (oneNode) WithInstanceID(string) []*corev1.Node       { return nil }
+func (oneNode) Node(string, plan.SourceID, source.Urgency) {}
+func (oneNode) All()                                       {}
 
 func newBench(t *testing.T) *bench {
 	t.Helper()
@@ -171,7 +171,7 @@ func TestDelayedReleaseOfARecordedClaim(t *testing.T) {
 	b.check(0, true)
 	b.wipe()
 	b.send("c", "", time.Hour)
-	if recheck := b.check(0, true).Recheck; !recheck.Equal(b.stored("c").Expires) {
+	if recheck := new(b.check(0, true)).NextRecheck(); !recheck.Equal(b.stored("c").Expires) {
 		t.Errorf("the Node is planned again at %v, not when the delay ends", recheck)
 	}
 	b.wipe()
@@ -229,7 +229,7 @@ func TestCommandWithoutNATSGoesByTheRecord(t *testing.T) {
 	b.check(0, true)
 	b.start(Options{ReadOnly: true})
 	findings := b.check(0, true)
-	if len(findings.GateWaits) > 0 || len(findings.Notes) != 1 || findings.Sources[0].State != plan.Active || findings.Sources[0].Until.IsZero() {
+	if len(findings.GateHolds) > 0 || len(findings.Notes) != 1 || findings.Sources[0].State != plan.Active || findings.Sources[0].Until.IsZero() {
 		t.Errorf("the findings are %+v", findings)
 	}
 	// The store may hold a renewal.

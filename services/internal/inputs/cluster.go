@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/labelsync/labelsync/services/internal/budget"
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
@@ -140,7 +141,7 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node, initial bool) {
 	} else {
 		c.history.saw(after, initial, time.Now(), c.ledger.Saw)
 	}
-	c.replan.Node(node.Name, urgency)
+	c.replan.Node(node.Name, plan.SourceID{}, urgency)
 	if initial || before != nil && after != nil && before.Spec.ProviderID == after.Spec.ProviderID {
 		return
 	}
@@ -148,7 +149,7 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node, initial bool) {
 	for _, version := range []*corev1.Node{before, after} {
 		if version != nil && version.Spec.ProviderID != "" {
 			for _, sibling := range c.nodes.WithInstanceID(instanceID(version.Spec.ProviderID)) {
-				c.replan.Node(sibling.Name, source.Bulk)
+				c.replan.Node(sibling.Name, plan.SourceID{}, source.Bulk)
 			}
 		}
 	}
@@ -189,10 +190,10 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 	undecided := prior.Trust != plan.Newer && c.ledger.Admit(subject, &findings, joining)
 	in := plan.Input{
 		Instance: c.sources.instance, Now: now, Node: seen.node, Prior: prior,
-		Sources: findings.Sources, Gates: findings.Gates, GateWaits: findings.GateWaits,
+		Sources: findings.Sources, Gates: findings.Gates, GateHolds: findings.GateHolds,
 	}
 	c.holdGatesForKnockOn(&in)
-	return Gathered{Input: in, Notes: findings.Notes, Recheck: findings.Recheck, Undecided: undecided, Provisional: findings.Provisional}, true
+	return Gathered{Input: in, Notes: findings.Notes, Recheck: findings.NextRecheck(), Undecided: undecided, Provisional: findings.Provisional}, true
 }
 
 // Warnings are about the sources themselves, not about any Node.
@@ -203,6 +204,16 @@ func (c *Cluster) Warnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// Problems are those of the sources, beside what each Node's notes say.
+func (c *Cluster) Problems() (problems []health.Problem) {
+	for _, provider := range c.providers {
+		if diagnoser, diagnoses := provider.(source.Diagnoser); diagnoses {
+			problems = append(problems, diagnoser.Problems()...)
+		}
+	}
+	return problems
 }
 
 // Planned tells the providers that keep status what was decided.

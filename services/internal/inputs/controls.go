@@ -67,7 +67,10 @@ func (c *controls) applyPauses(findings *source.Findings, cluster string) {
 		s := &findings.Sources[i]
 		if reason := paused(s.ID); reason != "" {
 			s.Freeze(reason)
-			s.HoldsGates = s.ID.Kind == plan.Machine
+			findings.GateHolds = slices.DeleteFunc(findings.GateHolds, func(hold plan.GateHold) bool { return hold.Source == s.ID })
+			if s.ID.Kind == plan.Machine {
+				findings.HoldGates(s.ID, reason)
+			}
 		}
 	}
 	for i := range findings.Gates {

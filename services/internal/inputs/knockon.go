@@ -23,7 +23,7 @@ func (c *Cluster) holdGatesForKnockOn(in *plan.Input) {
 	for _, provider := range c.providers {
 		if selective, picks := provider.(source.Selective); picks {
 			if id, found := selective.NewlySelects(in.Node, after); found {
-				in.GateWaits = append(in.GateWaits, id.Describe()+" selects the Node by a label that is still to be written")
+				in.GateHolds = append(in.GateHolds, plan.GateHold{Source: id, Reason: "it selects the Node by a label that is still to be written"})
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package inputs
 import (
 	"sync"
 
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
@@ -18,7 +19,7 @@ type sweep struct {
 }
 
 // Node implements source.Replanner.
-func (s *sweep) Node(name string, urgency source.Urgency) {
+func (s *sweep) Node(name string, _ plan.SourceID, urgency source.Urgency) {
 	if urgency == source.Bulk {
 		s.request(name)
 		return

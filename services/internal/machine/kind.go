@@ -200,7 +200,7 @@ func (k *kind) replan(machines ...*machine) {
 				continue
 			}
 			for _, node := range p.cluster.Nodes.WithProviderID(m.providerID) {
-				p.cluster.Replan.Node(node.Name, source.Bulk)
+				p.cluster.Replan.Node(node.Name, anyMachine, source.Bulk)
 			}
 		}
 	}

@@ -31,7 +31,7 @@ type provider struct {
 
 func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider {
 	read := func(m *machine) (*machine, error) { return k.readLive(ctx, m) }
-	done := func(node string) { cluster.Replan.Node(node, source.Bulk) }
+	done := func(node string) { cluster.Replan.Node(node, anyMachine, source.Bulk) }
 	return &provider{kind: k, cluster: cluster, named: cmp.Or(cluster.Name, k.settings.Cluster), rereads: newRereads(read, done)}
 }
 
@@ -56,11 +56,11 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 			joinedWhileSyncing: p.kind.syncingAt(subject.JoinedAt),
 		}
 		if around.pending() {
-			findings.RecheckAt(subject.Now.Add(time.Second))
+			findings.RecheckAt(anyMachine, subject.Now.Add(time.Second))
 		}
 		a = translate(found.machine, around, subject)
 	}
-	findings.RecheckAt(p.rereads.confirm(&a, found.machine, subject))
+	findings.RecheckAt(anyMachine, p.rereads.confirm(&a, found.machine, subject))
 	a.addTo(findings, subject)
 }
 

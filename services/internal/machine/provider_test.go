@@ -13,6 +13,7 @@ import (
 	"github.com/labelsync/labelsync/integration/harness/fixture"
 	testkube "github.com/labelsync/labelsync/integration/harness/kube"
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
@@ -25,10 +26,10 @@ type oneNode struct {
 	replanned chan string
 }
 
-func (c oneNode) List() []*corev1.Node                 { return []*corev1.Node{c.node} }
-func (c oneNode) WithProviderID(string) []*corev1.Node { return c.List() }
-func (c oneNode) Node(name string, _ source.Urgency)   { c.replanned <- name }
-func (c oneNode) All()                                 {}
+func (c oneNode) List() []*corev1.Node                                { return []*corev1.Node{c.node} }
+func (c oneNode) WithProviderID(string) []*corev1.Node                { return c.List() }
+func (c oneNode) Node(name string, _ plan.SourceID, _ source.Urgency) { c.replanned <- name }
+func (c oneNode) All()                                                {}
 
 // This covers what the binary does not show: the answer given to rules, and clusters that share caches.
 func TestProvidersOnARealServer(t *testing.T) {
@@ -66,7 +67,7 @@ func TestProvidersOnARealServer(t *testing.T) {
 	}
 	unknown := func(cause string) func(source.Findings) bool {
 		return func(f source.Findings) bool {
-			return strings.Contains(f.Machine.Unknown, cause) && !f.Gates[0].Open && f.Sources[0].HoldsGates
+			return strings.Contains(f.Machine.Unknown, cause) && !f.Gates[0].Open && len(f.GateHolds) == 1
 		}
 	}
 

@@ -167,7 +167,7 @@ func (r *rereads) confirm(a *answer, m *machine, subject source.Subject) (retryA
 
 // doubt leaves the drifted entries alone and lets the Machine's other changes land.
 func (a *answer) doubt(drifts []drift, reason string) {
-	a.source.HoldsGates, a.source.Reason = true, reason
+	a.holdsGates, a.source.Reason = true, reason
 	for _, d := range drifts {
 		a.source.Wants = slices.DeleteFunc(a.source.Wants, func(w plan.Want) bool { return w.Key == d.Key })
 		a.source.Wants = append(a.source.Wants, plan.Want{Entry: plan.Entry{Key: d.Key}, Mode: plan.Unknown, Reason: reason})

@@ -134,7 +134,7 @@ func TestAFailedReadHoldsOnlyTheDriftedEntry(t *testing.T) {
 
 		a := translate(d.cached, surroundings{outdated: fact{holds: true}}, subjectOf(d.node))
 		retryAt := d.rereads.confirm(&a, d.cached, subjectOf(d.node))
-		if !has(apply(a, d.node, nil), outdatedKey) || !a.source.HoldsGates || len(a.notes) != 1 {
+		if !has(apply(a, d.node, nil), outdatedKey) || !a.holdsGates || len(a.notes) != 1 {
 			t.Errorf("got %+v", a)
 		}
 		d.failure = nil

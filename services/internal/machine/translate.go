@@ -15,6 +15,8 @@ var anyMachine = plan.SourceID{Kind: plan.Machine}
 type answer struct {
 	source plan.Source
 	notes  []plan.Note
+	// holdsGates keeps every gate on the Node shut, for the source's Reason.
+	holdsGates bool
 	// provisional means that a read is under way.
 	provisional bool
 }
@@ -48,7 +50,7 @@ func (a *answer) sharedNote(reason plan.Reason, key plan.Key, message string) {
 // hold freezes the source and keeps every gate on the Node shut.
 func (a *answer) hold(reason string) {
 	a.source.Freeze(reason)
-	a.source.HoldsGates = true
+	a.holdsGates = true
 }
 
 // await is hold until a read that is under way has ended.
@@ -60,8 +62,11 @@ func (a *answer) await(reason string) {
 // addTo lists the source and the gate. Only a source with a Reason has not synced.
 func (a *answer) addTo(findings *source.Findings, subject source.Subject) {
 	_, recorded := subject.Record.Source(anyMachine)
-	if recorded || a.source.Remember || a.source.HoldsGates {
+	if recorded || a.source.Remember || a.holdsGates {
 		findings.Sources = append(findings.Sources, a.source)
+	}
+	if a.holdsGates {
+		findings.HoldGates(a.source.ID, a.source.Reason)
 	}
 	gate := plan.Gate{Source: a.source.ID, Taint: uninitializedKey, Open: a.source.Reason == "", Waiting: a.source.Reason}
 	findings.Provisional = findings.Provisional || a.provisional

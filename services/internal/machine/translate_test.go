@@ -86,7 +86,7 @@ func TestTrimKeepsWhatIsNeeded(t *testing.T) {
 		t.Errorf("expressions would read %s, %v", text, err)
 	}
 	malformed := parseMachine(t, "spec: {providerID: p://id, taints: 7}")
-	if a := translate(malformed, surroundings{}, subjectOf(testNode("n", "p://id"))); a.source.State != plan.Frozen || !a.source.HoldsGates {
+	if a := translate(malformed, surroundings{}, subjectOf(testNode("n", "p://id"))); a.source.State != plan.Frozen || !a.holdsGates {
 		t.Errorf("a malformed Machine gave %+v", a)
 	}
 }
@@ -129,7 +129,7 @@ func TestWithoutAUsableMachine(t *testing.T) {
 	} {
 		a := translateMiss(match{outcome: miss, reason: "why"}, subjectOf(node))
 		after := apply(a, node, nil)
-		if has(after, poolKey) != want.keeps || a.source.HoldsGates != want.holdsGates || len(a.notes) > 0 != want.reported ||
+		if has(after, poolKey) != want.keeps || a.holdsGates != want.holdsGates || len(a.notes) > 0 != want.reported ||
 			!has(after, uninitializedKey) || !subjectOf(after).Record.MachineSynced() {
 			t.Errorf("outcome %d gave %+v and %+v, want %+v", miss, a, after, want)
 		}

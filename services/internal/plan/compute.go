@@ -29,7 +29,7 @@ func computePaused(in Input) Plan {
 	for i := range in.Sources {
 		in.Sources[i].Freeze(reason)
 	}
-	in.GateWaits = []string{reason}
+	in.GateHolds = []GateHold{{Reason: reason}}
 	result := compute(in, nil)
 	if len(in.StartOverrides)+len(in.EndOverrides) == 0 {
 		result.Changes, result.RecordChanges, result.Record = nil, false, in.Prior.Record
@@ -45,11 +45,11 @@ type draft struct {
 	entries   map[Key]*entryDraft
 	overrides []Override
 	notes     []Note
-	gateWaits []string
+	gateHolds []GateHold
 }
 
 func compute(in Input, overflow *overflow) Plan {
-	d := &draft{in: in, entries: map[Key]*entryDraft{}, gateWaits: slices.Clone(in.GateWaits)}
+	d := &draft{in: in, entries: map[Key]*entryDraft{}, gateHolds: slices.Clone(in.GateHolds)}
 	d.overrides = overridesInForce(in)
 	d.gatherStakes(overflow)
 	d.gatherOverridden()

@@ -15,7 +15,6 @@ func (d *draft) liftGates() {
 	for _, taint := range d.in.Node.Spec.Taints {
 		d.entry(TaintKey(taint.Key, taint.Effect))
 	}
-	slices.Sort(d.gateWaits)
 	for key, entry := range d.entries {
 		var named []Gate
 		for _, gate := range gates {
@@ -69,12 +68,25 @@ func (d *draft) lift(entry *entryDraft, gates []Gate) {
 	case shut:
 	case enforcer >= 0:
 		d.note(ReasonGateWaiting, by, entry.key, entry.stakes[enforcer].party.ID.Describe()+" wants this taint")
-	case len(d.gateWaits) > 0:
-		d.note(ReasonGateWaiting, by, entry.key, strings.Join(d.gateWaits, "; "))
+	case len(d.gateHolds) > 0:
+		d.note(ReasonGateWaiting, by, entry.key, describeHolds(d.gateHolds))
 	case refused:
 		d.note(ReasonRefused, by, entry.key, refusal)
 	case d.backedOff(entry.key):
 	default:
 		entry.after, entry.action, entry.by, entry.cause = presence{}, Lift, by, Cause{}
 	}
+}
+
+func (d *draft) holdGates(source SourceID, reason string) {
+	d.gateHolds = append(d.gateHolds, GateHold{source, reason})
+}
+
+func describeHolds(holds []GateHold) string {
+	lines := make([]string, len(holds))
+	for i, hold := range holds {
+		lines[i] = hold.String()
+	}
+	slices.Sort(lines)
+	return strings.Join(slices.Compact(lines), "; ")
 }

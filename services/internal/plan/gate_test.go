@@ -13,8 +13,6 @@ func gated(t *testing.T) *story {
 }
 
 func TestWhatHoldsAGate(t *testing.T) {
-	unknown := plan.Source{ID: plan.SourceID{Kind: plan.Machine}, HoldsGates: true, Reason: "no access"}
-	gated(t).sync(unknown).has(startup, "").notes(plan.ReasonGateWaiting, "no access")
 	gated(t).sync(rule("r", want(label, "™"))).has(startup, "").notes(plan.ReasonGateWaiting, "is invalid")
 	gated(t).sync(rule("r", want(startup, ""))).has(startup, "").notes(plan.ReasonGateWaiting, "rule/r wants this taint")
 
@@ -23,8 +21,8 @@ func TestWhatHoldsAGate(t *testing.T) {
 	s.sync(rule("r", want(label, ""))).has(startup, "").notes(plan.ReasonGateWaiting, "was refused")
 
 	s = gated(t)
-	s.GateWaits = []string{"rules are not read yet"}
-	s.sync().has(startup, "").notes(plan.ReasonGateWaiting, "not read yet")
+	s.GateHolds = []plan.GateHold{{Reason: "rules are not read yet"}, {Source: plan.SourceID{Kind: plan.Machine, Name: "m"}, Reason: "no access"}}
+	s.sync().has(startup, "").notes(plan.ReasonGateWaiting, "machine/m: no access; rules are not read yet")
 
 	s = gated(t)
 	s.Gates = append(s.Gates, plan.Gate{Source: plan.SourceID{Kind: plan.NodeGate, Name: "csi"}, Taint: plan.TaintKey(startup.Name, ""), Waiting: "no driver"})
@@ -56,11 +54,11 @@ func TestARetaintStaysOwnedUntilItIsLifted(t *testing.T) {
 		return plan.Source{ID: openGate.Source, State: plan.Active, Wants: wants}
 	}
 	s := newStory(t).sync(retaint(want(startup, "")))
-	s.Gates, s.GateWaits = []plan.Gate{openGate}, []string{"the Machine is paused"}
+	s.Gates, s.GateHolds = []plan.Gate{openGate}, []plan.GateHold{{Reason: "the Machine is paused"}}
 	s.sync(retaint(as(plan.Leave, startup))).has(startup, "").sync(retaint(as(plan.Leave, startup))).wroteNothing()
 	if source, _ := s.last.Record.Source(openGate.Source); len(source.Entries) != 1 || !source.Entries[0].Owned {
 		t.Fatalf("the taint no longer counts against the gate: %q", s.last.RecordText)
 	}
-	s.GateWaits = nil
+	s.GateHolds = nil
 	s.sync(retaint(as(plan.Leave, startup))).lacks(startup).lacks(plan.RecordKey(instance))
 }

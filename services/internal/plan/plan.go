@@ -19,8 +19,8 @@ type Input struct {
 	// Sources that the record names and that are missing here are Frozen.
 	Sources []Source
 	Gates   []Gate
-	// GateWaits are reasons, tied to no single source, to keep every gate shut.
-	GateWaits []string
+	// GateHolds keep every gate on the Node shut.
+	GateHolds []GateHold
 	// Backoff lists entries that another writer keeps undoing. They are left alone for now.
 	Backoff []Key
 	// Refused gives the API server's reason for each entry that it will not change.

@@ -150,7 +150,7 @@ func (e *entryDraft) standingOf(s, winner *stake, owned bool) (Standing, string)
 func (d *draft) refuse(e *entryDraft, reason string) {
 	d.note(ReasonRefused, e.by, e.key, reason)
 	if e.key.Kind == Label && e.after.present {
-		d.gateWaits = append(d.gateWaits, e.key.String()+" was refused")
+		d.holdGates(e.by, e.key.String()+" was refused")
 	}
 	e.putOff(StandingRefused, reason)
 }
@@ -184,7 +184,7 @@ func (d *draft) report(key Key, s *stake) {
 	case StandingInvalid:
 		d.note(ReasonInvalid, s.party.ID, key, s.reason)
 		if key.Kind == Label {
-			d.gateWaits = append(d.gateWaits, fmt.Sprintf("%s of %s is invalid", key, s.party.ID.Describe()))
+			d.holdGates(s.party.ID, key.String()+" is invalid")
 		}
 	}
 }

@@ -109,10 +109,8 @@ type Source struct {
 	ID    SourceID
 	State State
 	// Reason explains a State other than Active.
-	Reason string
-	// HoldsGates keeps every gate on the Node shut, for Reason.
-	HoldsGates bool
-	Priority   int32
+	Reason   string
+	Priority int32
 	// Adopt takes over entries that were there first.
 	Adopt bool
 	// DryRun freezes the source and reports what it would change.
@@ -142,6 +140,21 @@ type Gate struct {
 	Waiting string
 	// DryRun gates neither lift nor hold, and report what they would lift.
 	DryRun bool
+}
+
+// GateHold is a reason to keep every gate on a Node shut, whatever the gates' own checks say.
+type GateHold struct {
+	// Source is whose entries the gates wait for. With no Name it stands for its whole kind, and zero for no source.
+	Source SourceID
+	Reason string
+}
+
+// String is the hold as one line.
+func (h GateHold) String() string {
+	if h.Source.Name == "" {
+		return h.Reason
+	}
+	return h.Source.Describe() + ": " + h.Reason
 }
 
 // outranks orders sources that want different values: the Machine, then the

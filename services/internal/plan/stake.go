@@ -58,9 +58,6 @@ func (s *stake) takeWant(now time.Time) {
 func (d *draft) gatherStakes(overflow *overflow) {
 	d.parties = partiesOf(d.in)
 	for _, party := range d.parties {
-		if party.HoldsGates && !party.DryRun {
-			d.gateWaits = append(d.gateWaits, party.ID.Describe()+": "+party.Reason)
-		}
 		wants := checkedWants(&party.Source)
 		overflow.refuse(party, wants)
 		for i := range party.prior.Entries {

@@ -56,7 +56,7 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 	}
 	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
 		if !snapshot.Read {
-			findings.GateWaits = append(findings.GateWaits, snapshot.Incomplete.Error())
+			findings.HoldGates(plan.SourceID{Kind: snapshot.Family.Source}, snapshot.Incomplete.Error())
 			findings.Provisional = findings.Provisional || kube.Pending(snapshot.Incomplete)
 		}
 		if !snapshot.Read && !kube.Pending(snapshot.Incomplete) {

@@ -29,7 +29,7 @@ type replans struct {
 
 func (r *replans) All() { r.Node("*", source.Urgent) }
 
-func (r *replans) Node(name string, urgency source.Urgency) {
+func (r *replans) Node(name string, _ plan.SourceID, urgency source.Urgency) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if urgency == source.Urgent {

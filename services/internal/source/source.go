@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -43,6 +44,12 @@ type Selective interface {
 // Adviser is a Provider whose sources may be written in a risky way.
 type Adviser interface {
 	Warnings() []string
+}
+
+// Diagnoser is a Provider that knows of problems which no Node's notes show.
+type Diagnoser interface {
+	// Problems is called every few seconds, and should answer from memory.
+	Problems() []health.Problem
 }
 
 // Observer is told what the watcher decided, to keep status. A Provider may implement it.
@@ -91,7 +98,8 @@ const (
 // blocks. Changes to a Node itself, and to the Nodes that share an ID with it,
 // need no call.
 type Replanner interface {
-	Node(name string, urgency Urgency)
+	// Node names the source that asks, so that each source waits in a line of its own.
+	Node(name string, by plan.SourceID, urgency Urgency)
 	All()
 }
 
@@ -109,9 +117,10 @@ type Subject struct {
 // Findings collects the providers' answers for one Node. A recorded source that
 // no provider lists is frozen, so a provider must list those that are gone.
 type Findings struct {
-	Sources   []plan.Source
-	Gates     []plan.Gate
-	GateWaits []string
+	Sources []plan.Source
+	Gates   []plan.Gate
+	// GateHolds are set with HoldGates.
+	GateHolds []plan.GateHold
 	Notes     []plan.Note
 	// Budgets are set with SetBudget. A rule, gate or sender that has none gets the defaults.
 	Budgets map[plan.SourceID]Budget
@@ -119,8 +128,25 @@ type Findings struct {
 	Machine MachineFacts
 	// Provisional means that a read under way will replace the answer.
 	Provisional bool
-	// Recheck is when the answer changes by time alone, or zero.
-	Recheck time.Time
+	// Rechecks are set with RecheckAt.
+	Rechecks map[plan.SourceID]time.Time
+	// NeedApproval is set with RequireApproval.
+	NeedApproval map[plan.SourceID]string
+}
+
+// HoldGates keeps every gate on the Node shut. It is the one way for a source
+// that cannot be read, or is not matched yet, to say that its entries may be missing.
+func (f *Findings) HoldGates(id plan.SourceID, reason string) {
+	f.GateHolds = append(f.GateHolds, plan.GateHold{Source: id, Reason: reason})
+}
+
+// RequireApproval holds each entry of a source in Sources that the Node's record
+// lacks or has with another value, until an operator approves the source.
+func (f *Findings) RequireApproval(id plan.SourceID, reason string) {
+	if f.NeedApproval == nil {
+		f.NeedApproval = map[plan.SourceID]string{}
+	}
+	f.NeedApproval[id] = reason
 }
 
 // SetBudget states the budget of a source in Sources. A sender's claims share one.
@@ -131,11 +157,25 @@ func (f *Findings) SetBudget(id plan.SourceID, budget Budget) {
 	f.Budgets[id.Owner()] = budget
 }
 
-// RecheckAt asks for another plan no later than at. A zero time asks for nothing.
-func (f *Findings) RecheckAt(at time.Time) {
-	if !at.IsZero() && (f.Recheck.IsZero() || at.Before(f.Recheck)) {
-		f.Recheck = at
+// RecheckAt asks, for one source, for an urgent plan no later than at. A zero time asks for nothing.
+func (f *Findings) RecheckAt(by plan.SourceID, at time.Time) {
+	if due, asked := f.Rechecks[by.Owner()]; at.IsZero() || asked && due.Before(at) {
+		return
 	}
+	if f.Rechecks == nil {
+		f.Rechecks = map[plan.SourceID]time.Time{}
+	}
+	f.Rechecks[by.Owner()] = at
+}
+
+// NextRecheck is when the answer changes by time alone, or zero.
+func (f *Findings) NextRecheck() (next time.Time) {
+	for _, at := range f.Rechecks {
+		if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	return next
 }
 
 // MachineFacts is the Node's Machine, for expressions to read.

@@ -21,11 +21,17 @@ func decodeInput(payload *workv1.NodeWork, instance string) (plan.Input, error) 
 	}
 	in := plan.Input{
 		Instance: instance, Now: payload.GetNow().AsTime(), Node: node,
-		Prior: plan.ReadRecord(node, instance, payload.GetRecordCopy()), GateWaits: payload.GetGateWaits(),
+		Prior: plan.ReadRecord(node, instance, payload.GetRecordCopy()),
 	}
 	var d decoder
 	for _, source := range payload.GetSources() {
 		in.Sources = append(in.Sources, d.source(source))
+		if source.GetHoldsGates() {
+			in.GateHolds = append(in.GateHolds, plan.GateHold{Source: decodeID(source.GetId()), Reason: source.GetReason()})
+		}
+	}
+	for _, reason := range payload.GetGateWaits() {
+		in.GateHolds = append(in.GateHolds, plan.GateHold{Reason: reason})
 	}
 	for _, gate := range payload.GetGates() {
 		in.Gates = append(in.Gates, plan.Gate{
@@ -55,7 +61,7 @@ func decodeEnum[Ours comparable, Wire ~int32](d *decoder, table map[Ours]Wire, w
 func (d *decoder) source(wire *workv1.Source) plan.Source {
 	cause := wire.GetCause()
 	source := plan.Source{
-		ID: decodeID(wire.GetId()), State: decodeEnum(d, states, wire.GetState()), Reason: wire.GetReason(), HoldsGates: wire.GetHoldsGates(),
+		ID: decodeID(wire.GetId()), State: decodeEnum(d, states, wire.GetState()), Reason: wire.GetReason(),
 		Priority: wire.GetPriority(), Adopt: wire.GetAdopt(), Memo: wire.GetMemo(), Remember: wire.GetRemember(),
 		Cause: plan.Cause{Source: cause.GetSource(), ID: cause.GetId(), TraceParent: cause.GetTraceparent()},
 	}

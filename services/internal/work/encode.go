@@ -49,8 +49,8 @@ func encodeInput(in plan.Input, result plan.Plan) (*workv1.NodeWork, error) {
 			})
 		}
 	}
-	for _, reason := range in.GateWaits {
-		payload.GateWaits = append(payload.GateWaits, text(reason))
+	for _, hold := range in.GateHolds {
+		payload.GateWaits = append(payload.GateWaits, text(hold.String()))
 	}
 	for _, key := range in.Backoff {
 		payload.Backoff = append(payload.Backoff, encodeKey(key))
@@ -75,7 +75,7 @@ func invalidWants(result plan.Plan) map[sourceKey]string {
 
 func encodeSource(source plan.Source, invalid map[sourceKey]string) *workv1.Source {
 	encoded := &workv1.Source{
-		Id: encodeID(source.ID), State: states[source.State], Reason: text(source.Reason), HoldsGates: source.HoldsGates,
+		Id: encodeID(source.ID), State: states[source.State], Reason: text(source.Reason),
 		Priority: source.Priority, Adopt: source.Adopt, Memo: source.Memo, Remember: source.Remember,
 	}
 	if source.Cause != (plan.Cause{}) {

@@ -45,14 +45,17 @@ func sampleInput() plan.Input {
 					{Entry: plan.Entry{Key: plan.CordonKey()}, Mode: plan.Held, Reason: "no room"},
 				},
 			},
-			{ID: plan.SourceID{Kind: plan.Machine, Name: "default/worker-1"}, State: plan.Frozen, Reason: "paused", HoldsGates: true},
+			{ID: plan.SourceID{Kind: plan.Machine, Name: "default/worker-1"}, State: plan.Frozen, Reason: "paused"},
 			{ID: plan.SourceID{Kind: plan.Rule, Name: "gpu"}, State: plan.Dormant},
 		},
 		Gates: []plan.Gate{
 			{Source: plan.SourceID{Kind: plan.NodeGate, Name: "open"}, Taint: starting, Open: true},
 			{Source: plan.SourceID{Kind: plan.NodeGate, Name: "shut"}, Taint: starting, Waiting: "for a Pod"},
 		},
-		GateWaits: []string{"claims have not been read"}, Backoff: []plan.Key{gpu},
+		GateHolds: []plan.GateHold{
+			{Source: plan.SourceID{Kind: plan.Machine, Name: "default/worker-1"}, Reason: "paused"}, {Reason: "claims have not been read"},
+		},
+		Backoff: []plan.Key{gpu},
 	}
 }
 

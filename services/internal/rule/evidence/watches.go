@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/rule/spec"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
@@ -151,7 +152,7 @@ func (w *Watches) replanner() func(initial bool, nodes ...string) {
 	return func(initial bool, nodes ...string) {
 		for _, node := range nodes {
 			if !initial && node != "" {
-				replan.Node(node, source.Urgent)
+				replan.Node(node, plan.SourceID{Kind: plan.Rule}, source.Urgent)
 			}
 		}
 	}

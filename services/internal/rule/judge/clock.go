@@ -67,6 +67,6 @@ func (h *hearing) served(check *spec.Check, v verdict, excused bool) bool {
 	if excused || h.Undamped || !due.After(h.Now) {
 		return true
 	}
-	h.Findings.RecheckAt(due)
+	h.Findings.RecheckAt(h.rule.ID, due)
 	return false
 }

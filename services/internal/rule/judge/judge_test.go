@@ -119,7 +119,7 @@ func (s *story) after(d time.Duration, tainted bool) {
 
 func (s *story) wantRecheck(in time.Duration) {
 	s.t.Helper()
-	if got := s.found.Recheck.Sub(s.now); got != in {
+	if got := s.found.NextRecheck().Sub(s.now); got != in {
 		s.t.Errorf("the recheck is in %s, want %s", got, in)
 	}
 }
@@ -197,7 +197,7 @@ func TestUnknownIsNeitherTrueNorFalse(t *testing.T) {
 	s.podReady(false)
 	for cause, holdsGates := range map[error]bool{kube.NotSyncedError{}: true, errors.New("forbidden"): false} {
 		s.unreadable = cause
-		if s.after(time.Hour, true); s.found.Sources[0].HoldsGates != holdsGates {
+		if s.after(time.Hour, true); (len(s.found.GateHolds) > 0) != holdsGates {
 			t.Errorf("%T: holding gates is not %t", cause, holdsGates)
 		}
 	}

@@ -24,7 +24,7 @@ func (h *hearing) hearRule() {
 		}
 	case until.After(h.Now):
 		s.Wants, s.Until = h.lingering(), until
-		h.Findings.RecheckAt(until)
+		h.Findings.RecheckAt(h.rule.ID, until)
 	default:
 		h.outcome.Waiting = true
 	}
@@ -43,8 +43,10 @@ func (h *hearing) want(s *plan.Source, entry spec.Entry) {
 			h.fail(at(entry.Key.String(), err))
 		}
 		if gatesWaitFor(err) {
-			want.Mode = plan.Unknown
-			s.HoldsGates, s.Reason = s.HoldsGates || entry.Key.Kind == plan.Label, err.Error()
+			want.Mode, s.Reason = plan.Unknown, err.Error()
+			if entry.Key.Kind == plan.Label {
+				h.holdGates(s.Reason)
+			}
 		}
 	}
 	s.Wants = append(s.Wants, want)

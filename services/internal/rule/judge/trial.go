@@ -161,8 +161,17 @@ func (h *hearing) freeze(reason string, holdsGates bool) {
 		h.addGate(false, reason)
 	}
 	if h.isRecorded || !h.rule.IsGate() {
-		h.Findings.Sources = append(h.Findings.Sources,
-			plan.Source{ID: h.rule.ID, Reason: reason, HoldsGates: holdsGates && !h.rule.IsGate(), DryRun: h.rule.DryRun})
+		h.Findings.Sources = append(h.Findings.Sources, plan.Source{ID: h.rule.ID, Reason: reason, DryRun: h.rule.DryRun})
+	}
+	if holdsGates {
+		h.holdGates(reason)
+	}
+}
+
+// holdGates does nothing for a gate, which has no labels to wait for, or in a dry run.
+func (h *hearing) holdGates(reason string) {
+	if !h.rule.IsGate() && !h.rule.DryRun {
+		h.Findings.HoldGates(h.rule.ID, reason)
 	}
 }
 
