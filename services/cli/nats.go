@@ -95,7 +95,11 @@ func (s *session) findNATS(ctx context.Context) (string, error) {
 		}
 	}
 	url, err := bus.EmbeddedURL(dir)
+	// Two machines may have data folders of the same name.
+	holder, holderErr := bus.LastHolder(dir)
 	switch {
+	case err == nil && holderErr == nil && holder == "" && site.watcher != "":
+		return "", fmt.Errorf("NATS cannot be reached: the 'labelsync all' on %s is a standby with a data folder of its own\nrun this command where the leader, %s, runs", dir, site.watcher)
 	case err == nil:
 		return url, nil
 	case published.DataDir != "":

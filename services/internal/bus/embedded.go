@@ -64,7 +64,10 @@ func Embed(dir string, log *slog.Logger) (*Embedded, error) {
 	} else if !locked {
 		return nil, errors.New("another labelsync is using it")
 	}
-	if err := e.start(log); err != nil {
+	if err = markIfNew(dir); err == nil {
+		err = e.start(log)
+	}
+	if err != nil {
 		e.Close()
 		return nil, err
 	}

@@ -33,6 +33,8 @@ type Runtime struct {
 	// EmbeddedDir is the data folder of the embedded NATS, if there is one.
 	EmbeddedDir string
 	ops         *ops.Server
+	// leadership is nil on an external NATS.
+	leadership *leadership
 }
 
 // Require returns a condition that must hold for /readyz. Call it from a Setup, not later.
@@ -112,6 +114,9 @@ func (p Process) Run(ctx context.Context) error {
 		}
 		defer embedded.Close()
 		s.NATS, runtime.EmbeddedDir = bus.Settings{URL: embedded.URL, Replicas: 1}, embedded.Dir
+		if runtime.leadership, err = newLeadership(embedded.Dir, log); err != nil {
+			return err
+		}
 	}
 	conn, err := bus.Connect(s.NATS, s.Instance, p.Name, log)
 	if err != nil {
