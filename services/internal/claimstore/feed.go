@@ -15,6 +15,9 @@ const (
 	// A feed that is silent for this long asks whether it is still connected to anything.
 	checkEvery   = time.Second
 	checkTimeout = 10 * time.Second
+	// readAhead is how many bytes a feed asks for beyond the largest possible entry.
+	// NATS cuts off a client for which it has to buffer 64 MiB.
+	readAhead = 1 << 20
 )
 
 // feed delivers a bucket's entries, then its changes, each exactly once and in order, or fails.
@@ -51,7 +54,8 @@ func (b *bucket) feed(ctx context.Context, filter string) (*feed, error) {
 	})
 	if err == nil {
 		f.caughtUp = f.consumer.CachedInfo().NumPending == 0 && !f.behind()
-		f.messages, err = f.consumer.Messages(jetstream.PullMaxMessages(2000))
+		// PullMaxMessagesWithBytesLimit would stall after a request whose bytes are used up exactly.
+		f.messages, err = f.consumer.Messages(jetstream.PullMaxBytes(readAhead + int(b.conn.NATS.MaxPayload())))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", b.config.Name, err)
