@@ -26,7 +26,11 @@ type Options struct {
 	Bus *bus.Conn
 	// ReadOnly writes nothing to NATS.
 	ReadOnly bool
-	Log      *slog.Logger
+	// Leading is asked just before each write to NATS. Nil means always.
+	Leading func() bool
+	// LastPosition returns the Position that was last kept outside NATS, or zero if there is none. It may be nil.
+	LastPosition func() (claim.Position, error)
+	Log          *slog.Logger
 }
 
 // Kind follows the claims of every cluster.
@@ -90,6 +94,14 @@ func (k *Kind) Attach(ctx context.Context, cluster source.Cluster) source.Provid
 		}
 	})
 	return p
+}
+
+// Position is to be kept outside NATS, for the next leader's LastPosition.
+func (k *Kind) Position() (last claim.Position) {
+	if k.options.LastPosition != nil {
+		last, _ = k.options.LastPosition()
+	}
+	return last
 }
 
 // Forget implements source.Forgetter. A new Cluster of the same name inherits no claim.
