@@ -12,7 +12,7 @@ can change Nodes, so only the watcher can. The integration tests run with exactl
 {{- $needs := dict "publish" list "subscribe" (list (printf "_INBOX.%s.%s.>" $i $user)) }}
 {{- if eq $user "watcher" }}
   {{- $_ := set $needs "publish" (list (print $i ".work.>") (print $i ".grants.*")) }}
-  {{- $_ := set $needs "subscribe" (append $needs.subscribe (print $i ".outcome.*")) }}
+  {{- $_ := set $needs "subscribe" (concat $needs.subscribe (list (print $i ".outcome.*") (print $i ".health.*"))) }}
   {{- $_ := set $needs "create" (list $work $grants $in $claims $states $rules) }}
   {{- $_ := set $needs "put" (list $claims $states $rules) }}
   {{- $_ := set $needs "get" (list $grants $claims $states $rules) }}
@@ -22,12 +22,12 @@ can change Nodes, so only the watcher can. The integration tests run with exactl
   {{- $_ := set $needs "listConsumers" (list $work) }}
   {{- $_ := set $needs "deleteConsumers" (list $work) }}
 {{- else if eq $user "worker" }}
-  {{- $_ := set $needs "publish" (list (print $i ".outcome.*") (print $i ".audit.node.>")) }}
+  {{- $_ := set $needs "publish" (list (print $i ".outcome.*") (print $i ".audit.node.>") (print $i ".health.worker")) }}
   {{- $_ := set $needs "create" (list $work $audit) }}
   {{- $_ := set $needs "listConsumers" (list $work) }}
   {{- $_ := set $needs "consume" (list $work) }}
 {{- else if eq $user "gateway" }}
-  {{- $_ := set $needs "publish" (list (print $i ".audit.refused.>")) }}
+  {{- $_ := set $needs "publish" (list (print $i ".audit.refused.>") (print $i ".health.gateway")) }}
   {{- $_ := set $needs "create" (list $in $audit $claims $states $events) }}
   {{- $_ := set $needs "put" (list $claims $events) }}
   {{- $_ := set $needs "get" (list $claims $states $rules) }}
@@ -35,10 +35,10 @@ can change Nodes, so only the watcher can. The integration tests run with exactl
   {{- $_ := set $needs "follow" (list $claims $states) }}
   {{- $_ := set $needs "consume" (list $in) }}
 {{- else if eq $user "openstack" }}
-  {{- $_ := set $needs "publish" (list (print $i ".in.openstack")) }}
+  {{- $_ := set $needs "publish" (list (print $i ".in.openstack") (print $i ".health.openstack")) }}
 {{- else if eq $user "cli" }}
   {{- $_ := set $needs "publish" (list "$JS.API.INFO" "$JS.API.STREAM.LIST" (print $i ".audit.operator") (print $i ".audit.node.>")) }}
-  {{- $_ := set $needs "inspect" (list $work) }}
+  {{- $_ := set $needs "inspect" (list $work $in) }}
   {{- $_ := set $needs "create" (list $audit $claims $states $events) }}
   {{- $_ := set $needs "put" (list $claims $events) }}
   {{- $_ := set $needs "get" (list $claims $states) }}
@@ -52,7 +52,7 @@ can change Nodes, so only the watcher can. The integration tests run with exactl
 {{- $open := list "$JS.API.CONSUMER.INFO.@.*" "$JS.API.CONSUMER.CREATE.@.>" }}
 {{- $fetch := append $open "$JS.API.CONSUMER.MSG.NEXT.@.*" }}
 {{- $uses := dict
-  "inspect" (list "$JS.API.STREAM.INFO.@" "$JS.API.CONSUMER.INFO.@.*")
+  "inspect" (list "$JS.API.STREAM.INFO.@" "$JS.API.CONSUMER.INFO.@.*" "$JS.API.CONSUMER.LIST.@")
   "create" (list "$JS.API.STREAM.INFO.@" "$JS.API.STREAM.CREATE.@" "$JS.API.STREAM.UPDATE.@")
   "get" (list "$JS.API.STREAM.INFO.@" "$JS.API.STREAM.MSG.GET.@")
   "getDirectly" (list "$JS.API.DIRECT.GET.@.>")

@@ -258,7 +258,7 @@ data:
     }
   watcher.json: |
     {
-      "subscribe": ["_INBOX.labelsync.watcher.>", "labelsync.outcome.*"],
+      "subscribe": ["_INBOX.labelsync.watcher.>", "labelsync.outcome.*", "labelsync.health.*"],
       "publish": [
         "$JS.API.CONSUMER.CREATE.KV_labelsync-claim-states.>",
         "$JS.API.CONSUMER.CREATE.KV_labelsync-claims.>",
@@ -320,6 +320,7 @@ data:
         "$JS.API.STREAM.UPDATE.labelsync-audit",
         "$JS.API.STREAM.UPDATE.labelsync-work",
         "labelsync.audit.node.>",
+        "labelsync.health.worker",
         "labelsync.outcome.*"
       ]
     }
@@ -362,13 +363,15 @@ data:
         "$JS.API.STREAM.UPDATE.labelsync-in",
         "$KV.labelsync-claim-events.>",
         "$KV.labelsync-claims.>",
-        "labelsync.audit.refused.>"
+        "labelsync.audit.refused.>",
+        "labelsync.health.gateway"
       ]
     }
   openstack.json: |
     {
       "subscribe": ["_INBOX.labelsync.openstack.>"],
       "publish": [
+        "labelsync.health.openstack",
         "labelsync.in.openstack"
       ]
     }
@@ -385,7 +388,10 @@ data:
         "$JS.API.CONSUMER.INFO.KV_labelsync-claim-states.*",
         "$JS.API.CONSUMER.INFO.KV_labelsync-claims.*",
         "$JS.API.CONSUMER.INFO.labelsync-audit.*",
+        "$JS.API.CONSUMER.INFO.labelsync-in.*",
         "$JS.API.CONSUMER.INFO.labelsync-work.*",
+        "$JS.API.CONSUMER.LIST.labelsync-in",
+        "$JS.API.CONSUMER.LIST.labelsync-work",
         "$JS.API.CONSUMER.MSG.NEXT.KV_labelsync-claim-states.*",
         "$JS.API.CONSUMER.MSG.NEXT.KV_labelsync-claims.*",
         "$JS.API.CONSUMER.MSG.NEXT.labelsync-audit.*",
@@ -399,6 +405,7 @@ data:
         "$JS.API.STREAM.INFO.KV_labelsync-claim-states",
         "$JS.API.STREAM.INFO.KV_labelsync-claims",
         "$JS.API.STREAM.INFO.labelsync-audit",
+        "$JS.API.STREAM.INFO.labelsync-in",
         "$JS.API.STREAM.INFO.labelsync-work",
         "$JS.API.STREAM.LIST",
         "$JS.API.STREAM.MSG.GET.KV_labelsync-claim-states",
@@ -920,7 +927,7 @@ spec:
         app.kubernetes.io/instance: labelsync
         app.kubernetes.io/name: labelsync
       annotations:
-        checksum/config: ae6d6427622b8805e6db3d08013f3c800ef3c3d2aaf7ecc9d79bcdf07fa1c637
+        checksum/config: 2c62807cfe431135da2776f7b363fb2acc9259fef6202119d8c081fd2791bbe1
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
