@@ -16,24 +16,25 @@ import (
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/kube"
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// replans lists what a provider asked for, with "*" for every Node.
+// replans lists what a provider urgently asked for, as "NODE for SOURCE", with "*" for every Node.
 type replans struct {
 	mu    sync.Mutex
 	asked []string
 }
 
-func (r *replans) All() { r.Node("*", source.Urgent) }
+func (r *replans) All() { r.Node("*", plan.SourceID{}, source.Urgent) }
 
-func (r *replans) Node(name string, _ plan.SourceID, urgency source.Urgency) {
+func (r *replans) Node(name string, by plan.SourceID, urgency source.Urgency) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if urgency == source.Urgent {
-		r.asked = append(r.asked, name)
+		r.asked = append(r.asked, name+" for "+by.String())
 	}
 }
 
@@ -52,12 +53,17 @@ func (r *replans) until(t *testing.T, name string) (asked []string) {
 	return asked
 }
 
-type noNodes struct{ source.Nodes }
+// anyNodes has a Node without labels under every name, and lists none.
+type anyNodes struct{ source.Nodes }
 
-func (noNodes) Get(string) (*corev1.Node, bool) { return nil, false }
+func (anyNodes) List() []*corev1.Node { return nil }
 
-// The rule is an overlay, in a cluster without the CRDs.
-func TestOneChangeReplansOneNode(t *testing.T) {
+func (anyNodes) Get(name string) (*corev1.Node, bool) {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, true
+}
+
+// The rules are an overlay, in a cluster without the CRDs.
+func TestOneChangeReplansOneNodeUrgentlyForItsRule(t *testing.T) {
 	cluster := harness.NewPrivateCluster(t)
 	config, err := cluster.Plane.Config(kube.Admin)
 	harness.Must(t, err)
@@ -67,12 +73,14 @@ func TestOneChangeReplansOneNode(t *testing.T) {
 		{JobSucceeded: &v1alpha1.JobCheck{Namespace: "default", Selector: agents}},
 		{CSIDriver: "disk"},
 	}}}}}
+	elsewhere := *rule.DeepCopy()
+	elsewhere.Name, elsewhere.Spec.NodeSelector = "elsewhere", agents
 	rules, err := Start(t.Context(), Options{
-		Instance: "labelsync", Config: config, Log: slog.New(slog.DiscardHandler), ReadOnly: true, Overlay: Overlay{Rules: []v1alpha1.NodeRule{rule}},
+		Instance: "labelsync", Config: config, Log: slog.New(slog.DiscardHandler), ReadOnly: true, Overlay: Overlay{Rules: []v1alpha1.NodeRule{elsewhere, rule}},
 	})
 	harness.Must(t, err)
 	asked := &replans{}
-	provider := rules.Attach(t.Context(), source.Cluster{Config: config, Nodes: noNodes{}, Replan: asked})
+	provider := rules.Attach(t.Context(), source.Cluster{Config: config, Nodes: anyNodes{}, Replan: asked})
 	harness.Eventually(t, "the first reads", func() error {
 		if !provider.Settled() {
 			return errors.New("they have not ended")
@@ -96,7 +104,7 @@ func TestOneChangeReplansOneNode(t *testing.T) {
 		Conditions: []batchv1.JobCondition{{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue}},
 	}}
 	cluster.Create(pod("default", "warm-up", "agent"))
-	asked.until(t, "warm-up")
+	asked.until(t, "warm-up for rule/r")
 
 	for node, objects := range map[string][]kube.Object{
 		"with-pod":    {pod("kube-system", "elsewhere", "agent"), pod("default", "unrelated", "web"), pod("default", "with-pod", "agent")},
@@ -104,7 +112,7 @@ func TestOneChangeReplansOneNode(t *testing.T) {
 		"with-driver": {&storagev1.CSINode{ObjectMeta: meta("", "with-driver", ""), Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{Name: "disk", NodeID: "i"}}}}},
 	} {
 		cluster.Create(objects...)
-		if got := asked.until(t, node); !slices.Equal(got, []string{node}) {
+		if got := asked.until(t, node+" for rule/r"); len(got) != 1 {
 			t.Errorf("a change for %s replanned %q", node, got)
 		}
 	}

@@ -31,8 +31,8 @@ func trimCSINode(raw *storagev1.CSINode) *CSINode {
 	return trimmed
 }
 
-func (w *Watches) watchCSINodes(ctx context.Context, _ struct{}) *kube.Cache[*CSINode] {
-	replan := w.replanner()
+func (w *Watches) watchCSINodes(ctx context.Context, _ struct{}, rules *readers) *kube.Cache[*CSINode] {
+	replan := w.replanner(rules)
 	return startCache(ctx, w.clients.storage.CSINodes(), "", kube.CacheOptions[*storagev1.CSINode, *CSINode]{
 		What: "CSINodes", Example: &storagev1.CSINode{}, Trim: trimCSINode,
 		OnHealth: w.cluster.Replan.All,

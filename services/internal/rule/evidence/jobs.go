@@ -76,8 +76,8 @@ func (j *jobWatch) keep(job *Job) {
 	}
 }
 
-func (w *Watches) watchJobs(ctx context.Context, query spec.Query) *jobWatch {
-	jobs, replan, nodes := &jobWatch{latest: map[string]*Job{}}, w.replanner(), w.cluster.Nodes
+func (w *Watches) watchJobs(ctx context.Context, query spec.Query, rules *readers) *jobWatch {
+	jobs, replan, nodes := &jobWatch{latest: map[string]*Job{}}, w.replanner(rules), w.cluster.Nodes
 	jobs.Cache = startCache(ctx, w.clients.batch.Jobs(query.Namespace), query.Selector, kube.CacheOptions[*batchv1.Job, *Job]{
 		What: "Jobs " + query.String(), Example: &batchv1.Job{},
 		Trim:     func(raw *batchv1.Job) *Job { return trimJob(raw, query.NodeLabel) },

@@ -42,8 +42,8 @@ func (p *Pod) node() string {
 	return p.readyOn
 }
 
-func (w *Watches) watchPods(ctx context.Context, query spec.Query) *kube.Cache[*Pod] {
-	replan := w.replanner()
+func (w *Watches) watchPods(ctx context.Context, query spec.Query, rules *readers) *kube.Cache[*Pod] {
+	replan := w.replanner(rules)
 	return startCache(ctx, w.clients.core.Pods(query.Namespace), query.Selector, kube.CacheOptions[*corev1.Pod, *Pod]{
 		What: "Pods " + query.String(), Example: &corev1.Pod{}, Trim: trimPod,
 		Indexes:  map[string]func(*Pod) []string{byNode: func(pod *Pod) []string { return indexed(pod.readyOn) }},

@@ -4,8 +4,11 @@ package evidence
 
 import (
 	"context"
+	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	batchclient "k8s.io/client-go/kubernetes/typed/batch/v1"
@@ -64,17 +67,16 @@ func (w *Watches) For(ctx context.Context, rules []*spec.Rule) *Watches {
 	if w.unusable != nil {
 		return w
 	}
-	var pods, jobs []spec.Query
-	var drivers []struct{}
+	pods, jobs, drivers := map[spec.Query][]*spec.Rule{}, map[spec.Query][]*spec.Rule{}, map[struct{}][]*spec.Rule{}
 	for _, rule := range rules {
 		for _, test := range rule.Tests() {
 			switch test := test.(type) {
 			case spec.PodReady:
-				pods = append(pods, spec.Query(test))
+				pods[spec.Query(test)] = append(pods[spec.Query(test)], rule)
 			case spec.JobSucceeded:
-				jobs = append(jobs, spec.Query(test))
+				jobs[spec.Query(test)] = append(jobs[spec.Query(test)], rule)
 			case spec.CSIDriver:
-				drivers = append(drivers, struct{}{})
+				drivers[struct{}{}] = append(drivers[struct{}{}], rule)
 			}
 		}
 	}
@@ -94,20 +96,22 @@ type settler interface{ Settled() bool }
 type running[K comparable, C settler] map[K]stoppable[C]
 
 type stoppable[C settler] struct {
-	cache C
-	stop  context.CancelFunc
+	cache   C
+	stop    context.CancelFunc
+	readers *readers
 }
 
-func (r running[K, C]) next(ctx context.Context, needed []K, start func(context.Context, K) C) running[K, C] {
+func (r running[K, C]) next(ctx context.Context, needed map[K][]*spec.Rule, start func(context.Context, K, *readers) C) running[K, C] {
 	next := running[K, C]{}
-	for _, key := range needed {
-		if _, have := next[key]; have {
-			continue
-		}
+	for key, rules := range needed {
 		watch, have := r[key]
 		if !have {
+			watch.readers = &readers{}
+		}
+		watch.readers.Store(&rules)
+		if !have {
 			ctx, stop := context.WithCancel(ctx)
-			watch = stoppable[C]{start(ctx, key), stop}
+			watch.cache, watch.stop = start(ctx, key, watch.readers), stop
 		}
 		next[key] = watch
 	}
@@ -147,15 +151,30 @@ func startCache[L, Raw runtime.Object, T kube.Object](ctx context.Context, clien
 }
 
 // replanner skips the first read, at whose end every Node is planned.
-func (w *Watches) replanner() func(initial bool, nodes ...string) {
-	replan := w.cluster.Replan
+func (w *Watches) replanner(rules *readers) func(initial bool, nodes ...string) {
+	cluster := w.cluster
 	return func(initial bool, nodes ...string) {
-		for _, node := range nodes {
-			if !initial && node != "" {
-				replan.Node(node, plan.SourceID{Kind: plan.Rule}, source.Urgent)
+		for _, name := range nodes {
+			if !initial && name != "" {
+				node, _ := cluster.Nodes.Get(name)
+				cluster.Replan.Node(name, rules.concerned(node), source.Urgent)
 			}
 		}
 	}
+}
+
+// readers are the rules that share a watch. There is always one.
+type readers struct{ atomic.Pointer[[]*spec.Rule] }
+
+// concerned names the first rule that selects the Node, or else the first of all. The Node may be nil.
+func (r *readers) concerned(node *corev1.Node) plan.SourceID {
+	rules := *r.Load()
+	for _, rule := range rules {
+		if node != nil && rule.Nodes.Matches(labels.Set(node.Labels)) {
+			return rule.ID
+		}
+	}
+	return rules[0].ID
 }
 
 func indexed(node string) []string {
