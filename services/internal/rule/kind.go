@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 
@@ -19,6 +20,7 @@ import (
 type kind struct {
 	rules, gates *catalog.Catalog
 	status       *status.Writer
+	started      time.Time
 
 	mu        sync.Mutex
 	providers map[*provider]struct{}
@@ -30,7 +32,10 @@ func Start(ctx context.Context, options Options) (source.Kind, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a client for rules: %w", err)
 	}
-	k := &kind{providers: map[*provider]struct{}{}, status: status.NewWriter(client, options.Instance, options.Log)}
+	if options.Leading == nil {
+		options.Leading = func() bool { return true }
+	}
+	k := &kind{providers: map[*provider]struct{}{}, status: status.NewWriter(client, options.Instance, options.Leading, options.Log), started: time.Now()}
 	follow := func(family catalog.Family, overlay map[string]*spec.Rule) (*catalog.Catalog, func(context.Context)) {
 		return catalog.New(catalog.Options{
 			Family: family, Instance: options.Instance, Client: client, Log: options.Log, Overlay: overlay,

@@ -21,7 +21,9 @@ type Options struct {
 	Log    *slog.Logger
 	// ReadOnly writes no status.
 	ReadOnly bool
-	Overlay  Overlay
+	// Leading is asked just before each write of a status. Nil means always.
+	Leading func() bool
+	Overlay Overlay
 }
 
 // Overlay holds objects that count as if they had been applied. They replace

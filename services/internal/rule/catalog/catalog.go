@@ -30,6 +30,9 @@ const (
 	reinstallGrace = 20 * time.Second
 )
 
+// ErrReinstalled means that the CRD is new, so that an object which is missing may only be late.
+var ErrReinstalled = errors.New("has just been installed, and its objects may still be coming")
+
 // Options say what to follow.
 type Options struct {
 	Family   Family
@@ -188,7 +191,7 @@ func (c *Catalog) confirm(ctx context.Context) error {
 	}
 	c.crd = crd.UID
 	if time.Now().Before(c.graceUntil) {
-		return fmt.Errorf("the CRD %s has just been installed, and its objects may still be coming", crd.Name)
+		return fmt.Errorf("the CRD %s %w", crd.Name, ErrReinstalled)
 	}
 	return nil
 }

@@ -62,6 +62,9 @@ func (c *Counts) Fail(node, failure string) {
 	}
 }
 
+// Failure is that of one Node, as "on Node NAME: CAUSE".
+func (c *Counts) Failure() string { return fmt.Sprintf("on Node %s: %.2000s", c.failedNode, c.failure) }
+
 // Totals are the Counts of every rule and gate.
 type Totals map[plan.SourceID]*Counts
 
@@ -82,7 +85,7 @@ func statusOf(entry catalog.Entry, counts *Counts, current v1alpha1.Status) v1al
 	case entry.Suspend:
 		ready.Reason, ready.Message = v1alpha1.ReasonSuspended, "nothing changes while spec.suspend is set"
 	case counts.failure != "":
-		ready.Reason, ready.Message = v1alpha1.ReasonEvaluationFailed, fmt.Sprintf("on Node %s: %.2000s", counts.failedNode, counts.failure)
+		ready.Reason, ready.Message = v1alpha1.ReasonEvaluationFailed, counts.Failure()
 	case entry.DryRun:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, v1alpha1.ReasonDryRun, "what it would change is reported in Events on the Nodes"
 	default:

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/rule/catalog"
 )
 
@@ -33,12 +35,15 @@ type Writer struct {
 	instance string
 	log      *slog.Logger
 	stale    chan struct{}
-	lastErr  string
+	leading  func() bool
+
+	mu   sync.Mutex
+	errs map[plan.SourceKind]error
 }
 
-// NewWriter writes under the instance's field manager.
-func NewWriter(client dynamic.Interface, instance string, log *slog.Logger) *Writer {
-	return &Writer{client: client, instance: instance, log: log, stale: make(chan struct{}, 1)}
+// NewWriter writes under the instance's field manager, and only while leading returns true.
+func NewWriter(client dynamic.Interface, instance string, leading func() bool, log *slog.Logger) *Writer {
+	return &Writer{client: client, instance: instance, log: log, stale: make(chan struct{}, 1), leading: leading, errs: map[plan.SourceKind]error{}}
 }
 
 // Touch says that a status may be out of date. It never blocks.
@@ -83,8 +88,8 @@ func (w *Writer) Run(ctx context.Context, catalogs []*catalog.Catalog, count fun
 }
 
 func (w *Writer) writeAll(ctx context.Context, catalogs []*catalog.Catalog, snapshots []*catalog.Snapshot, totals Totals) (tried bool) {
-	var failure error
 	for i, snapshot := range snapshots {
+		var failure error
 		for _, entry := range snapshot.Entries {
 			current, found := catalogs[i].Status(entry)
 			if !found {
@@ -94,20 +99,38 @@ func (w *Writer) writeAll(ctx context.Context, catalogs []*catalog.Catalog, snap
 			if equality.Semantic.DeepEqual(wanted, current) {
 				continue
 			}
-			tried = true
+			if tried = true; !w.leading() {
+				w.Touch() // the Lease may yet be renewed
+				return tried
+			}
 			if err := w.write(ctx, snapshot.Family, entry, wanted); err != nil && !apierrors.IsNotFound(err) && failure == nil {
 				failure = kube.WithoutURL(err)
 			}
 		}
+		if ctx.Err() == nil {
+			w.setErr(snapshot.Family.Source, failure)
+		}
 	}
-	if failure != nil && ctx.Err() == nil {
-		if failure.Error() != w.lastErr {
-			w.log.Warn("the status of a rule cannot be written", "cause", failure)
+	return tried
+}
+
+// Err says why a status of that kind could not be written at the last try.
+func (w *Writer) Err(kind plan.SourceKind) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.errs[kind]
+}
+
+func (w *Writer) setErr(kind plan.SourceKind, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		if err.Error() != fmt.Sprint(w.errs[kind]) {
+			w.log.Warn("the status of a rule cannot be written", "cause", err)
 		}
 		w.Touch()
 	}
-	w.lastErr = fmt.Sprint(failure)
-	return tried
+	w.errs[kind] = err
 }
 
 // write replaces the whole status, and only that of the object that was counted.
