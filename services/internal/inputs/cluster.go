@@ -178,7 +178,7 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 	prior := plan.ReadRecord(seen.node, c.sources.instance, seen.lastGoodRecord)
 	subject := source.Subject{
 		Node: seen.node, Record: prior.Record, Now: now, JoinedAt: seen.joinedAt,
-		Reregistered: seen.formerProviderID != "" && seen.formerProviderID == seen.node.Spec.ProviderID,
+		Reregistered: seen.reregistered(), NamedSince: seen.namedSince(),
 	}
 	var findings source.Findings
 	for _, provider := range c.providers {

@@ -28,15 +28,15 @@ type seenNode struct {
 	node     *corev1.Node
 	joinedAt time.Time
 	planned  bool
-	// formerProviderID is that of the Node that last had this name.
-	formerProviderID string
+	// former is the machine that last had this name, unless the Node registered with other IDs.
+	former machineIdentity
 	// lastGoodRecord is the latest record that matched its seal.
 	lastGoodRecord string
 }
 
 type departure struct {
-	providerID string
-	at         time.Time
+	machine machineIdentity
+	at      time.Time
 }
 
 func newHistory(instance string) *history {
@@ -75,12 +75,12 @@ func (h *history) saw(node *corev1.Node, initial bool, now time.Time, count func
 	defer h.mu.Unlock()
 	seen, known := h.nodes[node.Name]
 	if !known || seen.node.UID != node.UID {
-		former := h.departed[node.Name].providerID
+		former := h.departed[node.Name].machine
 		if known {
-			former = seen.node.Spec.ProviderID
+			former = seen.identity()
 		}
 		delete(h.departed, node.Name)
-		seen = seenNode{formerProviderID: former}
+		seen = seenNode{former: former.ifSameAs(node)}
 		if !initial {
 			seen.joinedAt = now
 		}
@@ -99,8 +99,10 @@ func (h *history) saw(node *corev1.Node, initial bool, now time.Time, count func
 func (h *history) lost(node *corev1.Node, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	last := h.nodes[node.Name]
+	last.node = node
 	delete(h.nodes, node.Name)
-	h.departed[node.Name] = departure{node.Spec.ProviderID, now}
+	h.departed[node.Name] = departure{last.identity(), now}
 	if now.Sub(h.sweptAt) > time.Hour {
 		h.sweptAt = now
 		maps.DeleteFunc(h.departed, func(_ string, d departure) bool { return now.Sub(d.at) > rememberDeparted })

@@ -110,8 +110,11 @@ type Subject struct {
 	Now    time.Time
 	// JoinedAt is when this watcher saw the Node object appear, or zero if it was there at the start.
 	JoinedAt time.Time
-	// Reregistered means that this watcher saw the Node replace one with the same name and providerID.
+	// Reregistered means that this watcher saw the Node replace one with the same name and providerID,
+	// and register with no other systemUUID or machineID.
 	Reregistered bool
+	// NamedSince is when this machine took the Node's name, as far as this watcher saw. Older Pods and Jobs were another's.
+	NamedSince time.Time
 }
 
 // Findings collects the providers' answers for one Node. A recorded source that
