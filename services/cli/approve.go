@@ -92,6 +92,9 @@ func (s *session) approve(ctx context.Context, args []string) error {
 }
 
 func admitted(hold state.Hold) string {
+	if hold.Class == state.Restore {
+		return output.Count(len(hold.Nodes), "Node") + " on which a restored store wants something new"
+	}
 	return fmt.Sprintf("%s past the %s budget of %s", output.Count(len(hold.Nodes), "Node"), hold.Class, hold.Budget)
 }
 

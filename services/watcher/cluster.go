@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,12 +35,12 @@ type cluster struct {
 	// stopped means that nothing plans its Nodes any more. Its ledger still tells of the grants that are out.
 	stopped  atomic.Bool
 	reading  *ops.Condition
-	agenda   *agenda
+	planning *planQueue
 	reporter *report.Reporter
 	queue    *work.Queue
 	link     *queueLink
-	// Retries have a window of their own, so that failing Nodes delay no others.
-	bulk, retries *window
+	// Retries have seats of their own, so that failing Nodes delay no others.
+	inflight, retries *inflightLimiter
 
 	mu    sync.Mutex
 	nodes map[string]*nodeState
@@ -52,6 +53,7 @@ type nodeState struct {
 	mu       sync.Mutex
 	delivery delivery
 	fights   fights
+	loops    loops
 	// notes are those of the latest plan, all of which have been reported.
 	notes []standingNote
 }
@@ -69,13 +71,13 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 		log = log.With("cluster", name)
 	}
 	c := &cluster{
-		watcher: t.watcher, name: name, log: log, agenda: newAgenda(), queue: work.NewQueue(t.conn, name), link: newQueueLink(log),
+		watcher: t.watcher, name: name, log: log, planning: newPlanQueue(max(1, runtime.GOMAXPROCS(0)/2)), queue: work.NewQueue(t.conn, name), link: newQueueLink(log),
 		reading: ops.NewCondition(log, "watching Nodes"), nodes: map[string]*nodeState{},
 	}
 	defer c.stopped.Store(true)
-	defer c.agenda.ShutDown()
-	wake := func(node string) { c.agenda.add(node, source.Resumed) }
-	c.bulk, c.retries = newWindow(bulkWindow, wake), newWindow(retryWindow, wake)
+	defer c.planning.shutDown()
+	wake := func(node string, by plan.SourceID) { c.planning.add(node, by, source.Resumed) }
+	c.inflight, c.retries = newInflightLimiter(sharedSeats, urgentSeats, wake), newInflightLimiter(retrySeats, 0, wake)
 	var err error
 	if c.reporter, err = report.New(config, t.instance, log, t.metrics.reports); err != nil {
 		return err
@@ -92,9 +94,12 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 	}
 	grants := t.grantStore(name, log)
 	t.clusters.put(c)
+	if t.forgetPredecessor(ctx, c) != nil {
+		return ctx.Err()
+	}
 	target := inputs.Target{
-		Name: name, Config: config, Labels: func() map[string]string { return t.roster.Labels(name) },
-		Replan: c.agenda.add, OnNodesHealth: c.reading.Set,
+		Name: name, Config: config, Labels: func() map[string]string { return t.roster.Object(name).Labels },
+		Replan: c.planning.add, Superseded: c.superseded, OnNodesHealth: c.reading.Set,
 	}
 	if !t.settings.DryRun {
 		target.Grants = grants
@@ -109,18 +114,18 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 		running.Go(func() { c.planAll(ctx) })
 	}
 	<-ctx.Done()
-	c.agenda.ShutDown()
+	c.planning.shutDown()
 	return nil
 }
 
 func (c *cluster) planAll(ctx context.Context) {
 	for {
-		name, urgent, open := c.agenda.next()
+		name, requests, open := c.planning.get()
 		if !open || ctx.Err() != nil {
 			return
 		}
-		c.reconcile(ctx, name, urgent)
-		c.agenda.Done(name)
+		c.reconcile(ctx, name, requests)
+		c.planning.done(name)
 	}
 }
 
@@ -156,12 +161,24 @@ func (c *cluster) forget(name string) {
 	delete(c.nodes, name)
 	c.mu.Unlock()
 	if known {
-		c.leaveWindows(name)
+		c.releaseSeats(name)
+		c.planning.schedule(name)
 		c.inputs.Gone(name)
 	}
 }
 
-func (c *cluster) leaveWindows(name string) {
-	c.bulk.leave(name)
-	c.retries.leave(name)
+func (c *cluster) releaseSeats(name string) {
+	c.inflight.release(name)
+	c.retries.release(name)
+}
+
+// superseded reports whether the work queue may hold an event for the Node that is no longer wanted.
+func (c *cluster) superseded(name string) bool {
+	state := c.state(name)
+	if state == nil {
+		return !c.link.cleared.Load()
+	}
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	return !c.link.cleared.Load() || state.delivery.superseded()
 }

@@ -1,10 +1,12 @@
 package watcher
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/work"
 )
 
@@ -13,13 +15,17 @@ var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 type deliveryStory struct {
 	*testing.T
 	delivery
-	now time.Time
+	now, notBefore time.Time
 }
 
 // plans stands for one reconcile. A fingerprint of 0 is the empty plan.
 func (s *deliveryStory) plans(resourceVersion string, fingerprint uint64, urgent bool, want step) {
 	s.Helper()
-	got, _ := s.next(revision{resourceVersion, fingerprint, fingerprint == 0}, urgent, true, s.now)
+	requests := []request{{}}
+	if urgent {
+		requests[0].urgency = source.Urgent
+	}
+	got, _ := s.next(revision{resourceVersion, fingerprint, fingerprint == 0}, requests, s.notBefore, true, s.now)
 	if got != want {
 		s.Fatalf("got step %d, want %d", got, want)
 	}
@@ -53,15 +59,97 @@ func TestAnEventIsRepeatedAfterANewVersionSilenceOrDoubt(t *testing.T) {
 
 func TestAnUrgentChangeStaysUrgentAfterALostRace(t *testing.T) {
 	s := deliveryStory{T: t, now: noon}
-	s.plans("1", 7, true, publishNow)
+	s.plans("1", 7, true, publishInTurn)
 	s.answer(work.Outcome{EventID: "id", Result: work.Stale}, s.now)
 	s.plans("1", 7, false, await)
-	s.plans("2", 7, false, publishNow)
+	s.plans("2", 7, false, publishInTurn)
+	if !s.urgent() {
+		t.Error("it is no longer urgent")
+	}
+}
+
+func TestAnUrgentChangeStaysUrgentThroughItsFirstRetries(t *testing.T) {
+	for urgent, want := range map[bool]step{true: publishInTurn, false: publishRetry} {
+		s := deliveryStory{T: t, now: noon}
+		s.plans("1", 7, urgent, publishInTurn)
+		for range earlyRetries {
+			s.answer(work.Outcome{EventID: "id", Result: work.Failed}, s.now)
+			s.now = s.now.Add(longestRetry)
+			s.plans("1", 7, false, want)
+		}
+		if s.plans("2", 0, false, idle); s.urgent() {
+			t.Error("the urgency outlasts the work")
+		}
+	}
+}
+
+func TestAHeartbeatMakesNothingUrgent(t *testing.T) {
+	s := deliveryStory{T: t, now: noon}
+	s.plans("1", 7, false, publishInTurn)
+	if s.plans("2", 7, true, publishInTurn); s.urgent() {
+		t.Error("it is urgent")
+	}
+}
+
+func TestANodeThatAlwaysLosesTheRaceIsFailing(t *testing.T) {
+	s := deliveryStory{T: t, now: noon}
+	for version := range maxLostRaces {
+		s.plans(strconv.Itoa(version), uint64(7+version%2), false, publishInTurn)
+	}
+	for range 20 {
+		if s.plans("a", 9, true, idle); !s.failing() {
+			t.Fatal("it is not failing")
+		}
+		s.now = s.now.Add(longestRaceRetry)
+		s.requests = nil
+		s.plans("b", 7, false, publishRetry)
+	}
+	if s.answer(work.Outcome{EventID: "id", Result: work.Written}, s.now); s.failing() {
+		t.Error("it still fails after a write")
+	}
+}
+
+func TestWritesThatLandAreNoLostRaces(t *testing.T) {
+	s := deliveryStory{T: t, now: noon}
+	for version := range 3 * maxLostRaces {
+		s.plans(strconv.Itoa(version), uint64(7+version), false, publishInTurn)
+		s.answer(work.Outcome{EventID: "the one before", Result: work.Written}, s.now)
+	}
+}
+
+func TestAWithdrawnEventIsSupersededUntilItsReplacementIsInTheQueue(t *testing.T) {
+	s := deliveryStory{T: t, now: noon}
+	check := func(want bool) {
+		if t.Helper(); s.superseded() != want {
+			t.Errorf("superseded is not %t", want)
+		}
+	}
+	s.plans("1", 7, false, publishInTurn)
+	check(false)
+	s.next(revision{"1", 0, true}, nil, time.Time{}, true, s.now)
+	check(true)
+	s.sending("id", s.now)
+	s.doubt()
+	check(true)
+	s.plans("1", 0, false, publishNow)
+	check(false)
+}
+
+func TestADampedPlanWaitsButStillReplacesAnEventThatCouldLand(t *testing.T) {
+	s := deliveryStory{T: t, now: noon}
+	s.plans("1", 7, false, publishInTurn)
+	s.notBefore = noon.Add(time.Minute)
+	s.plans("1", 8, false, publishNow)
+	if s.plans("2", 7, true, idle); s.backlogged(s.now) {
+		t.Error("a damped Node counts as backlog")
+	}
+	s.now = s.notBefore
+	s.plans("2", 7, false, publishInTurn)
 }
 
 func TestOnlyANewPlanCutsABackoff(t *testing.T) {
 	s := deliveryStory{T: t, now: noon}
-	s.plans("1", 7, true, publishNow)
+	s.plans("1", 7, false, publishInTurn)
 	for range 30 {
 		s.answer(work.Outcome{EventID: "id", Result: work.Failed}, s.now)
 		s.plans("2", 7, true, idle)
@@ -70,7 +158,7 @@ func TestOnlyANewPlanCutsABackoff(t *testing.T) {
 	}
 	s.answer(work.Outcome{EventID: "id", Result: work.Written, Refused: map[plan.Key]string{plan.CordonKey(): "no"}}, s.now)
 	s.plans("3", 7, true, idle)
-	s.plans("3", 8, true, publishNow)
+	s.plans("3", 8, true, publishInTurn)
 }
 
 func TestFightsAreBoundedAndFlapsAreNot(t *testing.T) {

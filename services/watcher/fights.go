@@ -31,7 +31,7 @@ func (f *fight) pausedUntil() time.Time {
 	if f.writes < freeWrites {
 		return f.landedAt
 	}
-	return f.landedAt.Add(min(firstPause<<min(f.writes-freeWrites, 16), longestPause))
+	return f.landedAt.Add(doubled(firstPause, f.writes-freeWrites, longestPause))
 }
 
 // landed counts the changes of one write. A different change to an entry starts its count again.

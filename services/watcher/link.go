@@ -12,19 +12,20 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
 const (
-	// bulkWindow events may wait, beside those that keep the workers busy.
-	bulkWindow = 64
+	// sharedSeats events may wait, beside those that keep the workers busy.
+	sharedSeats = 64
+	// Each source may have this many urgent events more.
+	urgentSeats = 8
 	// Half of a worker's default slots, so that retries that hang leave the other half free.
-	retryWindow = 8
-	// A retry that fails leaves its place empty for about this long. So hopeless
+	retrySeats = 8
+	// A retry that fails leaves its seat empty for about this long. So hopeless
 	// Nodes cost some 30 attempts a second in all, and a recovery runs at full speed.
 	retryRest = 500 * time.Millisecond
-	// A Node's first retries go ahead of those of Nodes that have failed for long.
-	earlyRetries = 3
 
 	sampleEvery   = time.Second
 	sampleTimeout = 5 * time.Second
@@ -73,7 +74,7 @@ type incarnation struct {
 }
 
 // watchQueue keeps the queue in existence, publishes again what it may have
-// lost, and fits the windows to the workers.
+// lost, and fits the seats to the workers.
 func (c *cluster) watchQueue(ctx context.Context) {
 	var (
 		consumer jetstream.Consumer
@@ -94,9 +95,9 @@ func (c *cluster) watchQueue(ctx context.Context) {
 			if quiet++; c.link.heard.Swap(false) || info.NumWaiting+info.NumAckPending > 0 {
 				quiet = 0
 			}
-			c.fitWindows(quiet >= quietSamples, info.NumAckPending)
+			c.fitSeats(quiet >= quietSamples, info.NumAckPending)
 			for name := range c.link.takeOwed() {
-				c.agenda.add(name, source.Bulk)
+				c.planning.add(name, plan.SourceID{}, source.Resumed)
 			}
 		}
 		select {
@@ -144,14 +145,14 @@ func (c *cluster) doubtAll() {
 	}
 }
 
-// fitWindows lets everything through when no worker runs, so that an autoscaler sees the whole backlog.
-func (c *cluster) fitWindows(noWorkers bool, inProgress int) {
+// fitSeats lets everything through when no worker runs, so that an autoscaler sees the whole backlog.
+func (c *cluster) fitSeats(noWorkers bool, inProgress int) {
 	c.link.noWorkers.Store(noWorkers)
 	if noWorkers {
-		c.bulk.resize(math.MaxInt)
+		c.inflight.resize(math.MaxInt)
 		c.retries.resize(math.MaxInt)
 		return
 	}
-	c.bulk.resize(bulkWindow + 2*inProgress)
-	c.retries.resize(retryWindow)
+	c.inflight.resize(sharedSeats + 2*inProgress)
+	c.retries.resize(retrySeats)
 }

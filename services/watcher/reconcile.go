@@ -21,7 +21,7 @@ const (
 )
 
 // reconcile plans one Node, publishes it if need be, and reports what is new.
-func (c *cluster) reconcile(ctx context.Context, name string, urgent bool) {
+func (c *cluster) reconcile(ctx context.Context, name string, requests []request) {
 	now := time.Now()
 	gathered, exists := c.inputs.Gather(ctx, name, now)
 	if !exists {
@@ -30,6 +30,10 @@ func (c *cluster) reconcile(ctx context.Context, name string, urgent bool) {
 	}
 	in := &gathered.Input
 	state := c.stateOf(in.Node)
+	state.mu.Lock()
+	// The write that a source in a loop waits for never comes.
+	in.GateHolds = slices.DeleteFunc(in.GateHolds, func(hold plan.GateHold) bool { return state.loops.damps(hold.Source) })
+	state.mu.Unlock()
 	wanted := plan.Compute(*in)
 
 	state.mu.Lock()
@@ -41,39 +45,58 @@ func (c *cluster) reconcile(ctx context.Context, name string, urgent bool) {
 		wanted = plan.Compute(*in)
 	}
 
+	state.mu.Lock()
+	looping := state.loops.review(gathered.Generation, func() []plan.SourceID { return wanted.Writers(in.Prior.Record) }, now)
+	state.mu.Unlock()
+	gathered.Notes = append(gathered.Notes, looping.notes...)
+	if wanted.LiftsGate() {
+		requests = append(requests, newRequest(plan.SourceID{Kind: plan.NodeGate}, source.Urgent))
+	}
+
 	var deliveryDue time.Time
 	if c.settings.DryRun {
 		for _, change := range wanted.Changes {
 			gathered.Notes = append(gathered.Notes, change.DryRunNote())
 		}
 	} else {
-		deliveryDue = c.deliver(ctx, state, gathered, wanted, urgent || wanted.LiftsGate())
+		deliveryDue = c.deliver(ctx, state, gathered, wanted, requests, looping)
 	}
 	if !gathered.Undecided {
 		c.report(state, gathered, wanted)
 	}
-	if due := earliest(gathered.Recheck, wanted.Deadline, fightDue, deliveryDue); !due.IsZero() {
-		c.agenda.AddAfter(name, time.Until(due))
+	deadlines := []deadline{
+		{request{urgency: source.Resumed}, earliest(fightDue, looping.recheck, deliveryDue)},
+		{newRequest(plan.SourceID{Kind: plan.Operator}, source.Urgent), wanted.Deadline},
 	}
+	for by, at := range gathered.Rechecks {
+		deadlines = append(deadlines, deadline{newRequest(by, source.Urgent), at})
+	}
+	c.planning.schedule(name, deadlines...)
 }
 
 // deliver returns when to look at the Node again if nothing happens.
-func (c *cluster) deliver(ctx context.Context, state *nodeState, gathered inputs.Gathered, wanted plan.Plan, urgent bool) time.Time {
+func (c *cluster) deliver(ctx context.Context, state *nodeState, gathered inputs.Gathered, wanted plan.Plan, requests []request, looping loopReview) time.Time {
 	in := gathered.Input
 	name, id := in.Node.Name, work.NewEventID()
-	latest := revision{in.Node.ResourceVersion, wanted.Fingerprint(c.instance), wanted.Empty()}
+	planned := revision{in.Node.ResourceVersion, wanted.Fingerprint(c.instance), wanted.Empty()}
 
 	state.mu.Lock()
-	step, due := state.delivery.next(latest, urgent, !c.link.noWorkers.Load(), in.Now)
+	step, due := state.delivery.next(planned, requests, looping.notBefore, !c.link.noWorkers.Load(), in.Now)
 	publish := !gathered.Undecided && c.admit(name, step, &state.delivery)
 	if publish {
 		state.delivery.sending(id, in.Now)
+		state.loops.sending(looping)
 	}
+	hopeless := state.delivery.failures >= giveWayAfter && step == idle
 	state.mu.Unlock()
+	if hopeless {
+		c.inputs.Ledger().GiveWay(name)
+	}
 	if !publish {
 		return due
 	}
 
+	c.planning.computed(name)
 	err := c.publish(ctx, id, in, wanted)
 	if errors.Is(err, work.ErrUnsendable) {
 		c.answered(work.Outcome{EventID: id, Node: name, Result: work.Failed, Error: err.Error()})
@@ -83,23 +106,23 @@ func (c *cluster) deliver(ctx context.Context, state *nodeState, gathered inputs
 		state.mu.Unlock()
 		c.link.owe(name)
 	}
-	if latest.empty {
+	if planned.empty {
 		return time.Time{}
 	}
 	return in.Now.Add(silenceLimit)
 }
 
-// admit reports whether the Node may be published now, and keeps it in the one window that it needs.
+// admit reports whether the Node may be published now, and gives up the seats that it does not need.
 func (c *cluster) admit(name string, next step, d *delivery) bool {
 	switch {
 	case next == idle, d.wanted.empty:
-		c.leaveWindows(name)
+		c.releaseSeats(name)
 	case next == publishInTurn:
-		c.retries.leave(name)
-		return c.bulk.enter(name, false)
+		c.retries.release(name)
+		return c.inflight.acquire(name, d.requests, false)
 	case next == publishRetry:
-		c.bulk.leave(name)
-		return c.retries.enter(name, d.failures <= earlyRetries)
+		c.inflight.release(name)
+		return c.retries.acquire(name, d.requests, d.failures <= earlyRetries)
 	}
 	return next == publishNow
 }
@@ -136,7 +159,9 @@ func (c *cluster) answered(outcome work.Outcome) {
 	now := time.Now()
 	state.mu.Lock()
 	defer state.mu.Unlock()
-	state.fights.landed(outcome.Landed, now)
+	if state.fights.landed(outcome.Landed, now); outcome.Result == work.Written {
+		state.loops.landed(now)
+	}
 	wasFailing, since := state.delivery.failing(), state.delivery.sentFor()
 	if !state.delivery.answer(outcome, now) {
 		return
@@ -145,17 +170,14 @@ func (c *cluster) answered(outcome work.Outcome) {
 		c.metrics.syncSeconds.Observe(now.Sub(since).Seconds())
 	}
 	if state.delivery.failing() && outcome.Result != work.Stale {
-		c.retries.rest(outcome.Node, retryRest/2+rand.N(retryRest)) //nolint:gosec // spreads the retries out
+		c.retries.releaseAfter(outcome.Node, retryRest/2+rand.N(retryRest)) //nolint:gosec // spreads the retries out
 	}
-	// A Node that lost a race keeps its place: its new version is on the way.
+	// A Node that lost a race keeps its seat: its new version is on the way.
 	if outcome.Result != work.Stale {
-		c.leaveWindows(outcome.Node)
-	}
-	if state.delivery.failures >= giveWayAfter {
-		c.inputs.Ledger().GiveWay(outcome.Node)
+		c.releaseSeats(outcome.Node)
 	}
 	if wasFailing || state.delivery.failing() {
-		c.agenda.add(outcome.Node, source.Bulk)
+		c.planning.add(outcome.Node, plan.SourceID{}, source.Resumed)
 	}
 }
 

@@ -2,10 +2,15 @@ package watcher
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops"
@@ -21,6 +26,8 @@ const (
 type clusterSet struct {
 	mu     sync.Mutex
 	byName map[string]*cluster
+	// uids are those of the Cluster objects whose claims NATS holds.
+	uids map[string]types.UID
 	// listed means that the roster has been read.
 	listed bool
 }
@@ -36,6 +43,24 @@ func (s *clusterSet) put(c *cluster) {
 	defer s.mu.Unlock()
 	if _, listed := s.byName[c.name]; listed {
 		s.byName[c.name] = c
+	}
+}
+
+func (s *clusterSet) uid(name string) types.UID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.uids[name]
+}
+
+// setUID takes an empty UID for a cluster of which NATS holds nothing.
+func (s *clusterSet) setUID(name string, uid types.UID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.uids == nil {
+		s.uids = map[string]types.UID{}
+	}
+	if s.uids[name] = uid; uid == "" {
+		delete(s.uids, name)
 	}
 }
 
@@ -65,7 +90,7 @@ func (t *term) followRoster(ctx context.Context) {
 	leftovers := map[string]bool{}
 	var tidiedAt time.Time
 	for ctx.Err() == nil {
-		names, relabelled, err := t.roster.Refresh()
+		names, changes, err := t.roster.Refresh()
 		if !kube.Pending(err) {
 			listing.Set(err)
 		}
@@ -73,8 +98,10 @@ func (t *term) followRoster(ctx context.Context) {
 			for _, name := range t.clusters.setNames(names) {
 				leftovers[name] = true
 			}
+			// Nothing that is known of a Cluster holds for another of its name.
+			t.crew.Set(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(changes.Replaced, name) }))
 			t.crew.Set(ctx, names)
-			t.replanAll(relabelled)
+			t.replanAll(changes.Relabelled)
 		}
 		if err == nil && t.settings.Fleet.Enabled && t.conn.Connected() == nil && time.Since(tidiedAt) >= tidyEvery {
 			if err := t.tidy(ctx, names, leftovers); ctx.Err() == nil {
@@ -120,18 +147,46 @@ func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]
 		if t.crew.Serves(name) || !t.elector.Holds() {
 			continue
 		}
-		if err := t.sources.Forget(ctx, name); err != nil {
-			return err
-		}
-		if err := t.grantStore(name, t.log).Delete(ctx); err != nil {
+		if err := t.forget(ctx, name, time.Time{}); err != nil {
 			return err
 		}
 		if err := work.NewQueue(t.conn, name).Delete(ctx); err != nil {
 			return err
 		}
 		t.roster.Forget(name)
+		t.clusters.setUID(name, "")
 		delete(leftovers, name)
 		t.log.Info("dropped a deleted Cluster", "cluster", name)
 	}
 	return nil
+}
+
+// forget deletes a Cluster's grants, and its claims from before a time. A zero time means all.
+func (t *term) forget(ctx context.Context, name string, before time.Time) error {
+	if !t.elector.Holds() {
+		return errors.New("no longer leading")
+	}
+	if err := t.sources.Forget(ctx, name, before); err != nil {
+		return err
+	}
+	return t.grantStore(name, t.log).Delete(ctx)
+}
+
+// forgetPredecessor returns once NATS holds nothing of an earlier Cluster with the same name, or when ctx ends.
+func (t *term) forgetPredecessor(ctx context.Context, c *cluster) error {
+	object := t.roster.Object(c.name)
+	return wait.PollUntilContextCancel(ctx, tidyEvery, true, func(ctx context.Context) (bool, error) {
+		if former := t.clusters.uid(c.name); former != "" && former != object.UID {
+			ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+			defer cancel()
+			// A creationTimestamp is rounded down to the second.
+			if err := t.forget(ctx, c.name, object.CreationTimestamp.Add(time.Second)); err != nil {
+				c.reading.Set(fmt.Errorf("the claims of an earlier Cluster of this name must be deleted first: %w", err))
+				return false, nil
+			}
+			c.log.Info("dropped the claims of an earlier Cluster of this name")
+		}
+		t.clusters.setUID(c.name, object.UID)
+		return true, nil
+	})
 }

@@ -44,7 +44,7 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 		w.log.Info("no longer leading")
 	}()
 	t := &term{watcher: w, controlsHealth: ops.NewCondition(w.log, "reading pauses, without which no Node is changed,")}
-	t.sources, err = inputs.Start(ctx, inputs.Options{Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log})
+	t.sources, err = inputs.Start(ctx, inputs.Options{Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Holds})
 	if err != nil {
 		return err
 	}

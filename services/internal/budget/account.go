@@ -25,7 +25,7 @@ func accountOf(id plan.SourceID, key plan.Key) (accountID, bool) {
 	switch {
 	case id.Kind == plan.Machine:
 		return accountID{}, false
-	case key.Effect == corev1.TaintEffectNoExecute:
+	case key.Evicts():
 		return accountID{id.Owner(), state.Evict}, true
 	default:
 		return accountID{id.Owner(), state.Fence}, key.Effect == corev1.TaintEffectNoSchedule || key.Kind == plan.Cordon
@@ -154,6 +154,9 @@ func (a *account) usedUp() string {
 
 func (a *account) hold() state.Hold {
 	hold := state.Hold{Source: a.id.owner, Class: a.id.class, Budget: a.limit.String(), Allowed: a.allowed(), Used: a.used(), Count: len(a.waiting)}
+	if a.id.class == state.Restore {
+		hold.Budget = "approval"
+	}
 	for _, t := range a.line {
 		if a.counts(t) {
 			hold.Nodes = append(hold.Nodes, t.node)

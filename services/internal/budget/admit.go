@@ -18,27 +18,36 @@ const writeLifetime = 30 * time.Second
 
 const cloudUninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
-// Admit turns the wants that are past their budget into Held ones. joining marks
-// the first plan of a Node that this watcher saw appear.
+// NodeFacts are what the watcher knows about a Node beyond the object.
+type NodeFacts struct {
+	// Joining marks the first plan of a Node that this watcher saw appear.
+	Joining bool
+	// Superseded means that the work queue may still hold an event that is no longer wanted.
+	Superseded bool
+}
+
+// Admit turns the wants that are past their budget, or need an approval, into Held ones.
 //
 // undecided means that the answer is a moment away, and Replan will be called.
 // Nothing may be written meanwhile, so that the Node's changes still land together.
-func (l *Ledger) Admit(subject source.Subject, findings *source.Findings, joining bool) (undecided bool) {
+func (l *Ledger) Admit(subject source.Subject, findings *source.Findings, facts NodeFacts) (undecided bool) {
 	node := subject.Node
-	wanted := wantedAccounts(node, findings.Sources)
-	free := joining || uninitialized(node)
+	free := facts.Joining || uninitialized(node)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if current := l.nodes[node.Name]; current == nil || current.UID != node.UID {
 		return true // the Node's deletion or successor is about to be planned
 	}
+	// What waits for an approval takes no room in a budget.
+	unapproved := l.holdUnapproved(subject, findings)
+	wanted := wantedAccounts(node, findings.Sources)
 	held := map[accountID]string{}
 	for id := range wanted {
 		a := l.account(id)
 		l.price(a, findings.Budgets)
 		if g := a.grants[node.Name]; g != nil && g.revoked {
-			findings.RecheckAt(id.owner, l.retire(a, subject))
+			findings.RecheckAt(id.owner, l.retire(a, subject, facts))
 		}
 		reason, decided := l.admit(a, subject, free)
 		if undecided = undecided || !decided; reason != "" {
@@ -46,9 +55,9 @@ func (l *Ledger) Admit(subject source.Subject, findings *source.Findings, joinin
 		}
 	}
 	for id, a := range l.accounts {
-		if !wanted[id] {
+		if !wanted[id] && !unapproved[id] {
 			a.stopWaiting(node.Name)
-			findings.RecheckAt(id.owner, l.retire(a, subject))
+			findings.RecheckAt(id.owner, l.retire(a, subject, facts))
 		}
 		l.settle(a)
 	}
@@ -189,18 +198,19 @@ func (l *Ledger) GiveWay(node string) {
 func (l *Ledger) revoke(a *account, node string) {
 	a.grants[node].revoked = true
 	a.enqueue(node)
-	l.Replan(node)
+	l.Replan(node, a.id.owner)
 }
 
 // retire ends a grant that is no longer wanted or was revoked, once no write
 // made under it can still land. Until then it returns when to ask again.
-func (l *Ledger) retire(a *account, subject source.Subject) time.Time {
+func (l *Ledger) retire(a *account, subject source.Subject, facts NodeFacts) time.Time {
 	name := subject.Node.Name
 	g := a.grants[name]
 	if g == nil {
 		return time.Time{}
 	}
-	if g.unwantedSince.IsZero() || l.Blind() {
+	// A worker can take an event until it has been replaced, however long that takes.
+	if g.unwantedSince.IsZero() || l.Blind() || facts.Superseded {
 		g.unwantedSince = subject.Now
 	}
 	if expiry := g.unwantedSince.Add(writeLifetime); g.exposedAt == l.nodes[name].ResourceVersion && subject.Now.Before(expiry) {

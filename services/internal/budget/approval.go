@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
@@ -31,7 +33,7 @@ func (l *Ledger) SetApprovals(approvals []state.Approval) {
 		for _, node := range given.Nodes {
 			if l.nodes[node] != nil {
 				a.nodes[node] = true
-				l.Replan(node)
+				l.Replan(node, given.Source)
 			}
 		}
 	}
@@ -62,6 +64,54 @@ func (l *Ledger) approvalFor(account accountID, node string) (id string) {
 		}
 	}
 	return ""
+}
+
+// holdUnapproved holds what is new on the Node for each source that needs an
+// approval and has none. It returns the accounts in which something is wanted.
+func (l *Ledger) holdUnapproved(subject source.Subject, findings *source.Findings) map[accountID]bool {
+	if _, paused := subject.Node.Labels[plan.PausedLabel]; paused || len(findings.NeedApproval) == 0 {
+		return nil
+	}
+	name, wanted := subject.Node.Name, map[accountID]bool{}
+	for i, s := range findings.Sources {
+		reason, needed := findings.NeedApproval[s.ID]
+		if !needed || s.State != plan.Active {
+			continue
+		}
+		recorded, _ := subject.Record.Source(s.ID)
+		isNew := func(want plan.Want) bool {
+			entry, found := recorded.Entry(want.Key)
+			return want.Mode == plan.Enforce && (!found || entry.Leaving || entry.Value != want.Value)
+		}
+		if !slices.ContainsFunc(s.Wants, isNew) {
+			continue
+		}
+		a := l.account(accountID{s.ID.Owner(), state.Restore})
+		if wanted[a.id] = true; l.approved(a, subject.Node) {
+			continue
+		}
+		if _, waiting := a.waiting[name]; !waiting {
+			a.enqueue(name)
+		}
+		wants := slices.Clone(s.Wants)
+		for j, want := range wants {
+			if isNew(want) {
+				wants[j].Mode, wants[j].Reason = plan.Held, reason+"; this goes ahead when it is sent again, or on: labelsync approve "+a.id.owner.String()
+			}
+		}
+		findings.Sources[i].Wants = wants
+	}
+	return wanted
+}
+
+// approved turns an approval into a grant, which lasts until its write has landed.
+func (l *Ledger) approved(a *account, node *corev1.Node) bool {
+	if approval := l.approvalFor(a.id, node.Name); approval != "" {
+		a.stopWaiting(node.Name)
+		a.grants[node.Name], l.dirty = &grant{usable: true, free: true, approval: approval}, true
+		l.wake()
+	}
+	return a.grants[node.Name] != nil
 }
 
 // useUpApprovals spares those whose source is frozen or unread, and so could not use them.

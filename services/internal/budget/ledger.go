@@ -38,7 +38,7 @@ type Options struct {
 	// Store is nil for a Ledger that only foretells. It then decides at once, in the order of the calls to Admit.
 	Store Store
 	// Replan must not block.
-	Replan func(node string)
+	Replan func(node string, by plan.SourceID)
 	// Swept reports whether no bulk change is still being planned.
 	Swept func() bool
 	// Blind reports whether writes to Nodes may be landing unseen.
@@ -164,7 +164,7 @@ func (l *Ledger) settle(a *account) {
 		node, _ := a.nextInLine()
 		if g := a.grants[node]; g != nil {
 			g.revoked = false
-			l.Replan(node)
+			l.Replan(node, a.id.owner)
 			continue
 		}
 		a.grants[node] = &grant{usable: l.Store == nil}

@@ -45,21 +45,23 @@ func (s *memoryStore) Save(_ context.Context, grants []Grant) error {
 // world is a cluster, a queue and one rule, stepped by hand.
 type world struct {
 	*Ledger
-	store   *memoryStore
-	budget  source.Budget
-	now     time.Time
-	blind   bool
-	nodes   map[string]*corev1.Node
-	wanted  map[string]bool
-	due     map[string]bool
-	heldFor map[string]string
+	store                *memoryStore
+	budget               source.Budget
+	now                  time.Time
+	blind                bool
+	superseded, restored bool
+	taint                plan.Key
+	nodes                map[string]*corev1.Node
+	wanted               map[string]bool
+	due                  map[string]bool
+	heldFor              map[string]string
 	// underWay are the writes that a worker may still make, withdrawn ones too.
 	underWay []plan.Input
 }
 
 func newWorld(nodes int, limit source.Limit) *world {
 	w := &world{
-		store: &memoryStore{}, budget: source.Budget{Evict: limit}, now: time.Now(),
+		store: &memoryStore{}, taint: evict, budget: source.Budget{Evict: limit}, now: time.Now(),
 		nodes: map[string]*corev1.Node{}, wanted: map[string]bool{}, due: map[string]bool{}, heldFor: map[string]string{},
 	}
 	for i := range nodes {
@@ -71,7 +73,7 @@ func newWorld(nodes int, limit source.Limit) *world {
 }
 
 func (w *world) restart() {
-	w.Ledger = New(Options{Store: w.store, Replan: func(node string) { w.due[node] = true }, Swept: func() bool { return true }, Blind: func() bool { return w.blind }})
+	w.Ledger = New(Options{Store: w.store, Replan: func(node string, _ plan.SourceID) { w.due[node] = true }, Swept: func() bool { return true }, Blind: func() bool { return w.blind }})
 	for _, node := range w.nodes {
 		w.see(node)
 	}
@@ -95,9 +97,12 @@ func (w *world) planNode(name string, joining bool) {
 	findings := source.Findings{Sources: []plan.Source{{ID: ruleID, State: plan.Active}}}
 	findings.SetBudget(ruleID, w.budget)
 	if w.wanted[name] {
-		findings.Sources[0].Wants = []plan.Want{{Entry: plan.Entry{Key: evict}}}
+		findings.Sources[0].Wants = []plan.Want{{Entry: plan.Entry{Key: w.taint}}}
 	}
-	if w.Admit(source.Subject{Node: node, Now: w.now}, &findings, joining) {
+	if w.restored {
+		findings.RequireApproval(ruleID, "restored")
+	}
+	if w.Admit(source.Subject{Node: node, Now: w.now, Record: plan.ReadRecord(node, "labelsync", "").Record}, &findings, NodeFacts{Joining: joining, Superseded: w.superseded}) {
 		return
 	}
 	delete(w.heldFor, name)
@@ -144,7 +149,7 @@ func (w *world) converge() (tainted []string) {
 
 func (w *world) tainted() (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(w.nodes)) {
-		if _, present := plan.Lookup(w.nodes[name], evict); present {
+		if _, present := plan.Lookup(w.nodes[name], w.taint); present {
 			names = append(names, name)
 		}
 	}
@@ -285,7 +290,7 @@ func TestAnApprovalCountsOnce(t *testing.T) {
 func TestAnApprovalWaitsForItsSourceToBeRead(t *testing.T) {
 	w := newWorld(1, source.Limit{})
 	w.SetApprovals([]state.Approval{{ID: "a", Source: ruleID, Class: state.Evict, Nodes: []string{"n00"}}})
-	w.Admit(source.Subject{Node: w.nodes["n00"], Now: w.now}, &source.Findings{GateHolds: []plan.GateHold{{Source: plan.SourceID{Kind: plan.Rule}}}}, false)
+	w.Admit(source.Subject{Node: w.nodes["n00"], Now: w.now}, &source.Findings{GateHolds: []plan.GateHold{{Source: plan.SourceID{Kind: plan.Rule}}}}, NodeFacts{})
 	w.want(true, "n00")
 	requireTainted(t, w, "n00")
 }
@@ -309,4 +314,55 @@ func TestLostGrantsAreWaitedOut(t *testing.T) {
 	requireTainted(t, w, "")
 	w.quietUntil = time.Now().Add(-time.Second)
 	requireTainted(t, w, "n00")
+}
+
+func TestOutOfServiceSpendsTheEvictBudgetWhateverItsEffect(t *testing.T) {
+	for _, effect := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule} {
+		w := newWorld(3, source.Limit{Count: 1})
+		w.taint, w.budget.Fence = plan.TaintKey(corev1.TaintNodeOutOfService, effect), source.Limit{Unlimited: true}
+		w.want(true, "n00", "n01", "n02")
+		requireTainted(t, w, "n00")
+	}
+}
+
+func TestRoomStaysTakenUntilAWithdrawnEventHasBeenReplaced(t *testing.T) {
+	w := newWorld(2, source.Limit{Count: 1})
+	w.want(true, "n00", "n01")
+	w.planAll()
+	w.underWay, w.superseded = nil, true
+	w.want(false, "n00")
+	for range 3 {
+		w.now, w.due["n00"] = w.now.Add(writeLifetime), true
+		requireTainted(t, w, "")
+	}
+	// A worker may have taken the event just before it was replaced.
+	w.superseded, w.now, w.due["n00"] = false, w.now.Add(writeLifetime-time.Second), true
+	requireTainted(t, w, "")
+	w.now, w.due["n00"] = w.now.Add(time.Second), true
+	requireTainted(t, w, "n01")
+}
+
+func TestWhatNeedsAnApprovalWaitsForOneAndThenForItsBudget(t *testing.T) {
+	w := newWorld(4, source.Limit{Count: 2})
+	w.want(true, "n00")
+	requireTainted(t, w, "n00")
+
+	w.restored = true
+	w.want(true, "n00", "n01", "n02", "n03")
+	w.planNode("n03", true)
+	requireTainted(t, w, "n00")
+	holds := w.Holds()
+	if len(holds) != 1 || holds[0].Class != state.Restore || holds[0].Count != 3 || !strings.Contains(w.heldFor["n01"], "labelsync approve rule/drain") {
+		t.Fatalf("the holds are %+v, for %q", holds, w.heldFor)
+	}
+
+	w.SetApprovals([]state.Approval{{ID: "a", Source: ruleID, Class: state.Restore, Nodes: []string{"n01", "n02"}}})
+	if tainted := w.converge(); len(tainted) != 2 || tainted[1] == "n03" {
+		t.Fatalf("%v are tainted", tainted)
+	}
+	w.want(false, "n00")
+	requireTainted(t, w, "n01 n02")
+	if !w.Spent("a") {
+		t.Error("the approval is not spent")
+	}
 }

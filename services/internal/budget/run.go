@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
 const (
@@ -91,7 +93,7 @@ func (l *Ledger) lineUpAll() (sweeping bool) {
 		l.settle(a)
 		for _, node := range lined {
 			if a.grants[node] == nil {
-				l.Replan(node)
+				l.Replan(node, a.id.owner)
 			}
 		}
 	}
@@ -119,10 +121,10 @@ func (l *Ledger) replanUnsettled() {
 	for _, a := range l.accounts {
 		l.settle(a)
 		for node := range a.waiting {
-			l.Replan(node)
+			l.Replan(node, a.id.owner)
 		}
 		for node := range a.grants {
-			l.Replan(node)
+			l.Replan(node, a.id.owner)
 		}
 	}
 }
@@ -160,12 +162,16 @@ func (l *Ledger) load(ctx context.Context) error {
 func (l *Ledger) save(ctx context.Context) error {
 	l.mu.Lock()
 	var grants []Grant
-	awaited := map[*grant]string{}
+	type waiter struct {
+		node  string
+		owner plan.SourceID
+	}
+	awaited := map[*grant]waiter{}
 	for id, a := range l.accounts {
 		stored := Grant{Source: id.owner, Class: id.class}
 		for name, g := range a.grants {
 			if stored.Nodes = append(stored.Nodes, l.nodes[name].UID); !g.usable {
-				awaited[g] = name
+				awaited[g] = waiter{name, id.owner}
 			}
 		}
 		if len(stored.Nodes) > 0 {
@@ -185,9 +191,9 @@ func (l *Ledger) save(ctx context.Context) error {
 		l.urgent = true
 		return err
 	}
-	for g, name := range awaited {
+	for g, w := range awaited {
 		g.usable = true
-		l.Replan(name)
+		l.Replan(w.node, w.owner)
 	}
 	return nil
 }

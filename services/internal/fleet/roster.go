@@ -24,13 +24,13 @@ type Roster struct {
 	cache *kube.CustomCache[*metav1.ObjectMeta]
 
 	mu sync.Mutex
-	// labels outlive their Cluster until Forget, or rules would stop matching just before it is let go.
-	labels map[string]map[string]string
+	// objects outlive their Cluster until Forget, or rules would stop matching just before it is let go.
+	objects map[string]metav1.ObjectMeta
 }
 
 // StartRoster follows the Cluster objects of a fleet until ctx ends.
 func StartRoster(ctx context.Context, s Settings, config *rest.Config) (*Roster, error) {
-	r := &Roster{settings: s, Changed: make(chan struct{}, 1), labels: map[string]map[string]string{}}
+	r := &Roster{settings: s, Changed: make(chan struct{}, 1), objects: map[string]metav1.ObjectMeta{}}
 	if !s.Enabled {
 		return r, nil
 	}
@@ -43,7 +43,10 @@ func StartRoster(ctx context.Context, s Settings, config *rest.Config) (*Roster,
 		What: "Clusters", Resource: schema.GroupResource{Group: "cluster.x-k8s.io", Resource: "clusters"},
 		Versions: func(*kube.CRD) []string { return []string{"v1beta2", "v1beta1"} },
 		Trim: func(raw *unstructured.Unstructured) *metav1.ObjectMeta {
-			return &metav1.ObjectMeta{Namespace: raw.GetNamespace(), Name: raw.GetName(), ResourceVersion: raw.GetResourceVersion(), Labels: raw.GetLabels()}
+			return &metav1.ObjectMeta{
+				Namespace: raw.GetNamespace(), Name: raw.GetName(), ResourceVersion: raw.GetResourceVersion(), Labels: raw.GetLabels(),
+				UID: raw.GetUID(), CreationTimestamp: raw.GetCreationTimestamp(),
+			}
 		},
 		OnChange: func(_, _ *metav1.ObjectMeta, _ bool) { r.notify() },
 		OnHealth: r.notify,
@@ -59,15 +62,21 @@ func (r *Roster) notify() {
 	}
 }
 
-// Refresh returns the clusters in order, and those whose labels differ from the last call's.
-// After an error, nothing is known to have come or gone.
-func (r *Roster) Refresh() (clusters, relabelled []string, err error) {
+// Changes are the clusters that differ from the last Refresh that had them.
+type Changes struct {
+	Relabelled []string
+	// Replaced clusters were deleted and created again.
+	Replaced []string
+}
+
+// Refresh returns the clusters in order. After an error, nothing is known to have come or gone.
+func (r *Roster) Refresh() (clusters []string, changes Changes, err error) {
 	if r.cache == nil {
-		return []string{Local}, nil, nil
+		return []string{Local}, Changes{}, nil
 	}
 	cache, err := r.cache.Current()
 	if err != nil {
-		return nil, nil, err
+		return nil, Changes{}, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,25 +85,28 @@ func (r *Roster) Refresh() (clusters, relabelled []string, err error) {
 		if !r.settings.Covers(name) {
 			continue
 		}
-		if !maps.Equal(r.labels[name], cluster.Labels) {
-			relabelled = append(relabelled, name)
+		switch before, known := r.objects[name]; {
+		case known && before.UID != cluster.UID:
+			changes.Replaced = append(changes.Replaced, name)
+		case !maps.Equal(before.Labels, cluster.Labels):
+			changes.Relabelled = append(changes.Relabelled, name)
 		}
-		clusters, r.labels[name] = append(clusters, name), cluster.Labels
+		clusters, r.objects[name] = append(clusters, name), *cluster
 	}
 	slices.Sort(clusters)
-	return clusters, relabelled, nil
+	return clusters, changes, nil
 }
 
-// Labels are the cluster's at the last Refresh that had it.
-func (r *Roster) Labels(cluster string) map[string]string {
+// Object is the Cluster at the last Refresh that had it. It is zero outside a fleet.
+func (r *Roster) Object(cluster string) metav1.ObjectMeta {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.labels[cluster]
+	return r.objects[cluster]
 }
 
-// Forget drops the labels of a cluster that has been let go.
+// Forget drops the object of a cluster that has been let go.
 func (r *Roster) Forget(cluster string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.labels, cluster)
+	delete(r.objects, cluster)
 }

@@ -29,7 +29,9 @@ type Target struct {
 	// Labels returns those of the Cluster object, in a fleet.
 	Labels func() map[string]string
 	// Replan is told which Nodes to plan again, and must not block. It may be nil.
-	Replan func(node string, urgency source.Urgency)
+	Replan func(node string, by plan.SourceID, urgency source.Urgency)
+	// Superseded reports whether the work queue may hold an event for the Node that is no longer wanted. It may be nil.
+	Superseded func(node string) bool
 	// OnNodesHealth is told why Nodes cannot be read, or nil when they can.
 	OnNodesHealth func(error)
 	// Grants is nil for a caller that writes nothing. Its budgets then go to the Nodes that it gathers first.
@@ -38,14 +40,15 @@ type Target struct {
 
 // Cluster gathers the inputs of one cluster's Nodes.
 type Cluster struct {
-	name      string
-	sources   *Sources
-	nodes     nodeCache
-	history   *history
-	replan    *sweep
-	ledger    *budget.Ledger
-	providers []source.Provider
-	supposing atomic.Bool
+	name       string
+	sources    *Sources
+	nodes      nodeCache
+	history    *history
+	replan     *sweep
+	ledger     *budget.Ledger
+	providers  []source.Provider
+	superseded func(node string) bool
+	supposing  atomic.Bool
 }
 
 // Open blocks until the cluster's Nodes are read and its sources have settled.
@@ -90,15 +93,15 @@ func (s *Sources) Open(ctx context.Context, target Target) (*Cluster, error) {
 }
 
 func (s *Sources) newCluster(target Target) *Cluster {
-	c := &Cluster{name: target.Name, sources: s, history: newHistory(s.instance)}
-	c.replan = &sweep{replan: target.Replan, nodes: c.history.names, open: map[string]uint64{}}
+	c := &Cluster{name: target.Name, sources: s, history: newHistory(s.instance), superseded: target.Superseded}
+	c.replan = &sweep{replan: target.Replan, history: c.history, open: map[string]uint64{}}
 	if target.Replan == nil {
-		c.replan.replan = func(string, source.Urgency) {}
+		c.replan.replan = func(string, plan.SourceID, source.Urgency) {}
 	}
 	c.ledger = budget.New(budget.Options{
 		Store: target.Grants, Swept: c.replan.done, Blind: func() bool { return c.nodes.Err() != nil },
 		// Not through the sweep, which the ledger waits for.
-		Replan: func(node string) { c.replan.replan(node, source.Resumed) },
+		Replan: func(node string, by plan.SourceID) { c.replan.replan(node, by, source.Urgent) },
 	})
 	return c
 }
@@ -133,6 +136,8 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node, initial bool) {
 	node, urgency := after, source.Urgent
 	if initial {
 		urgency = source.Bulk
+	} else if ownWrite(before, after, c.sources.instance) {
+		urgency = source.Resumed
 	}
 	if after == nil {
 		node = before
@@ -141,7 +146,7 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node, initial bool) {
 	} else {
 		c.history.saw(after, initial, time.Now(), c.ledger.Saw)
 	}
-	c.replan.Node(node.Name, plan.SourceID{}, urgency)
+	c.replan.request(plan.SourceID{}, urgency, node.Name)
 	if initial || before != nil && after != nil && before.Spec.ProviderID == after.Spec.ProviderID {
 		return
 	}
@@ -160,8 +165,9 @@ type Gathered struct {
 	Input plan.Input
 	// Notes are the providers' own, which no plan repeats.
 	Notes []plan.Note
-	// Recheck is when a provider's answer changes by time alone, or zero.
-	Recheck time.Time
+	// Rechecks say when each source's answer changes by time alone.
+	Rechecks   map[plan.SourceID]time.Time
+	Generation Generation
 	// Undecided means that a budget is about to answer. Nothing may be written until the Node is gathered again.
 	Undecided bool
 	// Provisional means that a read under way will replace the answer. It is safe to act on.
@@ -185,15 +191,21 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 		provider.Evaluate(ctx, subject, &findings)
 	}
 	c.sources.controls.Load().applyPauses(&findings, c.name)
-	joining := !seen.joinedAt.IsZero() && c.history.firstPlan(seen.node)
+	facts := budget.NodeFacts{
+		Joining:    !seen.joinedAt.IsZero() && c.history.firstPlan(seen.node),
+		Superseded: c.superseded != nil && c.superseded(name),
+	}
 	// A Node with a newer record gets no write, so it needs no room.
-	undecided := prior.Trust != plan.Newer && c.ledger.Admit(subject, &findings, joining)
+	undecided := prior.Trust != plan.Newer && c.ledger.Admit(subject, &findings, facts)
 	in := plan.Input{
 		Instance: c.sources.instance, Now: now, Node: seen.node, Prior: prior,
 		Sources: findings.Sources, Gates: findings.Gates, GateHolds: findings.GateHolds,
 	}
 	c.holdGatesForKnockOn(&in)
-	return Gathered{Input: in, Notes: findings.Notes, Recheck: findings.NextRecheck(), Undecided: undecided, Provisional: findings.Provisional}, true
+	return Gathered{
+		Input: in, Notes: findings.Notes, Rechecks: findings.Rechecks, Generation: seen.generation,
+		Undecided: undecided, Provisional: findings.Provisional,
+	}, true
 }
 
 // Warnings are about the sources themselves, not about any Node.

@@ -25,13 +25,20 @@ type history struct {
 }
 
 type seenNode struct {
-	node     *corev1.Node
-	joinedAt time.Time
-	planned  bool
+	node       *corev1.Node
+	joinedAt   time.Time
+	planned    bool
+	generation Generation
 	// former is the machine that last had this name, unless the Node registered with other IDs.
 	former machineIdentity
 	// lastGoodRecord is the latest record that matched its seal.
 	lastGoodRecord string
+}
+
+// Generation counts what has happened to a Node, apart from labelsync's own writes and timers.
+type Generation struct {
+	// Node counts others' changes to the Node, and Sources the changes to what may concern it.
+	Node, Sources uint64
 }
 
 type departure struct {
@@ -54,6 +61,23 @@ func (h *history) names() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Sorted(maps.Keys(h.nodes))
+}
+
+func (h *history) sourceChanged(names ...string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, name := range names {
+		if seen, found := h.nodes[name]; found {
+			seen.generation.Sources++
+			h.nodes[name] = seen
+		}
+	}
+}
+
+// ownWrite goes by the seal, which a Node cannot change. A repair of drift leaves it as it is, and so passes for another's write.
+func ownWrite(before, after *corev1.Node, instance string) bool {
+	seal := plan.SealKey(instance).Name
+	return before != nil && after != nil && before.UID == after.UID && before.Labels[seal] != after.Labels[seal]
 }
 
 // firstPlan is true once for each Node object.
@@ -90,6 +114,9 @@ func (h *history) saw(node *corev1.Node, initial bool, now time.Time, count func
 		seen.lastGoodRecord = text // frees the older copy
 	} else if prior := plan.ReadRecord(node, h.instance, ""); prior.Trust == plan.Intact {
 		seen.lastGoodRecord, newRecord = text, &prior.Record
+	}
+	if !ownWrite(seen.node, node, h.instance) {
+		seen.generation.Node++
 	}
 	count(node, newRecord)
 	seen.node = node

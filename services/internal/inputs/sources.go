@@ -7,10 +7,12 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/labelsync/labelsync/services/internal/bus"
+	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claimsource"
 	"github.com/labelsync/labelsync/services/internal/machine"
 	"github.com/labelsync/labelsync/services/internal/rule"
@@ -37,6 +39,10 @@ type Options struct {
 	Bus *bus.Conn
 	// ReadOnly writes nothing anywhere, for commands that only look.
 	ReadOnly bool
+	// Leading is asked just before each write, so that a deposed watcher makes none.
+	Leading func() bool
+	// LastClaimPosition returns the ClaimPosition that an earlier leader kept. It may be nil.
+	LastClaimPosition func() (claim.Position, error)
 	// Overlay holds rules and gates that count as if they had been applied.
 	Overlay rule.Overlay
 	// Controls are in force until SetControls is called.
@@ -47,6 +53,7 @@ type Options struct {
 type Sources struct {
 	instance string
 	kinds    []source.Kind
+	claims   *claimsource.Kind
 	common   *sharer
 	controls atomic.Pointer[controls]
 
@@ -60,7 +67,10 @@ func Start(ctx context.Context, options Options) (*Sources, error) {
 	if err != nil {
 		return nil, err
 	}
-	claims := claimsource.Start(ctx, claimsource.Options{Instance: options.Instance, Bus: options.Bus, ReadOnly: options.ReadOnly, Log: options.Log})
+	claims := claimsource.Start(ctx, claimsource.Options{
+		Instance: options.Instance, Bus: options.Bus, ReadOnly: options.ReadOnly, Log: options.Log,
+		Leading: options.Leading, LastPosition: options.LastClaimPosition,
+	})
 	rules, err := rule.Start(ctx, rule.Options{Instance: options.Instance, Config: options.Config, Log: options.Log, ReadOnly: options.ReadOnly, Overlay: options.Overlay})
 	if err != nil {
 		return nil, err
@@ -68,19 +78,22 @@ func Start(ctx context.Context, options Options) (*Sources, error) {
 	// Machines come first, because other sources may read them.
 	kinds := []source.Kind{machines, rules, claims}
 
-	s := &Sources{instance: options.Instance, kinds: kinds, common: newSharer(), clusters: map[*Cluster]bool{}}
+	s := &Sources{instance: options.Instance, kinds: kinds, claims: claims, common: newSharer(), clusters: map[*Cluster]bool{}}
 	s.controls.Store(&controls{Controls: options.Controls})
 	return s, nil
 }
 
 // Forget has every kind drop what it stores for a cluster that was deleted.
-func (s *Sources) Forget(ctx context.Context, cluster string) error {
+func (s *Sources) Forget(ctx context.Context, cluster string, before time.Time) error {
 	for _, kind := range s.kinds {
 		if forgetter, stores := kind.(source.Forgetter); stores {
-			if err := forgetter.Forget(ctx, cluster); err != nil {
+			if err := forgetter.Forget(ctx, cluster, before); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
 }
+
+// ClaimPosition is how far the claim store has been read.
+func (s *Sources) ClaimPosition() claim.Position { return s.claims.Position() }

@@ -9,8 +9,8 @@ import (
 
 // sweep passes requests to plan on, and knows which bulk ones are still open.
 type sweep struct {
-	replan func(node string, urgency source.Urgency)
-	nodes  func() []string
+	replan  func(node string, by plan.SourceID, urgency source.Urgency)
+	history *history
 
 	mu sync.Mutex
 	// open gives the number of each Node's latest bulk request.
@@ -19,26 +19,30 @@ type sweep struct {
 }
 
 // Node implements source.Replanner.
-func (s *sweep) Node(name string, _ plan.SourceID, urgency source.Urgency) {
-	if urgency == source.Bulk {
-		s.request(name)
-		return
-	}
-	s.replan(name, urgency)
+func (s *sweep) Node(name string, by plan.SourceID, urgency source.Urgency) {
+	s.history.sourceChanged(name)
+	s.request(by, urgency, name)
 }
 
 // All implements source.Replanner.
-func (s *sweep) All() { s.request(s.nodes()...) }
+func (s *sweep) All() {
+	names := s.history.names()
+	s.history.sourceChanged(names...)
+	s.request(plan.SourceID{}, source.Bulk, names...)
+}
 
-func (s *sweep) request(names ...string) {
+func (s *sweep) request(by plan.SourceID, urgency source.Urgency, names ...string) {
 	s.mu.Lock()
 	s.last++
 	for _, name := range names {
-		s.open[name] = s.last
+		// Budgets and pauses wait for a sweep, and a busy sender must not keep one open.
+		if urgency == source.Bulk && by.Kind != plan.Sender {
+			s.open[name] = s.last
+		}
 	}
 	s.mu.Unlock()
 	for _, name := range names {
-		s.replan(name, source.Bulk)
+		s.replan(name, by, urgency)
 	}
 }
 

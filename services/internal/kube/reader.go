@@ -71,11 +71,31 @@ func (r *patientReader) behind() bool {
 // opens proves nothing: what it missed is still to come, or has expired.
 func (r *patientReader) resume(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	watcher, err := r.watch(ctx, options)
-	if err != nil || !r.behind() {
-		return watcher, err
+	if err != nil {
+		return nil, err
+	}
+	// A server whose etcd was restored accepts a watch from a version that it has not reached, and sends nothing.
+	current, err := r.serverVersion(ctx)
+	if err != nil {
+		watcher.Stop()
+		return nil, err
+	}
+	if order, incomparable := resourceversion.CompareResourceVersion(current, options.ResourceVersion); incomparable == nil && order < 0 {
+		r.fail(errors.New("the API server has gone back to an earlier state"))
+	}
+	if !r.behind() {
+		return watcher, nil
 	}
 	watcher.Stop()
 	return nil, apierrors.NewResourceExpired("the cache is read again after a failure")
+}
+
+func (r *patientReader) serverVersion(ctx context.Context) (string, error) {
+	probe, err := r.list(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return "", err
+	}
+	return meta.NewAccessor().ResourceVersion(probe)
 }
 
 // readAll starts a list, or a watch that streams one.
@@ -86,12 +106,9 @@ func readAll[T any](ctx context.Context, r *patientReader, options metav1.ListOp
 		return read(ctx, options)
 	}
 	var current string
-	if r.stored() != "" {
-		probe, err := r.list(ctx, metav1.ListOptions{Limit: 1})
-		if err != nil {
-			return result, err
-		}
-		if current, err = meta.NewAccessor().ResourceVersion(probe); err != nil {
+	before := r.stored()
+	if before != "" {
+		if current, err = r.serverVersion(ctx); err != nil {
 			return result, err
 		}
 	}
@@ -99,18 +116,20 @@ func readAll[T any](ctx context.Context, r *patientReader, options metav1.ListOp
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.reread = r.failures
-		go r.clearOnceAt(ctx, current, r.failures)
+		go r.clearOnceAt(ctx, before, current, r.failures)
 	}
 	return result, err
 }
 
 // clearOnceAt ends the failure when the cache has reached that version, unless another has come.
-func (r *patientReader) clearOnceAt(ctx context.Context, version string, failures int) {
+// The version that it had before proves nothing if the server has gone back since.
+func (r *patientReader) clearOnceAt(ctx context.Context, before, version string, failures int) {
 	_ = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
-		order, incomparable := resourceversion.CompareResourceVersion(r.stored(), version)
+		stored := r.stored()
+		order, incomparable := resourceversion.CompareResourceVersion(stored, version)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		caughtUp := r.failures == failures && (incomparable != nil || order >= 0)
+		caughtUp := r.failures == failures && (incomparable != nil || order == 0 || order > 0 && stored != before)
 		if caughtUp {
 			r.report(nil)
 		}

@@ -38,8 +38,9 @@ func Name(instance string) string { return instance + "-watcher" }
 // Elector takes part in one installation's elections.
 type Elector struct{ lock *observedLock }
 
-// NewElector does not contact the API server. health says whether the Lease can be used.
-func NewElector(config *rest.Config, namespace, instance string, health *ops.Condition) (*Elector, error) {
+// NewElector does not contact the API server. health says whether the Lease
+// can be used, and observe is told the holder, or the error, after each request for it.
+func NewElector(config *rest.Config, namespace, instance string, health *ops.Condition, observe func(holder, self string, err error)) (*Elector, error) {
 	config = kube.Protobuf(config)
 	config.Timeout = requestTimeout
 	client, err := coordinationv1client.NewForConfig(config)
@@ -47,7 +48,7 @@ func NewElector(config *rest.Config, namespace, instance string, health *ops.Con
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
 	host, _ := os.Hostname()
-	return &Elector{lock: &observedLock{health: health, Interface: &resourcelock.LeaseLock{
+	return &Elector{lock: &observedLock{health: health, observe: observe, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: Name(instance)},
 		Labels:     map[string]string{InstanceLabel: instance},
 		Client:     client,

@@ -17,7 +17,8 @@ import (
 // observedLock notes when the Lease was last renewed, and why it could not be.
 type observedLock struct {
 	resourcelock.Interface
-	health *ops.Condition
+	health  *ops.Condition
+	observe func(holder, self string, err error)
 
 	mu sync.Mutex
 	// renewedAt is when the last successful renewal began.
@@ -37,6 +38,7 @@ func (l *observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRec
 	defer l.mu.Unlock()
 	if err == nil {
 		l.holder = record.HolderIdentity
+		l.observe(l.holder, l.Identity(), nil)
 	}
 	switch {
 	case err == nil && (!l.writeFailed || !bytes.Equal(raw, l.lastRead)):
@@ -84,6 +86,7 @@ func (l *observedLock) write(ctx context.Context, record resourcelock.LeaderElec
 		if record.HolderIdentity != l.Identity() {
 			l.renewedAt = time.Time{}
 		}
+		l.observe(l.holder, l.Identity(), nil)
 		l.health.Set(nil)
 	case !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err):
 		l.writeFailed = true
@@ -94,6 +97,7 @@ func (l *observedLock) write(ctx context.Context, record resourcelock.LeaderElec
 
 func (l *observedLock) fail(err error) {
 	if !errors.Is(err, context.Canceled) {
+		l.observe("", l.Identity(), err)
 		l.health.Set(kube.WithoutURL(err))
 	}
 }

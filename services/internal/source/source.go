@@ -22,8 +22,9 @@ type Kind interface {
 
 // Forgetter is a Kind that stores something for each cluster.
 type Forgetter interface {
-	// Forget drops all of it for a Cluster that was deleted. It is called again after an error.
-	Forget(ctx context.Context, cluster string) error
+	// Forget drops what arrived before a time for a Cluster that was deleted, or
+	// all of it if the time is zero. It is called again after an error.
+	Forget(ctx context.Context, cluster string, before time.Time) error
 }
 
 // Provider says what one family of sources wants on the Nodes of one cluster.
@@ -88,7 +89,7 @@ type Urgency uint8
 const (
 	// Bulk changes can come by the thousand, and take their turn.
 	Bulk Urgency = iota
-	// Resumed Nodes have waited for room. They are planned early, but their writes are as urgent as before.
+	// Resumed goes on with earlier work. The Node is planned early, and its write is as urgent as before.
 	Resumed
 	// Urgent changes concern a single Node that someone is waiting for.
 	Urgent
@@ -171,7 +172,7 @@ func (f *Findings) RecheckAt(by plan.SourceID, at time.Time) {
 	f.Rechecks[by.Owner()] = at
 }
 
-// NextRecheck is when the answer changes by time alone, or zero.
+// NextRecheck is the first of the Rechecks, or zero.
 func (f *Findings) NextRecheck() (next time.Time) {
 	for _, at := range f.Rechecks {
 		if next.IsZero() || at.Before(next) {

@@ -47,10 +47,12 @@ type Class string
 
 // The classes.
 const (
-	// Evict is a NoExecute taint.
+	// Evict is a NoExecute or out-of-service taint.
 	Evict Class = "evict"
 	// Fence is a NoSchedule taint or a cordon.
 	Fence Class = "fence"
+	// Restore is any entry that a restored store brings back. It has no budget, and needs an approval.
+	Restore Class = "restore"
 )
 
 // PauseOf returns the pause that covers a source in a cluster. The zero source finds a pause of everything.

@@ -1,0 +1,40 @@
+package plan
+
+import (
+	"bytes"
+	"slices"
+)
+
+// ReasonLoop reports a source whose writes to a Node are slowed down, because they do not end.
+const ReasonLoop Reason = "Loop"
+
+// Writers lists, in order, the sources for whose sake the plan writes: those with a change, or a new part of the record.
+func (p Plan) Writers(prior Record) []SourceID {
+	before := make(map[SourceID]RecordedSource, len(prior.Sources))
+	for _, source := range prior.Sources {
+		before[source.SourceID] = source
+	}
+	var writers []SourceID
+	for _, source := range p.Record.Sources {
+		old, recorded := before[source.SourceID]
+		if delete(before, source.SourceID); !recorded || !sameRecorded(old, source) {
+			writers = append(writers, source.SourceID)
+		}
+	}
+	for id := range before {
+		writers = append(writers, id)
+	}
+	for _, change := range p.Changes {
+		writers = append(writers, change.Source)
+	}
+	slices.SortFunc(writers, SourceID.compare)
+	return slices.Compact(writers)
+}
+
+func sameRecorded(a, b RecordedSource) bool {
+	return a.Priority == b.Priority && a.Adopt == b.Adopt && bytes.Equal(a.Memo, b.Memo) &&
+		slices.EqualFunc(a.Entries, b.Entries, func(x, y RecordedEntry) bool {
+			x.Since = y.Since
+			return x == y
+		})
+}

@@ -1,0 +1,212 @@
+package watcher
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/labelsync/labelsync/services/internal/inputs"
+	"github.com/labelsync/labelsync/services/internal/plan"
+)
+
+const (
+	// A Node is watched for loops from this many writes on, each within peaceTime of the last.
+	watchFromWrites = 2
+	// Whatever drives it, one source gets this many writes to a Node at once, and then one in each writeInterval.
+	writeBurst    = 60
+	writeInterval = time.Second
+	// A report names at most this many sources.
+	loopSourcesShown = 5
+)
+
+// loops slows down the sources whose writes to one Node do not end. It puts off
+// whole writes, so a source's entries still change together, and only writes
+// that serve no other source.
+type loops struct {
+	writes   int
+	landedAt time.Time
+	// generation and writers are those of the latest event.
+	generation inputs.Generation
+	writers    []plan.SourceID
+
+	// streaks find what labelsync drives by itself, for each rule and claim.
+	streaks map[plan.SourceID]*streak
+	// rates bound what comes from outside, for each rule and sender.
+	rates map[plan.SourceID]*writeRate
+}
+
+// streak counts the writes for one source that nothing outside labelsync has caused.
+type streak struct {
+	generation inputs.Generation
+	writes     int
+	// pauses counts the writes past freeWrites, which double the wait.
+	pauses   int
+	landedAt time.Time
+}
+
+func (s *streak) pausedUntil() time.Time {
+	if s.writes < freeWrites {
+		return s.landedAt
+	}
+	return s.landedAt.Add(doubled(firstPause, s.pauses-1, longestPause))
+}
+
+// see starts the count again after an outside cause. Once a loop is known, only
+// a change to a source is one: a Node's heartbeats would end every pause.
+func (s *streak) see(generation inputs.Generation) {
+	if generation.Sources != s.generation.Sources || generation.Node != s.generation.Node && s.pauses == 0 {
+		s.writes = 0
+	}
+	s.generation = generation
+}
+
+// writeRate is a token bucket, kept as the time at which it is full again.
+type writeRate struct {
+	fullAt time.Time
+	// limited means that the bucket has run dry since it was last full.
+	limited bool
+}
+
+func (r *writeRate) pausedUntil() time.Time { return r.fullAt.Add(-(writeBurst - 1) * writeInterval) }
+
+// landed counts one write for the sources of the latest event.
+func (l *loops) landed(now time.Time) {
+	if now.Sub(l.landedAt) > peaceTime && l.streaks == nil {
+		l.writes = 0
+	}
+	l.writes, l.landedAt = l.writes+1, now
+	if len(l.writers) > 0 && l.streaks == nil {
+		l.streaks, l.rates = map[plan.SourceID]*streak{}, map[plan.SourceID]*writeRate{}
+	}
+	owners := map[plan.SourceID]bool{}
+	for _, id := range l.writers {
+		if l.streaks[id] == nil {
+			l.streaks[id] = &streak{}
+		}
+		s := l.streaks[id]
+		s.see(l.generation)
+		if s.writes, s.landedAt = s.writes+1, now; s.writes >= freeWrites {
+			s.pauses++
+		}
+		owners[id.Owner()] = true
+	}
+	for id := range owners {
+		if l.rates[id] == nil {
+			l.rates[id] = &writeRate{}
+		}
+		r := l.rates[id]
+		// Writes that other sources let through run up no debt.
+		r.fullAt = earliest(latest(r.fullAt, now).Add(writeInterval), now.Add(writeBurst*writeInterval))
+		r.limited = r.limited || r.pausedUntil().After(now)
+	}
+}
+
+// loopReview is what loops makes of one plan.
+type loopReview struct {
+	generation inputs.Generation
+	writers    []plan.SourceID
+	// notBefore is when the plan may be written, and recheck when the notes change.
+	notBefore, recheck time.Time
+	notes              []plan.Note
+}
+
+// sending takes the review of the plan that is being published.
+func (l *loops) sending(review loopReview) {
+	l.generation, l.writers = review.generation, review.writers
+}
+
+// review calls writers only for a Node that is being watched.
+func (l *loops) review(generation inputs.Generation, writers func() []plan.SourceID, now time.Time) loopReview {
+	review := loopReview{generation: generation, recheck: l.forgetCalm(generation, now)}
+	if l.streaks == nil && (l.writes < watchFromWrites || now.Sub(l.landedAt) > peaceTime) {
+		return review
+	}
+	review.writers = writers()
+	for i, id := range review.writers {
+		until := now
+		if s := l.streaks[id]; s != nil && s.writes >= freeWrites {
+			until = latest(until, s.pausedUntil())
+		}
+		if r := l.rates[id.Owner()]; r != nil {
+			until = latest(until, r.pausedUntil())
+		}
+		if i == 0 || until.Before(review.notBefore) {
+			review.notBefore = until
+		}
+	}
+	if !review.notBefore.After(now) {
+		review.notBefore = time.Time{}
+	}
+	review.notes = l.notes(len(review.writers) > 0)
+	return review
+}
+
+func (l *loops) damps(id plan.SourceID) bool {
+	s, r := l.streaks[id], l.rates[id.Owner()]
+	return id.Name != "" && id.Kind != plan.Machine && (s != nil && s.pauses > 0 || r != nil && r.limited)
+}
+
+// forgetCalm returns when it next has something to forget.
+func (l *loops) forgetCalm(generation inputs.Generation, now time.Time) (next time.Time) {
+	over := func(at time.Time) bool {
+		if at.After(now) {
+			next = earliest(next, at)
+		}
+		return !at.After(now)
+	}
+	maps.DeleteFunc(l.streaks, func(_ plan.SourceID, s *streak) bool {
+		s.see(generation)
+		return over(s.pausedUntil().Add(peaceTime))
+	})
+	maps.DeleteFunc(l.rates, func(_ plan.SourceID, r *writeRate) bool { return over(r.fullAt) })
+	if len(l.streaks)+len(l.rates) == 0 {
+		l.streaks, l.rates = nil, nil
+	}
+	return next
+}
+
+// notes leave out a loop that has come to rest after a change to a source.
+func (l *loops) notes(writing bool) (notes []plan.Note) {
+	var looping []plan.SourceID
+	for id, s := range l.streaks {
+		if s.pauses > 0 && (writing || s.writes >= freeWrites) {
+			looping = append(looping, id)
+		}
+	}
+	slices.SortFunc(looping, func(a, b plan.SourceID) int { return strings.Compare(a.Describe(), b.Describe()) })
+	var names []string
+	for _, id := range looping[:min(len(looping), loopSourcesShown)] {
+		names = append(names, id.Describe())
+	}
+	if len(looping) > len(names) {
+		names = append(names, "others")
+	}
+	for id, r := range l.rates {
+		if r.limited {
+			notes = append(notes, plan.Note{Reason: plan.ReasonLoop, Source: id, Shared: true, Message: fmt.Sprintf(
+				"it keeps changing this Node, so its changes are written at most once in %s", writeInterval)})
+		}
+	}
+	for _, id := range looping {
+		note := plan.Note{Reason: plan.ReasonLoop, Source: id.Owner(), Shared: true, Message: fmt.Sprintf(
+			"each write for %s leads to another, so labelsync waits longer before each; one of them must stop reading what is written", strings.Join(names, ", "))}
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
+// doubled is first after that many doublings, up to most.
+func doubled(first time.Duration, times int, most time.Duration) time.Duration {
+	return min(first<<min(times, 16), most)
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
