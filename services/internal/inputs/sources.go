@@ -71,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Sources, error) {
 		Instance: options.Instance, Bus: options.Bus, ReadOnly: options.ReadOnly, Log: options.Log,
 		Leading: options.Leading, LastPosition: options.LastClaimPosition,
 	})
-	rules, err := rule.Start(ctx, rule.Options{Instance: options.Instance, Config: options.Config, Log: options.Log, ReadOnly: options.ReadOnly, Overlay: options.Overlay})
+	rules, err := rule.Start(ctx, rule.Options{Instance: options.Instance, Config: options.Config, Log: options.Log, ReadOnly: options.ReadOnly, Leading: options.Leading, Overlay: options.Overlay})
 	if err != nil {
 		return nil, err
 	}
