@@ -68,7 +68,7 @@ func (t *term) controlsSeen(before int64) int64 {
 
 func (t *term) publishSummary(ctx context.Context, controlsSeen int64) error {
 	now := time.Now()
-	summary := state.Summary{ControlsSeen: controlsSeen}
+	summary := state.Summary{ControlsSeen: controlsSeen, ClaimStore: t.sources.ClaimPosition()}
 	names, listed := t.clusters.names()
 	unserved := 0
 	for _, name := range names {
@@ -85,7 +85,7 @@ func (t *term) publishSummary(ctx context.Context, controlsSeen int64) error {
 		if part.Problem != "" {
 			unserved++
 		}
-		part.GrantsOut = t.grantsOut(name)
+		part.GrantsOut, part.UID = t.grantsOut(name), t.clusters.uid(name)
 		summary.Clusters = append(summary.Clusters, part)
 	}
 	if !listed {

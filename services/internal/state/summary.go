@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -16,12 +19,16 @@ type Summary struct {
 	// ControlsSeen is the revision of the controls with which every Node has been planned.
 	ControlsSeen int64            `json:"controlsSeen"`
 	Clusters     []ClusterSummary `json:"clusters"`
+	// ClaimStore is how far the claims have been read, by which the next leader notices a restored store.
+	ClaimStore claim.Position `json:"claimStore,omitzero"`
 }
 
 // ClusterSummary is the state of one cluster.
 type ClusterSummary struct {
 	// Name is NAMESPACE/NAME in a fleet, and empty otherwise.
 	Name string `json:"name,omitempty"`
+	// UID is that of the Cluster object whose claims NATS holds.
+	UID types.UID `json:"uid,omitempty"`
 	// Problem says why the cluster's Nodes cannot be read, and QueueProblem why no work can be queued.
 	Problem      string `json:"problem,omitempty"`
 	QueueProblem string `json:"queueProblem,omitempty"`
