@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/eventrule"
 	"github.com/labelsync/labelsync/services/internal/fleet"
 	"github.com/labelsync/labelsync/services/internal/grantstore"
@@ -44,7 +45,15 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 		w.log.Info("no longer leading")
 	}()
 	t := &term{watcher: w, controlsHealth: ops.NewCondition(w.log, "reading pauses, without which no Node is changed,")}
-	t.sources, err = inputs.Start(ctx, inputs.Options{Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Holds})
+	var follow func(context.Context)
+	t.state, follow = w.store.Follow(t.controlsChanged)
+	t.sources, err = inputs.Start(ctx, inputs.Options{
+		Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Holds,
+		LastClaimPosition: func() (claim.Position, error) {
+			summary, err := t.lastSummary()
+			return summary.ClaimStore, err
+		},
+	})
 	if err != nil {
 		return err
 	}
@@ -54,11 +63,12 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	if t.crew, err = fleet.NewCrew(w.settings.Fleet, w.config, w.log, t.serve); err != nil {
 		return err
 	}
-	var follow func(context.Context)
-	t.state, follow = w.store.Follow(t.controlsChanged)
 	go follow(ctx)
 	_ = wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return t.state.Settled(), nil })
 	t.controlsChanged()
+	for _, known := range t.state.Summary().Clusters {
+		t.clusters.setUID(known.Name, known.UID)
+	}
 
 	var running sync.WaitGroup
 	running.Go(func() { t.publishSummaries(ctx) })
@@ -69,6 +79,12 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	t.crew.Wait()
 	t.publishLastSummary(context.WithoutCancel(ctx))
 	return nil
+}
+
+// lastSummary is the stored summary, or why it is unknown.
+func (t *term) lastSummary() (state.Summary, error) {
+	_, err := t.state.Controls()
+	return t.state.Summary(), err
 }
 
 func (t *term) controlsChanged() {
