@@ -100,7 +100,7 @@ func TestPlanForetellsWhatThenHappens(t *testing.T) {
 		t.Errorf("the evictions are %s", got)
 	}
 	env.Apply(rule)
-	cli.until([]string{"status"}, "31 0 0 27 ok", "rule/drain evict 10% 3 of 3 27", "labelsync approve rule/drain")
+	cli.until([]string{"status"}, "31 0 0 27 Held", "rule/drain evict 10% 3 of 3 27", "labelsync approve rule/drain")
 	for i := range batch {
 		name := batchNode(i).Name
 		tainted, held := slices.Contains(foretold.Changes[0].Nodes, name), slices.Contains(foretold.Holds[0].Nodes, name)

@@ -33,6 +33,10 @@ spec:
       jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - description: Whether its events fail, or its claims find no Node
+      jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
     - description: The reason in full
       jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
@@ -295,8 +299,8 @@ spec:
             description: Status is what the watcher last saw.
             properties:
               conditions:
-                description: Conditions holds Ready. Once it is true, every gateway
-                  applies this generation.
+                description: Conditions holds Ready and Degraded. Once Ready is true,
+                  every gateway applies this generation.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -38,29 +38,56 @@ groups:
           summary: A budget is holding changes back.
           description: '{{ $value }} Nodes wait. Find the source with "labelsync status", then mend it or run "labelsync approve".'
       - alert: LabelsyncGateWaiting
-        # A cluster that keeps growing always has some Node at a gate, so those that are new do not count.
-        expr: |
-          sum by (job) (labelsync_reported_nodes{reason="GateWaiting"})
-            > sum by (job) (increase(labelsync_reports_total{reason="GateWaiting"}[15m]))
+        expr: max by (job) (labelsync_problem_age_seconds{reason="GateWaiting"}) > 900
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Nodes have waited at a gate for over 15 minutes.
           description: '"labelsync status" lists them, and "labelsync explain NODE" says what each waits on.'
       - alert: LabelsyncSourceUnknown
-        expr: sum by (job) (labelsync_reported_nodes{reason="SourceUnknown"}) > 0
+        expr: |
+          sum by (job) (labelsync_reported_nodes{reason="SourceUnknown"}) > 0
+            or sum by (job) (labelsync_problems{reason="SourceUnknown"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: A source cannot be read.
-          description: Its entries on {{ $value }} Nodes stay as they are. "labelsync status" gives the cause.
+          description: Its entries stay as they are. "labelsync status" gives the cause.
+      - alert: LabelsyncSourceBroken
+        expr: sum by (job, source) (labelsync_problems{reason=~"InvalidSource|EvaluationFailed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A rule or gate is broken.
+          description: '{{ $labels.source }} does not do what it says. "labelsync status" gives the cause.'
       - alert: LabelsyncEntriesNotApplied
-        expr: sum by (job, reason) (labelsync_reported_nodes{reason=~"Conflict|Fight|InvalidEntry|EntryRefused"}) > 0
+        expr: sum by (job, reason) (labelsync_reported_nodes{reason=~"Conflict|Fight|Loop|InvalidEntry|EntryRefused"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: Some wanted entries are not on their Nodes.
           description: '{{ $value }} Nodes report {{ $labels.reason }}. "labelsync status" lists them.'
+      - alert: LabelsyncCheckFailing
+        expr: max by (job, instance) (labelsync_failing_checks) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Something that a labelsync service depends on keeps failing.
+          description: The log of {{ $labels.instance }} gives the cause, and so does "labelsync status" while NATS works.
+      - alert: LabelsyncProblem
+        # Every reason but those that an operator chose, and those that another alert covers.
+        expr: |
+          sum by (job, reason, source) (labelsync_problems{
+            severity!="info",
+            reason!~"Paused|Suspended|DryRunMode|NoWorkers",
+            reason!~"Starting|ClusterUnreadable|Backlog|Held|GateWaiting|SourceUnknown|InvalidSource|EvaluationFailed|CheckFailing|NotReady|EventsRefused"
+          }) > 0
+            unless on (job, reason) labelsync_reported_nodes{reason=~"Conflict|Fight|Loop|InvalidEntry|EntryRefused|WriteFailed"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Something that was asked of labelsync is not happening.
+          description: '{{ $labels.reason }} {{ $labels.source }}: "labelsync status" gives the cause and the next step.'
       - alert: LabelsyncGatewayUnavailable
         expr: sum by (job, sender) (rate(labelsync_gateway_events_total{result="unavailable"}[5m])) > 0
         for: 10m

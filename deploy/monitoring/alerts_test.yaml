@@ -9,6 +9,10 @@ tests:
       - {series: 'labelsync_backlog_age_seconds{job="a"}', values: 20x60}
       - {series: 'labelsync_reported_nodes{job="a", reason="GateWaiting"}', values: 3x60}
       - {series: 'labelsync_reports_total{job="a", reason="GateWaiting"}', values: 3+1x60}
+      - {series: 'labelsync_problem_age_seconds{job="a", reason="GateWaiting"}', values: 180x60}
+      - {series: 'labelsync_problems{job="a", reason="GateWaiting", severity="info", source="gate/cni"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="Paused", severity="warning", source="rule/gpu"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="InvalidSource", severity="error"}', values: 0x60}
       - {series: 'labelsync_gateway_events_total{job="a", sender="s", result="stored"}', values: 0+5x60}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 45m, exp_samples: []}
@@ -22,6 +26,36 @@ tests:
         eval_time: 20m
         exp_samples: [{labels: '{alertname="LabelsyncNoLeader"}', value: 1}]
 
+  - name: one Node is stuck at a gate while another joins every 15 minutes
+    interval: 1m
+    input_series:
+      - {series: 'labelsync_leader{job="a"}', values: 1x60}
+      - {series: 'labelsync_reported_nodes{job="a", reason="GateWaiting"}', values: 1x60}
+      - {series: 'labelsync_reports_total{job="a", reason="GateWaiting"}', values: 1x9 2x14 3x14 4x14 5x5}
+      - {series: 'labelsync_problem_age_seconds{job="a", reason="GateWaiting"}', values: 0+60x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples: [{labels: '{alertname="LabelsyncGateWaiting"}', value: 1}]
+
+  - name: a broken rule and a deleted CRD that are on no Node, and a reason that no alert names
+    interval: 1m
+    input_series:
+      - {series: 'labelsync_leader{job="a"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="InvalidSource", severity="error", source="rule/gpu"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="SourceUnknown", severity="error", source="gate"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="Novel", severity="error", source="sender/s"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="Fight", severity="error", source="rule/a"}', values: 1x60}
+      - {series: 'labelsync_reported_nodes{job="a", reason="Fight"}', values: 1x60}
+    promql_expr_test:
+      - expr: count by (alertname, source) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples:
+          - {labels: '{alertname="LabelsyncSourceBroken", source="rule/gpu"}', value: 1}
+          - {labels: '{alertname="LabelsyncSourceUnknown"}', value: 1}
+          - {labels: '{alertname="LabelsyncProblem", source="sender/s"}', value: 1}
+          - {labels: '{alertname="LabelsyncEntriesNotApplied"}', value: 1}
+
   - name: every alert fires on its trouble
     interval: 1m
     input_series:
@@ -33,8 +67,10 @@ tests:
       - {series: 'labelsync_reported_nodes{job="b", reason="Held"}', values: 1x60}
       - {series: 'labelsync_reported_nodes{job="b", reason="SourceUnknown"}', values: 1x60}
       - {series: 'labelsync_reported_nodes{job="b", reason="Fight"}', values: 1x60}
-      - {series: 'labelsync_reported_nodes{job="b", reason="GateWaiting"}', values: 1x60}
-      - {series: 'labelsync_reports_total{job="b", reason="GateWaiting"}', values: 1x60}
+      - {series: 'labelsync_problem_age_seconds{job="b", reason="GateWaiting"}', values: 0+60x60}
+      - {series: 'labelsync_problems{job="b", reason="InvalidSource", severity="error", source="rule/gpu"}', values: 1x60}
+      - {series: 'labelsync_problems{job="b", reason="ClaimPending", severity="warning", source="sender/s"}', values: 1x60}
+      - {series: 'labelsync_failing_checks{job="b"}', values: 1x60}
       - {series: 'labelsync_gateway_events_total{job="b", sender="s", result="unavailable"}', values: 0+1x60}
       - {series: 'labelsync_gateway_events_total{job="b", sender="s", result="refused"}', values: 0+1x60}
       - {series: 'labelsync_gateway_senders_file_valid{job="b"}', values: 0x60}
@@ -42,4 +78,4 @@ tests:
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertstate="firing"})
         eval_time: 45m
-        exp_samples: [{labels: '{job="a"}', value: 1}, {labels: '{job="b"}', value: 11}]
+        exp_samples: [{labels: '{job="a"}', value: 1}, {labels: '{job="b"}', value: 14}]

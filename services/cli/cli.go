@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,9 @@ func AddCommands(root *cobra.Command) {
 		s := &session{}
 		command := build(s)
 		s.addFlags(command)
+		if command.Name() == "cleanup" {
+			command.SuggestFor = []string{"uninstall"}
+		}
 		root.AddCommand(command)
 	}
 }
@@ -49,7 +53,8 @@ func Finish(err error, stderr io.Writer) int {
 		return int(status)
 	}
 	if err != nil {
-		output.New(stderr).Failure(err)
+		// cobra indents its suggestions with tabs, which would be printed as escapes.
+		output.New(stderr).Failure(errors.New(strings.NewReplacer("\n\t", "\n  ", "\n\n", "\n").Replace(err.Error())))
 		return 1
 	}
 	return 0

@@ -18,6 +18,7 @@ import (
 
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/fields"
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -58,7 +59,7 @@ func doctorCommand(s *session) *cobra.Command {
 	d := &doctor{session: s}
 	command := &cobra.Command{
 		Use: "doctor", GroupID: askGroup, Args: arguments(0, 0),
-		Short: "Check permissions, CRDs, NATS, the services and rival writers",
+		Short: "Check permissions, CRDs, NATS, the services, the sources and rival writers",
 		Long: `Check what labelsync depends on, and say how to mend each fault. It changes nothing.
 Exit status: 1 if there is a problem, and 0 if there are at most warnings.`,
 		Example: `  labelsync doctor
@@ -182,39 +183,34 @@ func (d *doctor) checkWatcher(context.Context) {
 		d.addf(problem, "if it has not only just started, let it create and patch ConfigMaps in "+site.namespace, "%s leads, but has not written its state", site.watcher)
 	default:
 		d.addf(fine, "", "%s leads, version %s", site.watcher, site.state.Installation.Version)
-		d.checkSummary()
+		d.checkProblems()
 	}
 }
 
-// checkSummary passes on what only the running services know.
-func (d *doctor) checkSummary() {
-	if d.site.state.Installation.DryRun {
-		d.addf(warning, "unset LABELSYNC_DRY_RUN when you are ready", "it only reports, and nothing is written to Nodes")
-	}
-	for _, pause := range pauseViews(d.site.state.Controls.Pauses, d.cluster) {
-		d.addf(warning, d.next(strings.Fields("resume "+pause.Source)...), "%s is paused, by %s", pauseTarget(pause.Source, pause.Cluster), pause.By)
-	}
-	for _, cluster := range d.clusters() {
-		for _, cause := range []string{cluster.Problem, cluster.QueueProblem} {
-			if cause != "" {
-				d.addf(problem, fixFor(cause), "%s%s", clusterPrefix(cluster.Name), cause)
-			}
+// checkProblems passes on what only the running services know. Those that another check finds are left to it.
+func (d *doctor) checkProblems() {
+	now := time.Now()
+	views := slices.DeleteFunc(d.problemViews(d.site.problems(d.cluster, now), now), func(p problemView) bool {
+		reason := plan.Reason(p.Reason)
+		return reason == health.ReasonNoWorkers || reason == plan.ReasonFight || p.severity == health.Info && reason != health.ReasonStarting
+	})
+	verdicts := map[health.Severity]verdict{health.Info: fine, health.Warning: warning, health.Error: problem}
+	worstLeft := health.Info
+	for i, p := range views {
+		switch {
+		case i >= reportsShown:
+			worstLeft = max(worstLeft, p.severity)
+		case p.severity == health.Info:
+			d.addf(fine, "", "%s%s", clusterPrefix(p.Cluster), p.text())
+		case p.Count > 0:
+			d.addf(verdicts[p.severity], p.Next, "%s%s on %s: %s", clusterPrefix(p.Cluster), p.Reason, output.Count(p.Count, "Node"), p.text())
+		default:
+			d.addf(verdicts[p.severity], p.Next, "%s%s: %s", clusterPrefix(p.Cluster), p.Reason, p.text())
 		}
-		shown := 0
-		for _, report := range cluster.Reports {
-			if slices.Contains([]plan.Reason{plan.ReasonWriteFailed, plan.ReasonRefused, plan.ReasonSourceUnknown}, report.Reason) && shown < namesShown {
-				d.addf(problem, fixFor(report.Message), "%son %s, %s", clusterPrefix(cluster.Name), output.Count(report.Count, "Node"), report)
-				shown++
-			}
-		}
 	}
-}
-
-func fixFor(cause string) string {
-	if strings.Contains(cause, "cannot ") && strings.Contains(cause, "resource") {
-		return "grant that user the missing permission; labelsync tries again by itself"
+	if len(views) > reportsShown {
+		d.addf(verdicts[worstLeft], d.next("status", "-o", "json"), "and %d more", len(views)-reportsShown)
 	}
-	return "mend that cause; labelsync tries again by itself"
 }
 
 func clusterPrefix(name string) string {
@@ -232,7 +228,7 @@ func (d *doctor) clusters() []state.ClusterSummary {
 }
 
 func (d *doctor) checkRivals(ctx context.Context) {
-	const fix = "stop the other writer from managing that key, or take the key out of labelsync's source"
+	fix := health.Problem{Reason: plan.ReasonFight}.NextStep(d.next)
 	before := len(d.findings)
 	for _, cluster := range d.clusters() {
 		for _, report := range cluster.Reports {

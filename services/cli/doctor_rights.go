@@ -10,8 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/labelsync/labelsync/services/internal/lease"
-	"github.com/labelsync/labelsync/services/internal/machine"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -21,6 +19,8 @@ type right struct {
 	resource        string
 	verbs           []string
 	namespace, name string
+	// optional rights are not needed by every installation.
+	optional bool
 }
 
 // identity is a user, and the rights that its job needs.
@@ -31,37 +31,6 @@ type identity struct {
 }
 
 var reading = []string{"list", "watch"}
-
-// watcherRights leaves out what only some rules need. The watcher reports those itself.
-func (d *doctor) watcherRights() []right {
-	site, published := d.site, d.site.state.Installation
-	rights := []right{
-		{resource: "customresourcedefinitions.apiextensions.k8s.io", verbs: []string{"get", "list", "watch"}},
-		{resource: "noderules.labelsync.io", verbs: reading},
-		{resource: "nodegates.labelsync.io", verbs: reading},
-		{resource: "eventrules.labelsync.io", verbs: reading},
-		{resource: "eventrules.labelsync.io/status", verbs: []string{"patch"}},
-		{resource: "noderules.labelsync.io/status", verbs: []string{"patch"}},
-		{resource: "nodegates.labelsync.io/status", verbs: []string{"patch"}},
-		{resource: "leases.coordination.k8s.io", verbs: []string{"get", "update"}, namespace: site.namespace, name: lease.Name(site.instance)},
-		{resource: "configmaps", verbs: []string{"get", "list", "watch", "update", "patch"}, namespace: site.namespace, name: state.Name(site.instance)},
-	}
-	if !published.Fleet {
-		rights = append(rights, right{resource: "nodes", verbs: reading}, right{resource: "events", verbs: []string{"create"}, namespace: metav1.NamespaceDefault})
-	}
-	if machines := published.Machines; machines.Mode != machine.Ignore && machines.Kubeconfig == "" && d.servesGroup("cluster.x-k8s.io") {
-		namespace, _, _ := strings.Cut(machines.Cluster, "/")
-		rights = append(rights, right{resource: "machines.cluster.x-k8s.io", verbs: reading, namespace: namespace}, right{resource: "clusters.cluster.x-k8s.io", verbs: reading, namespace: namespace})
-	}
-	return rights
-}
-
-func (d *doctor) workerRights() []right {
-	if d.site.state.Installation.Fleet {
-		return nil // it writes with each Cluster's own kubeconfig
-	}
-	return []right{{resource: "nodes", verbs: []string{"patch"}}}
-}
 
 func (d *doctor) operatorRights() []right {
 	rights := []right{
@@ -88,8 +57,14 @@ func (d *doctor) identities(ctx context.Context) []identity {
 			users[deployment.Labels[componentLabel]] = "system:serviceaccount:" + deployment.Namespace + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
 		}
 	}
-	watcher := identity{cmp.Or(d.watcherUser, users["watcher"], users["all"]), "the watcher", d.watcherRights()}
-	worker := identity{cmp.Or(d.workerUser, users["worker"], users["all"]), "the worker", d.workerRights()}
+	service := func(name, user string) identity {
+		rights, err := d.chartRights(name)
+		if err != nil {
+			d.addf(problem, "", "%v", err)
+		}
+		return identity{cmp.Or(user, users[name], users["all"]), "the " + name, rights}
+	}
+	watcher, worker := service("watcher", d.watcherUser), service("worker", d.workerUser)
 	if watcher.user == "" && worker.user == "" && d.site.lease == nil {
 		return []identity{{job: "'labelsync all'", rights: slices.Concat(watcher.rights, worker.rights)}}
 	}
@@ -111,7 +86,7 @@ func (d *doctor) checkRights(ctx context.Context) {
 				break
 			}
 			if len(missing) > 0 {
-				d.addf(problem, d.grantCommands(name, needed, missing), "%s may not %s %s, as needed for %s", name, strings.Join(missing, ", "), needed.resource, who.job)
+				d.addf(map[bool]verdict{false: problem, true: warning}[needed.optional], d.grantCommands(name, needed, missing), "%s may not %s %s, as needed for %s", name, strings.Join(missing, ", "), needed.resource, who.job)
 			}
 		}
 		if len(d.findings) == before {

@@ -105,7 +105,7 @@ func (s *session) explain(ctx context.Context, argument string) (explanation, er
 	o := outlooks[0]
 	answer := explanation{
 		Node: name, Instance: v.site.instance, Entries: explainEntries(o), Overrides: overrideViews(o.result.Record.Overrides),
-		Notes: []noteView{}, Caveats: append(v.caveats, v.site.stalls(s.cluster)...),
+		Notes: []noteView{}, Caveats: append(v.caveats, v.site.blockers(s.cluster)...),
 	}
 	for _, report := range v.site.writeReports(s.cluster) {
 		if slices.Contains(report.Nodes, name) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -17,7 +18,7 @@ func (s *session) printExplanation(a explanation) {
 	s.out.Linef(output.Heading, "Node %s", a.Node)
 	for _, note := range a.Notes {
 		if reason := plan.Reason(note.Reason); !slices.Contains(shownWithEntries, reason) || note.Kind == "" {
-			s.out.Linef(map[bool]output.Style{true: output.Warning, false: output.Bad}[reason.Routine()], "  %s: %s", note.Reason, note.text())
+			s.out.Linef(severityStyles[health.Problem{Reason: reason}.Severity(time.Now())], "  %s: %s", note.Reason, note.text())
 		}
 	}
 	brief := indented("ENTRY", "WANTED BY", "SINCE")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -9,9 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
+
+const reasonsShown = 3
 
 type statusAnswer struct {
 	Instance  string `json:"instance"`
@@ -25,6 +29,9 @@ type statusAnswer struct {
 	Pauses      []pauseView     `json:"pauses"`
 	Clusters    []clusterStatus `json:"clusters"`
 	Caveats     []string        `json:"caveats"`
+	// Health is ok, starting, warning or error. It sums up Problems, which has all that the other fields say is amiss.
+	Health   string        `json:"health"`
+	Problems []problemView `json:"problems"`
 }
 
 type clusterStatus struct {
@@ -39,6 +46,8 @@ type clusterStatus struct {
 	Overrides    []nodeOverride `json:"overrides"`
 	Reports      []reportView   `json:"reports"`
 	MoreReports  int            `json:"moreReports"`
+	// Health takes the problems of the whole installation into account.
+	Health string `json:"health"`
 }
 
 type nodeOverride struct {
@@ -91,12 +100,18 @@ func (s *session) status(ctx context.Context) (statusAnswer, error) {
 			answer.Caveats = append(answer.Caveats, "overrides are shown as the watcher last saw them: "+firstLine(err))
 		}
 	}
+	now := time.Now()
+	byCluster := site.problems(s.cluster, now)
+	answer.Problems, answer.Health = s.problemViews(byCluster, now), health.Overall(slices.Concat(slices.Collect(maps.Values(byCluster))...), now)
+	for i, cluster := range answer.Clusters {
+		answer.Clusters[i].Health = health.Overall(slices.Concat(byCluster[""], byCluster[cluster.Name]), now)
+	}
 	return answer, nil
 }
 
 func viewCluster(site *installation, summary state.ClusterSummary) clusterStatus {
 	status := clusterStatus{
-		Name: summary.Name, Problems: append([]string{}, site.stalls(summary.Name)...), Nodes: summary.Nodes, Backlog: summary.Backlog,
+		Name: summary.Name, Problems: append([]string{}, site.blockers(summary.Name)...), Nodes: summary.Nodes, Backlog: summary.Backlog,
 		BacklogSince: summary.BacklogSince, Failing: summary.Failing, Holds: holdViews(summary.Holds),
 		Overrides: []nodeOverride{}, Reports: []reportView{}, MoreReports: summary.MoreReports,
 	}
@@ -134,10 +149,13 @@ func (s *session) printStatus(a statusAnswer) {
 	}
 	s.printOverview(a)
 	s.printPauses("Paused", a.Pauses)
+	if a.Fleet || len(a.Clusters) == 0 {
+		s.printCluster(clusterStatus{}, a.Problems)
+	}
 	for _, cluster := range a.Clusters {
 		scoped := *s
 		scoped.cluster = cluster.Name
-		scoped.printCluster(cluster)
+		scoped.printCluster(cluster, a.Problems)
 	}
 	s.printCaveats(a.Caveats)
 }
@@ -146,49 +164,69 @@ func (s *session) printOverview(a statusAnswer) {
 	// Only a fleet has use for the first column.
 	first := map[bool]int{false: 1}[a.Fleet]
 	table := output.NewTable([]string{"CLUSTER", "NODES", "BACKLOG", "FAILING", "HELD", "HEALTH"}[first:]...)
-	troubled := false
 	for _, c := range a.Clusters {
-		style, health, backlog, held := output.Plain, "ok", strconv.Itoa(c.Backlog), 0
-		if len(c.Problems) > 0 {
-			style, health, troubled = output.Bad, c.Problems[0], true
-		} else if c.Failing > 0 {
-			style, health = output.Bad, "writes are failing"
-		}
+		style, summary := healthCell(c, a.Problems)
+		backlog, held := strconv.Itoa(c.Backlog), 0
 		if !c.BacklogSince.IsZero() {
 			backlog += " since " + output.Moment(c.BacklogSince, time.Now())
 		}
 		for _, hold := range c.Holds {
 			held += hold.Count
 		}
-		table.Row(style, []string{c.Name, strconv.Itoa(c.Nodes), backlog, strconv.Itoa(c.Failing), strconv.Itoa(held), health}[first:]...)
+		table.Row(style, []string{c.Name, strconv.Itoa(c.Nodes), backlog, strconv.Itoa(c.Failing), strconv.Itoa(held), summary}[first:]...)
 	}
 	s.out.Blank()
 	s.out.Table(table)
-	if troubled {
+	if slices.ContainsFunc(a.Clusters, func(c clusterStatus) bool { return len(c.Problems) > 0 && c.Health == health.Error.String() }) {
 		s.out.Linef(output.Plain, "To find the cause: %s", s.next("doctor"))
 	}
 }
 
-func (s *session) printCluster(c clusterStatus) {
+// healthCell says what blocks the cluster, or else names the worst reasons.
+func healthCell(c clusterStatus, problems []problemView) (output.Style, string) {
+	problems = slices.DeleteFunc(slices.Clone(problems), func(p problemView) bool {
+		return p.severity == health.Info || p.Cluster != "" && p.Cluster != c.Name
+	})
+	if len(problems) == 0 {
+		return output.Plain, c.Health
+	}
+	slices.SortStableFunc(problems, func(a, b problemView) int { return int(b.severity) - int(a.severity) })
+	style := severityStyles[problems[0].severity]
+	switch {
+	case len(c.Problems) > 0:
+		return style, c.Problems[0]
+	case c.Failing > 0:
+		return style, "writes are failing"
+	}
+	var reasons []string
+	for _, p := range problems {
+		if !slices.Contains(reasons, p.Reason) {
+			reasons = append(reasons, p.Reason)
+		}
+	}
+	return style, output.Some(reasons, len(reasons), reasonsShown)
+}
+
+func (s *session) printCluster(c clusterStatus, problems []problemView) {
 	suffix := ""
 	if c.Name != "" {
 		suffix = " in " + c.Name
 	}
-	var faults, gates, others []reportView
-	for _, report := range c.Reports {
-		switch reason := plan.Reason(report.Reason); {
-		case reason == plan.ReasonHeld && slices.ContainsFunc(c.Holds, func(h holdView) bool { return h.Source == report.Source }):
+	var faults, gates, others []problemView
+	for _, p := range problems {
+		switch reason := plan.Reason(p.Reason); {
+		case p.Cluster != c.Name, c.shownElsewhere(p):
 		case reason == plan.ReasonGateWaiting:
-			gates = append(gates, report)
-		case reason.Routine():
-			others = append(others, report)
+			gates = append(gates, p)
+		case p.severity == health.Info:
+			others = append(others, p)
 		default:
-			faults = append(faults, report)
+			faults = append(faults, p)
 		}
 	}
-	s.printReports("Failures and conflicts"+suffix, output.Bad, faults)
+	s.printProblems("Problems"+suffix, faults)
 	s.printHolds("Held by a budget"+suffix, c.Holds)
-	s.printReports("Gates that are waiting"+suffix, output.Warning, gates)
+	s.printProblems("Gates that are waiting"+suffix, gates)
 	if len(c.Overrides) > 0 {
 		s.section("Overrides" + suffix)
 		table := indented("NODE", "ENTRY", "UNTIL", "BY", "WHY")
@@ -197,12 +235,28 @@ func (s *session) printCluster(c clusterStatus) {
 		}
 		s.out.Table(table)
 	}
-	s.printReports("Also"+suffix, output.Plain, others)
+	s.printProblems("Also"+suffix, others)
 	if c.MoreReports > 0 {
 		s.out.Linef(output.Faint, "%s did not fit in the watcher's summary. To see all: %s", output.Count(c.MoreReports, "more cause"), s.next("plan"))
 	}
 	if troubles := slices.Concat(faults, gates); len(troubles) > 0 && len(troubles[0].Nodes) > 0 {
 		s.out.Blank()
 		s.out.Linef(output.Faint, "To look at one Node: %s", s.next("explain", troubles[0].Nodes[0]))
+	}
+}
+
+// shownElsewhere reports whether a table, or the first lines, say the same.
+func (c clusterStatus) shownElsewhere(p problemView) bool {
+	switch plan.Reason(p.Reason) {
+	case plan.ReasonHeld:
+		return p.Kind == "" && slices.ContainsFunc(c.Holds, func(h holdView) bool { return h.Source == p.Source })
+	case plan.ReasonPaused:
+		return p.Count == 0
+	case plan.ReasonOverridden:
+		return !slices.ContainsFunc(c.Reports, func(r reportView) bool { return r.Reason == p.Reason })
+	case health.ReasonBacklog:
+		return p.severity == health.Info
+	default:
+		return p.Reason == string(health.ReasonDryRunMode)
 	}
 }

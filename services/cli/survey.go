@@ -182,21 +182,3 @@ func (i *installation) writeReports(cluster string) []state.Report {
 		return report.Reason != plan.ReasonWriteFailed && report.Reason != plan.ReasonRefused && report.Reason != plan.ReasonFight
 	})
 }
-
-// stalls say why a change that is due might not be written.
-func (i *installation) stalls(cluster string) []string {
-	summary, _ := i.state.Summary.Cluster(cluster)
-	var stalls []string
-	switch {
-	case i.hidden != nil:
-	case i.watcher == "":
-		stalls = append(stalls, "no watcher is running, so nothing changes for now")
-	case summary.Problem != "":
-		stalls = append(stalls, "the watcher has a problem: "+summary.Problem)
-	case summary.QueueProblem != "":
-		stalls = append(stalls, "the watcher cannot queue work: "+summary.QueueProblem)
-	case summary.NoWorkers:
-		stalls = append(stalls, "no worker is running, so nothing changes for now")
-	}
-	return stalls
-}

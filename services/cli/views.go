@@ -144,12 +144,13 @@ func (s *session) printHolds(title string, holds []holdView) {
 	var commands []string
 	for _, h := range holds {
 		table.Row(output.Warning, h.Source, h.Class+" "+h.Budget, fmt.Sprintf("%d of %d", h.Used, h.Allowed), strconv.Itoa(h.Count), output.Some(h.Nodes, h.Count, namesShown))
-		commands = append(commands, s.next("approve", h.Source))
+		how := map[bool]string{true: "They go ahead as room frees, or all at once with: ", false: "Those that wait for approval go ahead with: "}
+		commands = append(commands, how[state.Class(h.Class).Budgeted()]+s.next("approve", h.Source))
 	}
 	s.out.Table(table)
 	slices.Sort(commands)
 	for _, command := range slices.Compact(commands) {
-		s.out.Linef(output.Plain, "  They go ahead as room frees, or all at once with: %s", command)
+		s.out.Linef(output.Plain, "  %s", command)
 	}
 }
 

@@ -48,6 +48,7 @@ func rootCommand() *cobra.Command {
 }
 
 func serviceCommand(short string, process service.Process) *cobra.Command {
+	process.Services = append(process.Services, reportChecks(process.Name))
 	return &cobra.Command{
 		Use: process.Name, Short: short, GroupID: servicesGroup, Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return process.Run(command.Context()) },

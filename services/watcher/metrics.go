@@ -1,6 +1,7 @@
 package watcher
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -17,13 +19,10 @@ var (
 	ageGauge     = prometheus.NewDesc("labelsync_backlog_age_seconds", "How long the oldest Node in the backlog has waited; failing Nodes aside.", nil, nil)
 	failingGauge = prometheus.NewDesc("labelsync_failing_nodes", "Nodes whose last write failed or was partly refused.", nil, nil)
 	notedGauge   = prometheus.NewDesc("labelsync_reported_nodes", "Nodes with a standing report, by reason.", []string{"reason"}, nil)
-)
 
-// These have a series from the start, so that alerts on them need no default.
-var commonReasons = []plan.Reason{
-	plan.ReasonInvalid, plan.ReasonRefused, plan.ReasonConflict, plan.ReasonHeld, plan.ReasonSourceUnknown,
-	plan.ReasonGateWaiting, plan.ReasonFight, plan.ReasonRecordLost, plan.ReasonWriteFailed,
-}
+	problemsGauge   = prometheus.NewDesc("labelsync_problems", "Standing problems, as status lists them.", []string{"reason", "severity", "source"}, nil)
+	problemAgeGauge = prometheus.NewDesc("labelsync_problem_age_seconds", "How long the oldest standing problem of each reason has lasted.", []string{"reason"}, nil)
+)
 
 // metrics also collects the gauges, which it counts at each scrape.
 type metrics struct {
@@ -35,6 +34,8 @@ type metrics struct {
 
 	mu       sync.Mutex
 	clusters map[*cluster]bool
+	// problems are those of the latest summary, before it was cut to fit.
+	problems []health.Problem
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -54,7 +55,8 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.005, 2, 16),
 		}),
 	}
-	for _, reason := range commonReasons {
+	// Series that are there from the start need no default in an alert.
+	for _, reason := range health.NoteReasons() {
 		m.reports.WithLabelValues(string(reason))
 	}
 	registerer.MustRegister(m)
@@ -72,12 +74,19 @@ func (m *metrics) track(c *cluster) (untrack func()) {
 	}
 }
 
+func (m *metrics) setProblems(byCluster map[string][]health.Problem) {
+	problems := slices.Concat(slices.Collect(maps.Values(byCluster))...)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.problems = problems
+}
+
 func (m *metrics) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(m, out) }
 
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	var total tally
 	noted := map[plan.Reason]int{}
-	for _, reason := range commonReasons {
+	for _, reason := range health.NoteReasons() {
 		noted[reason] = 0
 	}
 	now := time.Now()
@@ -92,6 +101,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			}
 		}
 	}
+	problems := m.problems
 	m.mu.Unlock()
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
@@ -102,6 +112,12 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	gauge(failingGauge, float64(total.failing))
 	for reason, nodes := range noted {
 		gauge(notedGauge, float64(nodes), string(reason))
+	}
+	for series, count := range health.Count(problems, now) {
+		gauge(problemsGauge, float64(count), string(series.Reason), series.Severity.String(), series.Source.String())
+	}
+	for reason, age := range health.Ages(problems, now) {
+		gauge(problemAgeGauge, age.Seconds(), string(reason))
 	}
 }
 

@@ -1,14 +1,15 @@
 package watcher
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/report"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -23,18 +24,18 @@ const (
 )
 
 // publishSummaries keeps the ConfigMap current until ctx ends.
-func (t *term) publishSummaries(ctx context.Context) {
-	health := ops.NewCondition(t.log, "writing the state ConfigMap")
+func (m *monitor) publishSummaries(ctx context.Context) {
+	writing := ops.NewCondition(m.log, "writing the state ConfigMap")
 	var (
 		summarisedAt time.Time
 		seen         int64
 	)
 	for ctx.Err() == nil {
-		latest := t.controlsSeen(seen)
-		if _, listed := t.clusters.names(); time.Since(summarisedAt) >= summaryEvery || latest != seen && listed {
-			err := errors.Join(t.publishSummary(ctx, latest), t.dropSpentApprovals(ctx))
+		latest := m.controlsSeen(seen)
+		if _, listed := m.clusters.names(); time.Since(summarisedAt) >= summaryEvery || latest != seen && listed {
+			err := errors.Join(m.publishSummary(ctx, latest), m.dropSpentApprovals(ctx))
 			if ctx.Err() == nil {
-				health.Set(err)
+				writing.Set(err)
 			}
 			summarisedAt, seen = time.Now(), latest
 		}
@@ -46,11 +47,12 @@ func (t *term) publishSummaries(ctx context.Context) {
 }
 
 // publishLastSummary tells the next leader exactly whether grants are outstanding.
-func (t *term) publishLastSummary(ctx context.Context) {
-	if t.elector.Holds() {
+func (m *monitor) publishLastSummary(ctx context.Context) {
+	defer m.metrics.setProblems(nil)
+	if m.elector.Holds() {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		_ = t.publishSummary(ctx, t.state.Summary().ControlsSeen)
+		_ = m.publishSummary(ctx, m.state.Summary().ControlsSeen)
 	}
 }
 
@@ -66,40 +68,36 @@ func (t *term) controlsSeen(before int64) int64 {
 	return revision
 }
 
-func (t *term) publishSummary(ctx context.Context, controlsSeen int64) error {
+func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error {
 	now := time.Now()
-	summary := state.Summary{ControlsSeen: controlsSeen, ClaimStore: t.sources.ClaimPosition()}
-	names, listed := t.clusters.names()
+	if now.Sub(m.refreshed) >= state.RefreshEvery {
+		m.refreshed = now
+	}
+	summary := state.Summary{Refreshed: toSecond(m.refreshed), ControlsSeen: controlsSeen, ClaimStore: m.sources.ClaimPosition()}
+	names, listed := m.clusters.names()
 	unserved := 0
 	for _, name := range names {
-		part := state.ClusterSummary{Name: name}
-		problems := []error{t.crew.Problem(name), t.controlsHealth.Err()}
-		if c := t.clusters.get(name); c != nil {
-			part, problems = c.summarise(now), append(problems, c.reading.Err())
-		}
-		if problem := cmp.Or(problems...); errors.Is(problem, ops.ErrStarting) {
-			part.Problem = "its Nodes have not been read yet"
-		} else if problem != nil {
-			part.Problem = problem.Error()
-		}
+		part := m.summarise(name, now)
 		if part.Problem != "" {
 			unserved++
 		}
-		part.GrantsOut, part.UID = t.grantsOut(name), t.clusters.uid(name)
 		summary.Clusters = append(summary.Clusters, part)
 	}
 	if !listed {
-		summary.Clusters = t.state.Summary().Clusters
+		summary.Clusters = m.state.Summary().Clusters
 		unserved = max(1, len(summary.Clusters))
 	}
-	t.metrics.unserved.Set(float64(unserved))
+	m.addProblems(&summary, listed, now)
+	m.metrics.unserved.Set(float64(unserved))
+	controls, _ := m.state.Controls()
+	m.metrics.setProblems(state.State{Installation: m.installation, Controls: controls, Summary: summary}.ProblemsByCluster(now))
 	summary.Fit()
-	if !t.elector.Holds() {
+	if !m.elector.Holds() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
 	defer cancel()
-	return t.state.Publish(ctx, t.installation, summary)
+	return m.state.Publish(ctx, m.installation, summary)
 }
 
 func (t *term) dropSpentApprovals(ctx context.Context) error {
@@ -119,60 +117,71 @@ func (t *term) dropSpentApprovals(ctx context.Context) error {
 	return err
 }
 
-func (c *cluster) summarise(now time.Time) state.ClusterSummary {
-	summary := state.ClusterSummary{Name: c.name, NoWorkers: c.link.noWorkers.Load()}
-	for _, problem := range []error{c.link.publishing.Err(), c.link.opening.Err(), c.conn.Health.Err()} {
-		if problem != nil && !errors.Is(problem, ops.ErrStarting) {
-			summary.QueueProblem = problem.Error()
+func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
+	part := state.ClusterSummary{Name: name, UID: m.clusters.uid(name), GrantsOut: m.grantsOut(name)}
+	reading := []error{m.crew.Problem(name), m.controlsHealth.Err(), ops.ErrStarting}
+	if c := m.clusters.get(name); c != nil {
+		reading[2] = c.reading.Err()
+		part.NoWorkers, part.QueueProblem = c.link.noWorkers.Load(), firstFailure(c.conn.Health.Err(), c.link.opening.Err(), c.link.publishing.Err())
+		if c.open.Load() {
+			m.summariseNodes(c, &part, now)
+			part.Problems = m.prepare(name, c.problems(), now)
+			c.reporter.RepeatIfDue(func() []report.Standing { return m.standing(c) })
+		} else {
+			reading = append(reading, ops.ErrStarting)
 		}
 	}
-	if !c.open.Load() {
-		return summary
+	if part.Problem = firstFailure(reading...); part.Problem == "" && errors.Join(reading...) != nil {
+		part.Problem, part.StartingSince = state.NotReadYet, m.firstSeen.of(cause{cluster: name, reason: health.ReasonStarting}, now)
 	}
+	return part
+}
+
+// firstFailure passes over what is only starting.
+func firstFailure(errs ...error) string {
+	for _, err := range errs {
+		if err != nil && !errors.Is(err, ops.ErrStarting) {
+			return err.Error()
+		}
+	}
+	return ""
+}
+
+func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now time.Time) {
 	var total tally
 	reports := map[plan.Note]*state.Report{}
 	for name, node := range c.states() {
 		for _, note := range total.add(node, now) {
+			since := m.sinceOf(c, node, note)
 			// A sender's many claims that wait for one budget are one cause.
 			if note.Reason == plan.ReasonHeld {
 				note.Source = note.Source.Owner()
 			}
-			report := reports[note.Note]
-			if report == nil {
-				report = &state.Report{Note: note.Note}
-				reports[note.Note] = report
+			same := reports[note.Note]
+			if same == nil {
+				same = &state.Report{Note: note.Note}
+				reports[note.Note] = same
 			}
-			report.Nodes, report.Since = append(report.Nodes, name), earliest(report.Since, note.since)
+			same.Nodes, same.Since = append(same.Nodes, name), earliest(same.Since, since)
 		}
 	}
-	summary.Nodes, summary.Backlog, summary.Failing = total.nodes, total.backlog, total.failing
-	summary.BacklogSince, summary.Holds, summary.Reports = toSecond(total.oldest), c.inputs.Ledger().Holds(), sortReports(reports)
-	return summary
+	part.Nodes, part.Backlog, part.Failing = total.nodes, total.backlog, total.failing
+	part.BacklogSince, part.Holds, part.Reports = toSecond(total.oldest), c.inputs.Ledger().Holds(), sortReports(reports, now)
 }
 
-func sortReports(byNote map[plan.Note]*state.Report) []state.Report {
+func sortReports(byNote map[plan.Note]*state.Report, now time.Time) []state.Report {
 	reports := make([]state.Report, 0, len(byNote))
-	for _, report := range byNote {
-		slices.Sort(report.Nodes)
-		report.Nodes = slices.Compact(report.Nodes)
-		report.Count, report.Since = len(report.Nodes), toSecond(report.Since)
-		if !onlyWatcherKnows(report.Reason) {
-			report.Nodes = report.Nodes[:min(report.Count, exampleNodes)]
+	for _, same := range byNote {
+		slices.Sort(same.Nodes)
+		same.Nodes = slices.Compact(same.Nodes)
+		same.Count, same.Since, same.Message = len(same.Nodes), toSecond(same.Since), health.Truncate(same.Message)
+		if !health.OnlyWatcherKnows(same.Reason) {
+			same.Nodes = same.Nodes[:min(same.Count, exampleNodes)]
 		}
-		reports = append(reports, *report)
+		reports = append(reports, *same)
 	}
-	rank := map[bool]int{true: 1}
-	slices.SortFunc(reports, func(a, b state.Report) int {
-		if order := cmp.Or(rank[a.Reason.Routine()]-rank[b.Reason.Routine()], b.Count-a.Count, cmp.Compare(a.Reason, b.Reason)); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.String(), b.String())
-	})
+	health.Sort(reports, now, state.Report.Problem)
 	return reports
-}
-
-func onlyWatcherKnows(reason plan.Reason) bool {
-	return reason == plan.ReasonWriteFailed || reason == plan.ReasonRefused || reason == plan.ReasonFight
 }
 
 func toSecond(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }

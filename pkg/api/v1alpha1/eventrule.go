@@ -11,6 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,description="Why"
 // +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.type`,description="The events that it takes"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`,description="Time since creation"
+// +kubebuilder:printcolumn:name="Degraded",type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`,description="Whether its events fail, or its claims find no Node"
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,description="The reason in full",priority=1
 type EventRule struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -130,12 +131,25 @@ type ComputedTarget struct {
 // ReasonNotCopied goes with an EventRule's Ready=False: this generation could not be stored in NATS.
 const ReasonNotCopied = "NotCopied"
 
+// ConditionDegraded says whether an EventRule has lately failed to do what its events ask for.
+const ConditionDegraded = "Degraded"
+
+// The reasons of the Degraded condition.
+const (
+	// ReasonEventsFailing goes with Degraded=True: the rule failed on an event in the last 15 minutes.
+	ReasonEventsFailing = "EventsFailing"
+	// ReasonClaimsPending goes with Degraded=True: some of its claims have long found no Node.
+	ReasonClaimsPending = "ClaimsPending"
+	// ReasonNoFailures goes with Degraded=False.
+	ReasonNoFailures = "NoFailures"
+)
+
 // EventRuleStatus says whether gateways apply an EventRule.
 type EventRuleStatus struct {
 	// ObservedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions holds Ready. Once it is true, every gateway applies this generation.
+	// Conditions holds Ready and Degraded. Once Ready is true, every gateway applies this generation.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

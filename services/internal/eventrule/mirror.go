@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/bus"
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/settings"
@@ -40,32 +42,59 @@ var (
 // object is a cached EventRule.
 type object struct {
 	metav1.ObjectMeta
-	spec   json.RawMessage
-	status v1alpha1.EventRuleStatus
+	spec    json.RawMessage
+	status  v1alpha1.EventRuleStatus
+	senders []string
 	// broken says why the spec does not compile.
 	broken error
 }
 
-// mirror keeps NATS's copy of the rules, and their status.
-type mirror struct {
+// SyncerOptions are what a Syncer needs.
+type SyncerOptions struct {
+	Bus    *bus.Conn
+	Config *rest.Config
+	Fleet  bool
+	Log    *slog.Logger
+	// Leading is asked just before each write.
+	Leading func() bool
+}
+
+// Syncer keeps NATS's copy of the rules, and their status.
+type Syncer struct {
+	options          SyncerOptions
 	bucket           bucket
 	client           dynamic.Interface
 	cache            *kube.CustomCache[*object]
-	log              *slog.Logger
 	reading, copying *ops.Condition
 	reporting        *ops.Condition
 	// rules are those that were last known, or nil.
 	rules map[string]*object
+	// reportedAt is when each rule's status was last written.
+	reportedAt map[string]time.Time
+
+	mu       sync.Mutex
+	problems []health.Problem
+	failures Failures
 }
 
-// Mirror copies the installation's EventRules to NATS and writes their status, until ctx ends.
-func Mirror(ctx context.Context, conn *bus.Conn, config *rest.Config, fleet bool, log *slog.Logger) {
-	m := &mirror{
-		bucket: bucket{conn}, log: log, reading: ops.NewCondition(log, "reading EventRules"),
+// NewSyncer contacts nothing.
+func NewSyncer(options SyncerOptions) *Syncer {
+	log := options.Log
+	return &Syncer{
+		options: options, bucket: bucket{options.Bus}, reportedAt: map[string]time.Time{}, reading: ops.NewCondition(log, "reading EventRules"),
 		copying: ops.NewCondition(log, "copying EventRules to NATS"), reporting: ops.NewCondition(log, "writing the status of EventRules"),
 	}
+}
+
+// Mirror runs a Syncer that takes itself for the leader.
+func Mirror(ctx context.Context, conn *bus.Conn, config *rest.Config, fleet bool, log *slog.Logger) {
+	NewSyncer(SyncerOptions{Bus: conn, Config: config, Fleet: fleet, Log: log, Leading: func() bool { return true }}).Run(ctx)
+}
+
+// Run copies the installation's EventRules to NATS and writes their status, until ctx ends.
+func (m *Syncer) Run(ctx context.Context) {
 	var err error
-	if m.client, err = dynamic.NewForConfig(config); err != nil {
+	if m.client, err = dynamic.NewForConfig(m.options.Config); err != nil {
 		m.reading.Set(err)
 		return
 	}
@@ -80,7 +109,7 @@ func Mirror(ctx context.Context, conn *bus.Conn, config *rest.Config, fleet bool
 	m.cache, run = kube.NewCustomCache(m.client, kube.CustomOptions[*object]{
 		What: "EventRules", Resource: resource.GroupResource(),
 		Versions: func(*kube.CRD) []string { return []string{resource.Version} },
-		Trim:     func(raw *unstructured.Unstructured) *object { return trim(raw, fleet) },
+		Trim:     func(raw *unstructured.Unstructured) *object { return trim(raw, m.options.Fleet) },
 		OnChange: func(_, _ *object, _ bool) { wake() }, OnHealth: wake,
 	})
 	go run(ctx)
@@ -102,17 +131,18 @@ func trim(raw *unstructured.Unstructured, fleet bool) *object {
 	o.spec, _ = json.Marshal(raw.Object["spec"])
 	status, _, _ := unstructured.NestedMap(raw.Object, "status")
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &o.status)
-	o.broken = compileStored(storedRule{Name: o.Name, Spec: o.spec}, fleet).Err
+	compiled := compileStored(storedRule{Name: o.Name, Spec: o.spec}, fleet)
+	o.senders, o.broken = compiled.senders, compiled.Err
 	return o
 }
 
 // step goes on with the rules that were last known while they cannot be read.
-func (m *mirror) step(term context.Context) {
+func (m *Syncer) step(term context.Context) {
 	ctx, cancel := context.WithTimeout(term, stepTimeout)
 	defer cancel()
-	note := func(health *ops.Condition, err error) {
-		if term.Err() == nil && !kube.Pending(err) && !errors.Is(err, bus.ErrDisconnected) {
-			health.Set(err)
+	note := func(condition *ops.Condition, err error) {
+		if term.Err() == nil && !kube.Pending(err) && !errors.Is(err, bus.ErrDisconnected) && !errors.Is(err, errDeposed) {
+			condition.Set(err)
 		}
 	}
 	unread := m.refresh(ctx)
@@ -121,8 +151,9 @@ func (m *mirror) step(term context.Context) {
 		return
 	}
 	data, leftOut := encode(m.rules)
-	uncopied := m.bucket.ensure(ctx, data)
+	uncopied := m.bucket.ensure(ctx, data, m.options.Leading)
 	note(m.copying, uncopied)
+	m.setProblems(leftOut)
 	if unread != nil {
 		return
 	}
@@ -131,13 +162,14 @@ func (m *mirror) step(term context.Context) {
 		failure = cmp.Or(failure, m.report(ctx, rule, cmp.Or(leftOut[name], uncopied)))
 	}
 	note(m.reporting, failure)
+	maps.DeleteFunc(m.reportedAt, func(name string, _ time.Time) bool { return m.rules[name] == nil })
 }
 
-func (m *mirror) refresh(ctx context.Context) error {
+func (m *Syncer) refresh(ctx context.Context) error {
 	cache, err := m.cache.Current()
 	if errors.Is(err, kube.ErrCRDAbsent) {
 		// A copy from before this term shows that the CRD was deleted, not that it was never installed.
-		if _, err := m.bucket.read(ctx); m.rules == nil && !errors.Is(err, ErrNotLoaded) {
+		if _, _, err := m.bucket.read(ctx); m.rules == nil && !errors.Is(err, ErrNotLoaded) {
 			return err
 		}
 		m.rules = map[string]*object{}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,8 +16,11 @@ import (
 	"github.com/labelsync/labelsync/services/internal/kube"
 )
 
+// messageEvery is how often a status is written when only the latest failure has changed.
+const messageEvery = 30 * time.Second
+
 // report writes the rule's status if it has changed. uncopied says why NATS may not have the rule.
-func (m *mirror) report(ctx context.Context, rule *object, uncopied error) error {
+func (m *Syncer) report(ctx context.Context, rule *object, uncopied error) error {
 	ready := metav1.Condition{
 		Type: v1alpha1.ConditionReady, ObservedGeneration: rule.Generation,
 		Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonActive, Message: "gateways apply it",
@@ -30,20 +34,29 @@ func (m *mirror) report(ctx context.Context, rule *object, uncopied error) error
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, v1alpha1.ReasonNotCopied, uncopied.Error()
 	}
 	status := v1alpha1.EventRuleStatus{ObservedGeneration: rule.Generation, Conditions: slices.Clone(rule.status.Conditions)}
-	if !meta.SetStatusCondition(&status.Conditions, ready) {
+	degraded := m.degraded(rule)
+	before := meta.FindStatusCondition(rule.status.Conditions, v1alpha1.ConditionDegraded)
+	onlyMessage := before != nil && before.Reason == degraded.Reason && time.Since(m.reportedAt[rule.Name]) < messageEvery
+	readyChanged, degradedChanged := meta.SetStatusCondition(&status.Conditions, ready), meta.SetStatusCondition(&status.Conditions, degraded)
+	if !readyChanged && (!degradedChanged || onlyMessage) {
 		return nil
 	}
+	if !m.options.Leading() {
+		return errDeposed
+	}
+	m.reportedAt[rule.Name] = time.Now()
 	err := m.patchStatus(ctx, rule, status)
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		return nil // the cache is about to show why
-	case err == nil && ready.Status == metav1.ConditionFalse:
-		m.log.Warn("an EventRule is not in force", "rule", rule.Name, "reason", ready.Reason, "error", ready.Message)
+	case err == nil && readyChanged && ready.Status == metav1.ConditionFalse:
+		m.options.Log.Warn("an EventRule is not in force", "rule", rule.Name, "reason", ready.Reason, "error", ready.Message)
 	}
 	return kube.WithoutURL(err)
 }
 
-func (m *mirror) patchStatus(ctx context.Context, rule *object, status v1alpha1.EventRuleStatus) error {
+// patchStatus writes only over the version that was cached.
+func (m *Syncer) patchStatus(ctx context.Context, rule *object, status v1alpha1.EventRuleStatus) error {
 	patch, err := json.Marshal(struct {
 		Metadata metav1.ObjectMeta        `json:"metadata"`
 		Status   v1alpha1.EventRuleStatus `json:"status"`

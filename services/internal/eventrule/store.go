@@ -32,6 +32,8 @@ type storedRule struct {
 // ErrNotLoaded means that NATS holds no copy of the rules.
 var ErrNotLoaded = errors.New("EventRules are not loaded yet: no watcher has copied them to NATS")
 
+var errDeposed = errors.New("no longer leading")
+
 // bucket is a key-value bucket with one key. It is read through its stream, whose
 // leader answers, so a rule that is Ready is in force on every gateway.
 type bucket struct{ conn *bus.Conn }
@@ -39,9 +41,10 @@ type bucket struct{ conn *bus.Conn }
 func (b bucket) name() string    { return b.conn.Instance + "-eventrules" }
 func (b bucket) subject() string { return "$KV." + b.name() + ".rules" }
 
-func (b bucket) read(ctx context.Context) ([]byte, error) {
+// read also returns the revision, which is zero if the key was never written.
+func (b bucket) read(ctx context.Context) (data []byte, revision uint64, err error) {
 	if err := b.conn.Connected(); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	var message *jetstream.RawStreamMsg
 	stream, err := b.conn.JetStream.Stream(ctx, "KV_"+b.name())
@@ -49,25 +52,31 @@ func (b bucket) read(ctx context.Context) ([]byte, error) {
 		message, err = stream.GetLastMsgForSubject(ctx, b.subject())
 	}
 	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrMsgNotFound), err == nil && len(message.Data) == 0:
-		return nil, ErrNotLoaded
+	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrMsgNotFound):
+		return nil, 0, ErrNotLoaded
 	case err != nil:
-		return nil, fmt.Errorf("reading the EventRules from NATS: %w", err)
+		return nil, 0, fmt.Errorf("reading the EventRules from NATS: %w", err)
+	case len(message.Data) == 0:
+		return nil, message.Sequence, ErrNotLoaded
 	}
-	return message.Data, nil
+	return message.Data, message.Sequence, nil
 }
 
-// ensure writes data unless the bucket has it.
-func (b bucket) ensure(ctx context.Context, data []byte) error {
-	stored, err := b.read(ctx)
-	if errors.Is(err, ErrNotLoaded) {
+// ensure writes data unless the bucket has it. It reads, asks leading, and then writes over the
+// revision that it read, so a leader that is deposed at any point cannot undo its successor's write.
+func (b bucket) ensure(ctx context.Context, data []byte, leading func() bool) error {
+	stored, revision, err := b.read(ctx)
+	if errors.Is(err, ErrNotLoaded) && leading() {
 		_, err = b.conn.EnsureStream(ctx, jetstream.StreamConfig{
 			Name: "KV_" + b.name(), Description: "labelsync: the EventRules, for gateways", Subjects: []string{"$KV." + b.name() + ".>"},
 			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
 		})
 	}
-	if err == nil && !bytes.Equal(stored, data) {
-		_, err = b.conn.JetStream.Publish(ctx, b.subject(), data)
+	switch {
+	case !leading():
+		return errDeposed
+	case err == nil && !bytes.Equal(stored, data):
+		_, err = b.conn.JetStream.Publish(ctx, b.subject(), data, jetstream.WithExpectLastSequencePerSubject(revision))
 	}
 	return err
 }
@@ -92,7 +101,7 @@ func NewLoader(conn *bus.Conn, fleet bool) *Loader {
 
 // Load returns the rules in the order of their creation.
 func (l *Loader) Load(ctx context.Context) ([]*Rule, error) {
-	data, err := l.bucket.read(ctx)
+	data, _, err := l.bucket.read(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -3,45 +3,109 @@ package ops
 import (
 	"errors"
 	"log/slog"
+	"regexp"
 	"sync"
 	"time"
+
+	"github.com/labelsync/labelsync/services/internal/health"
 )
 
-// An outage's errors differ in detail, so a changed text is logged only this often.
-const relogAfter = 30 * time.Second
+const (
+	// An outage's errors differ in detail, so a changed text is logged only this often.
+	relogAfter = 30 * time.Second
+	// What a service depends on may be starting too, so it gets this long to answer for the first time.
+	startupGrace = 2 * time.Minute
+	// A failure that is not seen again lapses: its activity may have ended, or have no success to report.
+	failureLifetime = 90 * time.Second
+)
 
 // ErrStarting is the state of a Condition that has not been set yet.
 var ErrStarting = errors.New("starting")
 
+// denial matches the errors that waiting does not mend.
+var denial = regexp.MustCompile(`(?i)forbidden|unauthorized|violation|x509|tls:`)
+
+// failing holds this process's conditions whose latest attempt failed.
+var failing = struct {
+	sync.Mutex
+	conditions map[*Condition]bool
+}{conditions: map[*Condition]bool{}}
+
 // Condition is something that a service depends on. It logs a failure and its
-// end once each, however often they are seen.
+// end once each, however often they are seen. While it fails, it is among Problems.
 type Condition struct {
 	log  *slog.Logger
 	what string
 
 	mu       sync.Mutex
 	err      error
+	required bool
+	// graceEnds is zero once the condition has held, or has been denied.
+	graceEnds time.Time
+	// failingSince and failedAt are the first and the latest of a run of failures.
+	failingSince, failedAt time.Time
+	// waiting means that a failure within the grace period has been logged.
+	waiting  bool
 	logged   string
 	loggedAt time.Time
 }
 
 // NewCondition takes an activity, such as "connecting to NATS".
 func NewCondition(log *slog.Logger, what string) *Condition {
-	return &Condition{log: log, what: what, err: ErrStarting}
+	return &Condition{log: log, what: what, err: ErrStarting, graceEnds: time.Now().Add(startupGrace)}
 }
 
 // Set records how the latest attempt went.
 func (c *Condition) Set(err error) {
+	failing.Lock()
+	if err == nil {
+		delete(failing.conditions, c)
+	} else {
+		failing.conditions[c] = true
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	failing.Unlock()
+
+	now := time.Now()
 	c.err = err
-	switch {
-	case err == nil && c.logged != "":
-		c.logged = ""
-		c.log.Info(c.what + " works again")
-	case err != nil && (c.logged == "" || c.logged != err.Error() && time.Since(c.loggedAt) > relogAfter):
-		c.logged, c.loggedAt = err.Error(), time.Now()
-		c.log.Error(c.what+" failed; retrying", "error", c.logged)
+	if err == nil {
+		if c.logged != "" || c.waiting {
+			c.log.Info(c.what + " works again")
+		}
+		c.logged, c.waiting, c.graceEnds, c.failingSince = "", false, time.Time{}, time.Time{}
+		return
+	}
+	if c.failingSince.IsZero() || c.lapsed(now) {
+		c.failingSince = now
+	}
+	c.failedAt = now
+	if denial.MatchString(err.Error()) {
+		c.graceEnds = time.Time{}
+	}
+	c.logFailure(now)
+}
+
+func (c *Condition) logFailure(now time.Time) {
+	switch cause := c.err.Error(); {
+	case now.Before(c.graceEnds):
+		if !c.waiting {
+			c.waiting = true
+			c.log.Info(c.what+" does not work yet; waiting", "cause", cause)
+			time.AfterFunc(c.graceEnds.Sub(now), c.endGrace)
+		}
+	case c.logged == "" || c.logged != cause && now.Sub(c.loggedAt) > relogAfter:
+		c.logged, c.loggedAt = cause, now
+		c.log.Error(c.what+" failed; retrying", "error", cause)
+	}
+}
+
+// endGrace logs a failure that is set only once, however long it lasts.
+func (c *Condition) endGrace() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.graceEnds = (time.Time{}); c.err != nil {
+		c.logFailure(time.Now())
 	}
 }
 
@@ -50,4 +114,44 @@ func (c *Condition) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.err
+}
+
+func (c *Condition) lapsed(now time.Time) bool {
+	return !c.required && now.Sub(c.failedAt) > failureLifetime
+}
+
+func (c *Condition) problem(now time.Time) (p health.Problem, stands bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p = health.Problem{Reason: health.ReasonCheckFailing, Message: c.what + ": " + c.err.Error(), Since: c.failingSince}
+	switch {
+	case now.Before(c.graceEnds):
+		p.Reason = health.ReasonStarting
+	case c.required:
+		p.Reason = health.ReasonNotReady
+	}
+	return p, !c.lapsed(now)
+}
+
+// Problems are the conditions of this process that are failing.
+func Problems() (problems []health.Problem) {
+	now := time.Now()
+	failing.Lock()
+	defer failing.Unlock()
+	for c := range failing.conditions {
+		if problem, stands := c.problem(now); stands {
+			problems = append(problems, problem)
+		} else {
+			delete(failing.conditions, c)
+		}
+	}
+	health.SortProblems(problems, now)
+	return problems
+}
+
+// require makes a failure of the condition an error that does not lapse.
+func (c *Condition) require() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.required = true
 }

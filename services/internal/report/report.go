@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -29,9 +29,7 @@ const (
 	// them instead, when one cause touches thousands of Nodes.
 	eventsPerSecond = 50
 	eventBurst      = 100
-	maxQueuedEvents = 50_000
 	maxAttempts     = 8
-	maxMessageBytes = 1024
 
 	// A cause that many Nodes share is logged again only after it has been quiet this long.
 	sharedQuiet = time.Minute
@@ -43,19 +41,26 @@ type Reporter struct {
 	log      *slog.Logger
 	counter  *prometheus.CounterVec
 	events   corev1client.EventInterface
-	queue    workqueue.TypedRateLimitingInterface[pendingEvent]
+	queue    *eventQueue
 	health   *ops.Condition
+	// repeats holds the next round of Events for causes that still stand.
+	repeats chan []Standing
 
 	mu         sync.Mutex
 	sharedSeen map[plan.Note]time.Time
 	sweptAt    time.Time
+	repeatedAt time.Time
 }
 
 type pendingEvent struct {
 	node string
 	uid  types.UID
 	note plan.Note
-	at   time.Time
+	// since is when the cause began, and at when this Event was due.
+	since, at time.Time
+	// serial makes the Event's name, so that an attempt which landed after all is not repeated.
+	serial   int64
+	attempts int
 }
 
 // New returns a Reporter whose Events wait for Run. counter has the one label "reason".
@@ -70,7 +75,7 @@ func New(config *rest.Config, instance string, log *slog.Logger, counter *promet
 		instance: instance, log: log, counter: counter, sharedSeen: map[plan.Note]time.Time{},
 		// Kubernetes keeps the Events of cluster-scoped objects in the default namespace.
 		events: client.Events(metav1.NamespaceDefault),
-		queue:  workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[pendingEvent](time.Second, time.Minute)),
+		queue:  newEventQueue(), repeats: make(chan []Standing, 1), repeatedAt: time.Now(),
 		health: ops.NewCondition(log, "creating Events"),
 	}, nil
 }
@@ -87,9 +92,7 @@ func (r *Reporter) Report(node *corev1.Node, note plan.Note) {
 		level = slog.LevelDebug
 	}
 	r.log.Log(context.Background(), level, note.String(), "node", node.Name, "reason", note.Reason)
-	if r.queue.Len() < maxQueuedEvents {
-		r.queue.Add(pendingEvent{node.Name, node.UID, note, now})
-	}
+	r.queue.push(pendingEvent{node: node.Name, uid: node.UID, note: note, since: now, at: now})
 }
 
 func (r *Reporter) seenLately(note plan.Note, now time.Time) bool {
@@ -107,10 +110,10 @@ func (r *Reporter) seenLately(note plan.Note, now time.Time) bool {
 
 // Run creates Events until ctx ends.
 func (r *Reporter) Run(ctx context.Context) {
-	context.AfterFunc(ctx, r.queue.ShutDown)
+	go r.repeat(ctx)
 	for {
-		pending, closed := r.queue.Get()
-		if closed || ctx.Err() != nil {
+		pending, open := r.queue.pop(ctx)
+		if !open {
 			return
 		}
 		_, err := r.events.Create(ctx, r.event(pending), metav1.CreateOptions{})
@@ -120,12 +123,11 @@ func (r *Reporter) Run(ctx context.Context) {
 		if ctx.Err() == nil {
 			r.health.Set(kube.WithoutURL(err))
 		}
-		if err != nil && r.queue.NumRequeues(pending) < maxAttempts {
-			r.queue.AddRateLimited(pending)
-		} else {
-			r.queue.Forget(pending)
+		if err != nil && pending.attempts < maxAttempts {
+			delay := min(time.Second<<pending.attempts, time.Minute)
+			pending.attempts++
+			time.AfterFunc(delay, func() { r.queue.push(pending) })
 		}
-		r.queue.Done(pending)
 	}
 }
 
@@ -134,14 +136,11 @@ func (r *Reporter) event(pending pendingEvent) *corev1.Event {
 	if pending.note.Reason.Routine() {
 		eventType = corev1.EventTypeNormal
 	}
-	message := pending.note.String()
-	message = strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
-	at := metav1.NewTime(pending.at)
 	return &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", pending.node), ".-"), pending.at.UnixNano())},
+		ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", pending.node), ".-"), pending.serial)},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: pending.node, UID: pending.uid},
-		Type:           eventType, Reason: string(pending.note.Reason), Message: message,
+		Type:           eventType, Reason: string(pending.note.Reason), Message: health.Truncate(pending.note.String()),
 		Source: corev1.EventSource{Component: r.instance}, ReportingController: "labelsync.io/watcher", ReportingInstance: r.instance,
-		FirstTimestamp: at, LastTimestamp: at, Count: 1,
+		FirstTimestamp: metav1.NewTime(pending.since), LastTimestamp: metav1.NewTime(pending.at), Count: 1,
 	}
 }

@@ -7,20 +7,31 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
 // A ConfigMap holds 1 MiB, and an approval may repeat the summary's Nodes.
 const maxSummaryBytes = 400 << 10
 
-// Summary is what the leading watcher knows. It is written only when it
-// changes, so the Lease, not its age, says whether it is current.
+// RefreshEvery is how often a summary that does not change is written again.
+const RefreshEvery = time.Minute
+
+// NotReadYet is the Problem of a cluster that the watcher is still starting on.
+const NotReadYet = "its Nodes have not been read yet"
+
+// Summary is what the leading watcher knows.
 type Summary struct {
+	// Refreshed moves on each RefreshEvery, so that a watcher which cannot write is noticed. An older watcher leaves it zero.
+	Refreshed time.Time `json:"refreshed,omitzero"`
 	// ControlsSeen is the revision of the controls with which every Node has been planned.
 	ControlsSeen int64            `json:"controlsSeen"`
 	Clusters     []ClusterSummary `json:"clusters"`
 	// ClaimStore is how far the claims have been read, by which the next leader notices a restored store.
 	ClaimStore claim.Position `json:"claimStore,omitzero"`
+	// Problems are those of no one cluster, in the order of health.Sort. MoreProblems counts those that did not fit.
+	Problems     []health.Problem `json:"problems,omitempty"`
+	MoreProblems int              `json:"moreProblems,omitempty"`
 }
 
 // ClusterSummary is the state of one cluster.
@@ -33,6 +44,8 @@ type ClusterSummary struct {
 	Problem      string `json:"problem,omitempty"`
 	QueueProblem string `json:"queueProblem,omitempty"`
 	NoWorkers    bool   `json:"noWorkers,omitempty"`
+	// StartingSince is set while Problem is NotReadYet.
+	StartingSince time.Time `json:"startingSince,omitzero"`
 
 	Nodes   int `json:"nodes"`
 	Backlog int `json:"backlog"`
@@ -40,10 +53,11 @@ type ClusterSummary struct {
 	// BacklogSince is when the oldest waiting change was first planned.
 	BacklogSince time.Time `json:"backlogSince,omitzero"`
 
-	// Reports has faults first. MoreReports counts those that did not fit.
-	Reports     []Report `json:"reports,omitempty"`
-	MoreReports int      `json:"moreReports,omitempty"`
-	Holds       []Hold   `json:"holds,omitempty"`
+	// Problems are on no Node. They and Reports are in the order of health.Sort. MoreReports counts those of both that did not fit.
+	Problems    []health.Problem `json:"problems,omitempty"`
+	Reports     []Report         `json:"reports,omitempty"`
+	MoreReports int              `json:"moreReports,omitempty"`
+	Holds       []Hold           `json:"holds,omitempty"`
 	// GrantsOut means that writes which a budget has admitted may be under way.
 	GrantsOut bool `json:"grantsOut,omitempty"`
 }
@@ -84,6 +98,8 @@ func (s Summary) Cluster(name string) (ClusterSummary, bool) {
 // Fit shortens the summary's lists until it fits the ConfigMap. Counts stay exact.
 func (s *Summary) Fit() {
 	for most := 1 << 15; most > 0; most /= 2 {
+		// The installation's own problems are one list, however many clusters there are.
+		s.Problems = keep(s.Problems, max(most/64, 16), &s.MoreProblems)
 		for i := range s.Clusters {
 			s.Clusters[i].cut(most)
 		}
@@ -99,9 +115,15 @@ func (c *ClusterSummary) cut(most int) {
 	for i := range c.Holds {
 		c.Holds[i].Nodes = c.Holds[i].Nodes[:min(len(c.Holds[i].Nodes), most)]
 	}
-	kept := min(len(c.Reports), most/64)
-	c.Reports, c.MoreReports = c.Reports[:kept], c.MoreReports+len(c.Reports)-kept
+	c.Reports, c.Problems = keep(c.Reports, most/64, &c.MoreReports), keep(c.Problems, most/64, &c.MoreReports)
 	for i := range c.Reports {
 		c.Reports[i].Nodes = c.Reports[i].Nodes[:min(len(c.Reports[i].Nodes), max(most/16, 1))]
 	}
+}
+
+// keep returns the first of list, and adds the number of the others to more.
+func keep[T Report | health.Problem](list []T, most int, more *int) []T {
+	kept := min(len(list), most)
+	*more += len(list) - kept
+	return list[:kept]
 }

@@ -1,0 +1,135 @@
+package watcher
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/labelsync/labelsync/services/internal/eventrule"
+	"github.com/labelsync/labelsync/services/internal/health"
+	"github.com/labelsync/labelsync/services/internal/health/feed"
+	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/report"
+	"github.com/labelsync/labelsync/services/internal/state"
+)
+
+// monitor gathers one term's problems for the summary, the metrics and the EventRules' status.
+type monitor struct {
+	*term
+	services   feed.Subscriber
+	eventRules *eventrule.Syncer
+	firstSeen  firstSeen
+	refreshed  time.Time
+}
+
+func (t *term) newMonitor() *monitor {
+	return &monitor{term: t, firstSeen: firstSeen{current: map[cause]time.Time{}}, eventRules: eventrule.NewSyncer(eventrule.SyncerOptions{
+		Bus: t.conn, Config: t.config, Fleet: t.settings.Fleet.Enabled, Log: t.log, Leading: t.elector.Holds,
+	})}
+}
+
+// run returns once ctx has ended.
+func (m *monitor) run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { m.services.Run(ctx, m.conn) })
+	running.Go(func() { m.eventRules.Run(ctx) })
+	m.publishSummaries(ctx)
+}
+
+func (t *term) publishSummaries(ctx context.Context) { t.newMonitor().publishSummaries(ctx) }
+func (t *term) publishLastSummary(ctx context.Context) {
+	t.newMonitor().publishLastSummary(ctx)
+}
+
+// addProblems completes a summary of the clusters with the problems of the installation.
+func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time) {
+	problems, failures := slices.Concat(ops.Problems(), m.eventRules.Problems()), eventrule.NewFailures()
+	for _, item := range m.services.Items(now) {
+		problems = append(problems, item.Problem)
+		if item.EventRule != "" {
+			failures.AddEvent(item.EventRule, item.Problem)
+		}
+	}
+	var blockers []string
+	for _, cluster := range summary.Clusters {
+		for _, problem := range cluster.Problems {
+			failures.AddClaim(problem)
+		}
+		blockers = append(blockers, cluster.Problem, cluster.QueueProblem)
+	}
+	m.eventRules.SetFailures(failures)
+	// A check whose failure a cluster shows is not listed again for all clusters.
+	problems = slices.DeleteFunc(problems, func(p health.Problem) bool {
+		return slices.ContainsFunc(blockers, func(blocker string) bool { return blocker != "" && strings.HasSuffix(p.Message, blocker) })
+	})
+	if !listed {
+		problems = append(problems, health.Problem{Reason: health.ReasonStarting, Message: "the watcher is starting: the Clusters have not been listed yet"})
+	}
+	summary.Problems = m.prepare("", problems, now)
+	m.firstSeen.endRound()
+}
+
+// prepare dates, shortens and sorts problems for the summary.
+func (m *monitor) prepare(cluster string, problems []health.Problem, now time.Time) []health.Problem {
+	problems = slices.Clone(problems)
+	for i, p := range problems {
+		if p.Since.IsZero() {
+			p.Since = m.firstSeen.of(cause{cluster: cluster, reason: p.Reason, source: p.Source}, now)
+		}
+		problems[i].Since, problems[i].Message = toSecond(p.Since), health.Truncate(p.Message)
+	}
+	health.SortProblems(problems, now)
+	return problems
+}
+
+// sinceOf counts a wait at a gate from its start, however often what it waits for changes.
+func (m *monitor) sinceOf(c *cluster, node *nodeState, note standingNote) time.Time {
+	if note.Reason != plan.ReasonGateWaiting {
+		return note.since
+	}
+	return m.firstSeen.of(cause{cluster: c.name, reason: note.Reason, node: node.uid, key: note.Key}, note.since)
+}
+
+func (m *monitor) standing(c *cluster) (all []report.Standing) {
+	for name, node := range c.states() {
+		for _, note := range notesOf(node) {
+			all = append(all, report.Standing{Node: name, UID: node.uid, Note: note.Note, Since: m.sinceOf(c, node, note), Stands: func() bool {
+				return c.state(name) == node && slices.ContainsFunc(notesOf(node), func(n standingNote) bool { return n.Note == note.Note })
+			}})
+		}
+	}
+	return all
+}
+
+func notesOf(node *nodeState) []standingNote {
+	node.mu.Lock()
+	defer node.mu.Unlock()
+	return node.notes
+}
+
+// cause is what stays the same about a problem while its message changes.
+type cause struct {
+	cluster string
+	reason  plan.Reason
+	source  plan.SourceID
+	node    types.UID
+	key     plan.Key
+}
+
+// firstSeen dates the causes that have been in every round since.
+type firstSeen struct{ previous, current map[cause]time.Time }
+
+// of takes the time to give a cause that is new.
+func (f *firstSeen) of(c cause, at time.Time) time.Time {
+	f.current[c] = cmp.Or(f.previous[c], f.current[c], toSecond(at))
+	return f.current[c]
+}
+
+func (f *firstSeen) endRound() { f.previous, f.current = f.current, map[cause]time.Time{} }
