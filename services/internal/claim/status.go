@@ -16,6 +16,8 @@ type Progress struct {
 	Nodes  int            `json:"nodes,omitempty"`
 	// Met is the providerID of the machine that a claim by name met first.
 	Met string `json:"met,omitempty"`
+	// Node is the name of the Node that a claim by ID matched last.
+	Node string `json:"node,omitempty"`
 }
 
 // Status is the read-back form of a version. Progress on another one does not count.

@@ -1,172 +1,129 @@
 package claimsource
 
 import (
-	"maps"
-	"slices"
+	"cmp"
+	"iter"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/third_party/forked/golang/btree"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claimstore"
-	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-// tracked is a stored claim, made ready for planning.
-type tracked struct {
-	claimstore.StoredClaim
-	// The rest is set only if the version has a Claim.
-	wants []plan.Want
-	// selector is the claim's own, and within is its sender's.
-	selector, within labels.Selector
-	// met is the providerID of the machine that a claim by name met first.
-	met string
-	// outdated means that a Node's record shows a later event, which the store has lost.
-	outdated bool
-}
-
-func track(stored claimstore.StoredClaim) *tracked {
-	t := &tracked{StoredClaim: stored}
-	if !t.hasClaim() {
-		return t
-	}
-	version := stored.Value
-	if t.selector, t.Err = labels.Parse(version.Claim.Node.Selector); t.Err == nil {
-		t.within, t.Err = labels.Parse(version.Scope.NodeSelector)
-	}
-	if t.Err != nil {
-		t.Value = nil
-		return t
-	}
-	for _, entry := range claim.Entries(*version.Claim) {
-		if _, invalid := version.Invalid[entry.Key]; !invalid {
-			t.wants = append(t.wants, plan.Want{Entry: entry})
-		}
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(version.Invalid), plan.Key.Compare) {
-		t.wants = append(t.wants, plan.Want{Entry: plan.Entry{Key: key}, Mode: plan.Invalid, Reason: version.Invalid[key]})
-	}
-	return t
-}
-
-func (t *tracked) hasClaim() bool { return t != nil && t.Value != nil && t.Value.Claim != nil }
-
-// inherit keeps the machine that this very set has met.
-func (t *tracked) inherit(before *tracked, progress claim.Progress) {
-	switch {
-	case !t.hasClaim():
-	case before.hasClaim() && before.met != "" && before.Value.SetAt.Equal(t.Value.SetAt):
-		t.met = before.met
-	case progress.Of.Equal(t.Value.SetAt):
-		t.met = progress.Met
-	}
-}
-
-// target files a claim under what it names. All claims by selector share one.
-type target struct {
-	cluster, name, providerID, instanceID string
-}
-
-func (t *tracked) target() target {
-	node := t.Value.Claim.Node
-	return target{t.ID.Cluster, node.Name, strings.ToLower(node.ProviderID), strings.ToLower(node.InstanceID)}
-}
-
-func (t *tracked) bySelector() bool { return t.Value.Claim.Node.Selector != "" }
-
-// targetsOf lists where the claims that may mean the Node are filed.
-func targetsOf(cluster string, node *corev1.Node) []target {
-	targets := []target{{cluster: cluster}, {cluster: cluster, name: node.Name}}
-	if id := strings.ToLower(node.Spec.ProviderID); id != "" {
-		targets = append(targets, target{cluster: cluster, providerID: id})
-		if instance := id[strings.LastIndexByte(id, '/')+1:]; instance != "" {
-			targets = append(targets, target{cluster: cluster, instanceID: instance})
-		}
-	}
-	return targets
-}
-
-// named returns the Nodes that the claim's target picks.
-func (t *tracked) named(nodes source.Nodes) []*corev1.Node {
-	switch target := t.Value.Claim.Node; {
-	case target.ProviderID != "":
-		return nodes.WithProviderID(target.ProviderID)
-	case target.InstanceID != "":
-		return nodes.WithInstanceID(target.InstanceID)
-	case target.Name != "":
-		if node, exists := nodes.Get(target.Name); exists {
-			return []*corev1.Node{node}
-		}
-		return nil
-	}
-	var picked []*corev1.Node
-	for _, node := range nodes.List() {
-		if t.selects(node) {
-			picked = append(picked, node)
-		}
-	}
-	return picked
-}
-
-func (t *tracked) selects(node *corev1.Node) bool {
-	return t.selector.Matches(labels.Set(node.Labels)) && t.within.Matches(labels.Set(node.Labels))
-}
-
-// catalog is the store's content, indexed by target.
+// catalog is one sender's part of the store.
 type catalog struct {
-	claims       map[claim.ID]*tracked
-	byTarget     map[target]map[claim.ID]*tracked
+	claims       map[claim.ID]*storedClaim
+	index        index
+	selectors    selectorTable
 	sweeps       claim.Sweeps
 	storedSweeps map[claim.SweepID]claimstore.StoredSweep
+	// written is the progress that the store has.
+	written map[claim.ID]claim.Progress
+	// revision is that of the newest claim, and sweepChanges counts the changes to sweeps.
+	revision, sweepChanges uint64
 }
 
 func newCatalog() *catalog {
+	const degree = 16
 	return &catalog{
-		claims: map[claim.ID]*tracked{}, byTarget: map[target]map[claim.ID]*tracked{},
-		storedSweeps: map[claim.SweepID]claimstore.StoredSweep{},
+		claims: map[claim.ID]*storedClaim{}, index: index{btree.New(degree, indexed.less)},
+		selectors:    selectorTable{claimed: map[string]*selector{}, scopes: map[string]*selector{}},
+		storedSweeps: map[claim.SweepID]claimstore.StoredSweep{}, written: map[claim.ID]claim.Progress{},
 	}
 }
 
-// put returns nil for a deleted claim.
-func (c *catalog) put(stored claimstore.StoredClaim) *tracked {
-	if old := c.claims[stored.ID]; old.hasClaim() {
-		if delete(c.byTarget[old.target()], old.ID); len(c.byTarget[old.target()]) == 0 {
-			delete(c.byTarget, old.target())
-		}
+// put takes the version before it, which is in another catalog when the store is read again.
+func (cat *catalog) put(c, before *storedClaim) {
+	if old := cat.claims[c.ID]; old != nil {
+		cat.index.remove(old)
 	}
-	if stored.Value == nil && stored.Err == nil {
-		delete(c.claims, stored.ID)
-		return nil
+	cat.revision = max(cat.revision, c.Revision())
+	if c.Value == nil && c.Err == nil {
+		delete(cat.claims, c.ID)
+		return
 	}
-	t := track(stored)
-	if c.claims[t.ID] = t; t.hasClaim() {
-		if c.byTarget[t.target()] == nil {
-			c.byTarget[t.target()] = map[claim.ID]*tracked{}
-		}
-		c.byTarget[t.target()][t.ID] = t
-	}
-	return t
+	c.inherit(before, cat.written[c.ID])
+	cat.claims[c.ID] = c
+	cat.index.add(c)
 }
 
 // putSweep takes one that cannot be read as ending nothing.
-func (c *catalog) putSweep(stored claimstore.StoredSweep) {
-	c.sweeps.Delete(stored.ID)
-	delete(c.storedSweeps, stored.ID)
+func (cat *catalog) putSweep(stored claimstore.StoredSweep) {
+	cat.sweepChanges++
+	cat.sweeps.Delete(stored.ID)
+	delete(cat.storedSweeps, stored.ID)
 	if stored.Value != nil {
-		c.sweeps.Put(stored.ID, *stored.Value)
-		c.storedSweeps[stored.ID] = stored
+		cat.sweeps.Put(stored.ID, *stored.Value)
+		cat.storedSweeps[stored.ID] = stored
 	}
 }
 
 // sweptBy returns the later inventory that left out a stored claim, which must have arrived late, or nil.
-func (c *catalog) sweptBy(t *tracked) *claim.Sweep {
-	if !t.hasClaim() {
+func (cat *catalog) sweptBy(c *storedClaim) *claim.Sweep {
+	if !c.hasClaim() {
 		return nil
 	}
-	if _, sweep, found := c.sweeps.Ending(t.ID, t.Value.Scope.OwnNode, t.Value.Order); found {
+	if _, sweep, found := cat.sweeps.Ending(c.ID, c.Value.Scope.OwnNode, c.Value.Order); found {
 		return &sweep
 	}
 	return nil
+}
+
+// index holds the claims that have not ended, by target and then by rank. A
+// snapshot costs nothing, and is read without a lock.
+type index struct{ tree *btree.BTree[indexed] }
+
+type indexed struct {
+	target target
+	claim  *storedClaim
+}
+
+func (a indexed) less(b indexed) bool {
+	if a.target != b.target {
+		return cmp.Or(strings.Compare(a.target.cluster, b.target.cluster), cmp.Compare(a.target.kind, b.target.kind), strings.Compare(a.target.value, b.target.value)) < 0
+	}
+	return compareRanks(a.claim, b.claim) < 0
+}
+
+func (c *storedClaim) indexed() (places []indexed) {
+	if c.target.kind != 0 {
+		places = append(places, indexed{c.target, c})
+	}
+	if c.target.byID() && c.lastNode != "" {
+		places = append(places, indexed{target{c.ID.Cluster, byLastNode, c.lastNode}, c})
+	}
+	return places
+}
+
+func (x index) add(c *storedClaim) {
+	for _, place := range c.indexed() {
+		x.tree.ReplaceOrInsert(place)
+	}
+}
+
+func (x index) remove(c *storedClaim) {
+	for _, place := range c.indexed() {
+		x.tree.Delete(place)
+	}
+}
+
+func (x index) snapshot() index { return index{x.tree.Clone()} }
+
+// from yields the claims from a target and class on, for as long as within holds.
+func (x index) from(first target, class class, within func(indexed) bool) iter.Seq[indexed] {
+	return func(yield func(indexed) bool) {
+		pivot := indexed{first, &storedClaim{rank: rank{class: class}}}
+		x.tree.AscendGreaterOrEqual(pivot, func(next indexed) bool { return within(next) && yield(next) })
+	}
+}
+
+// ofClass yields one class of a target's claims, in order of rank.
+func (x index) ofClass(t target, class class) iter.Seq[indexed] {
+	return x.from(t, class, func(next indexed) bool { return next.target == t && next.claim.rank.class == class })
+}
+
+// ofKind yields a cluster's claims with that kind of target.
+func (x index) ofKind(cluster string, kind targetKind) iter.Seq[indexed] {
+	return x.from(target{cluster: cluster, kind: kind}, 0, func(next indexed) bool { return next.target.cluster == cluster && next.target.kind == kind })
 }

@@ -1,13 +1,22 @@
 // Package claimsource is the watcher's side of claims. It merges the stored claims
 // with those in each Node's record, and writes back how far each has come.
+//
+// Each sender has its own index, lock and goroutines, and no lock is held for
+// work that grows with the number of its claims.
 package claimsource
 
 import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/bus"
 	"github.com/labelsync/labelsync/services/internal/claim"
@@ -16,8 +25,12 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-// A watcher that starts together with its connection gives that this long before claims count as unknown.
-const connectGrace = 2 * time.Second
+const (
+	// A watcher that has just started gives its connections this long before claims count as unknown.
+	connectGrace    = 2 * time.Second
+	checkpointEvery = time.Second
+	writeTimeout    = 30 * time.Second
+)
 
 // Options are what the kind needs to start.
 type Options struct {
@@ -35,47 +48,56 @@ type Options struct {
 
 // Kind follows the claims of every cluster.
 type Kind struct {
-	options Options
-	store   *claimstore.Store
-	reading *ops.Condition
-	// wake tells the writer that dirty is not empty.
-	wake chan struct{}
+	options   Options
+	reflector *claimstore.Reflector
+	writer    claimstore.Writer
+	reading   *ops.Condition
+	// read is nil until the first read has succeeded or failed.
+	read atomic.Pointer[readState]
+	// run starts a sender's goroutines.
+	run func(*sender)
 
-	// mu guards what follows, and the providers' fields.
-	mu sync.Mutex
-	// settled follows the first read or failure, loaded the first read, and following lasts from a read to a failure.
-	settled, loaded, following bool
-	epoch                      uint64
-	catalog                    *catalog
-	stamps                     map[string]*stamp
-	providers                  map[string]*provider
-	// written is the progress that the store has, and dirty lists the claims for which that may be wrong.
-	written map[claim.ID]claim.Progress
-	dirty   map[claim.ID]bool
+	// mu guards the two maps. No other lock is taken under it.
+	mu        sync.Mutex
+	senders   map[string]*sender
+	providers map[string]*provider
+}
+
+// readState is how the latest read of the store went.
+type readState struct {
+	err   error
+	epoch uint64
+	// restored is as in claimstore.Snapshot.
+	restored time.Time
 }
 
 // Start follows the claims until ctx ends. It does not block.
 func Start(ctx context.Context, options Options) *Kind {
 	k := &Kind{
-		options: options, reading: ops.NewCondition(options.Log, "reading claims"), wake: make(chan struct{}, 1),
-		catalog: newCatalog(), stamps: map[string]*stamp{}, providers: map[string]*provider{}, dirty: map[claim.ID]bool{},
+		options: options, reading: ops.NewCondition(options.Log, "reading claims"),
+		senders: map[string]*sender{}, providers: map[string]*provider{},
 	}
-	switch {
-	case options.Bus == nil:
-		k.settled = true
+	k.run = func(s *sender) { s.start(ctx) }
+	if options.Bus == nil {
+		k.read.Store(&readState{err: bus.ErrDisconnected})
 		return k
-	case options.ReadOnly:
-		k.store = claimstore.NewReader(options.Bus)
-	default:
-		k.store = claimstore.New(options.Bus)
-		go k.writeBack(ctx)
 	}
+	store := claimstore.NewReader(options.Bus)
+	if !options.ReadOnly {
+		store = claimstore.New(options.Bus)
+		k.writer = claimstore.Writer{Store: store, Leading: options.Leading}
+	}
+	k.reflector = claimstore.NewReflector(store, options.LastPosition)
 	go func() {
-		connecting, cancel := context.WithTimeout(ctx, connectGrace)
-		_ = options.Bus.WaitConnected(connecting)
-		cancel()
-		k.store.Follow(ctx, follower{k})
+		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, connectGrace, true, func(context.Context) (bool, error) {
+			_, unknown := k.reflector.Position()
+			return unknown == nil && options.Bus.Connected() == nil, nil
+		})
+		k.reflector.Run(ctx, handler{k})
 	}()
+	if k.writes() {
+		go k.keepCheckpoint(ctx)
+	}
 	return k
 }
 
@@ -85,7 +107,6 @@ func (k *Kind) Attach(ctx context.Context, cluster source.Cluster) source.Provid
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.providers[cluster.Name] = p
-	k.touchCluster(cluster.Name)
 	context.AfterFunc(ctx, func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -93,107 +114,82 @@ func (k *Kind) Attach(ctx context.Context, cluster source.Cluster) source.Provid
 			delete(k.providers, cluster.Name)
 		}
 	})
+	go p.waitForSync(ctx)
 	return p
 }
 
 // Position is to be kept outside NATS, for the next leader's LastPosition.
-func (k *Kind) Position() (last claim.Position) {
-	if k.options.LastPosition != nil {
-		last, _ = k.options.LastPosition()
+func (k *Kind) Position() (position claim.Position) {
+	if k.reflector != nil {
+		position, _ = k.reflector.Position()
 	}
-	return last
+	return position
 }
 
 // Forget implements source.Forgetter. A new Cluster of the same name inherits no claim.
-func (k *Kind) Forget(ctx context.Context, cluster string) error {
-	if k.store == nil || k.options.ReadOnly {
+func (k *Kind) Forget(ctx context.Context, cluster string, before time.Time) error {
+	if !k.writes() {
 		return nil
 	}
-	return k.store.DeleteCluster(ctx, cluster)
+	if err := k.writer.DeleteCluster(ctx, cluster, before); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return k.reflector.Sync(ctx)
 }
 
-// current reports whether the catalog can be relied on. After a reconnection it may lack a renewal.
-func (k *Kind) current() bool { return k.following && k.options.Bus.Epoch() == k.epoch }
+func (k *Kind) writes() bool { return k.writer.Store != nil }
 
-func (k *Kind) touchCluster(cluster string) {
-	for id := range k.catalog.claims {
-		if id.Cluster == cluster {
-			k.touch(id)
-		}
-	}
+// current reports whether the catalogs can be relied on. After a reconnection they may lack a renewal.
+func (k *Kind) current() bool {
+	read := k.read.Load()
+	return read != nil && read.err == nil && k.options.Bus.Epoch() == read.epoch
 }
 
-// follower implements claimstore.Follower.
-type follower struct{ *Kind }
+func (k *Kind) keepCheckpoint(ctx context.Context) {
+	health := ops.NewCondition(k.options.Log, "storing the checkpoint of claims")
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		writing, cancel := context.WithTimeout(ctx, writeTimeout)
+		defer cancel()
+		k.reportWrite(ctx, health, k.reflector.Checkpoint(writing, k.writer))
+	}, checkpointEvery)
+}
 
-func (f follower) Loaded(snapshot claimstore.Snapshot) {
-	f.reading.Set(nil)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	before := f.catalog
-	f.catalog, f.written, f.epoch = newCatalog(), snapshot.Progress, snapshot.Epoch
-	f.settled, f.loaded, f.following = true, true, true
-	for _, stored := range snapshot.Sweeps {
-		f.catalog.putSweep(stored)
-	}
-	for _, stored := range snapshot.Claims {
-		if added := f.catalog.put(stored); added != nil {
-			added.inherit(before.claims[stored.ID], f.written[stored.ID])
-			f.noteStampOf(added)
-		}
-	}
-	for id := range f.written {
-		if f.catalog.claims[id] == nil {
-			f.touch(id)
-		}
-	}
-	for name, p := range f.providers {
-		clear(p.guards)
-		f.touchCluster(name)
-		p.cluster.Replan.All()
+// reportWrite leaves out the failures whose cause is logged elsewhere.
+func (k *Kind) reportWrite(ctx context.Context, health *ops.Condition, err error) {
+	if ctx.Err() == nil && k.options.Bus.Connected() == nil && !errors.Is(err, claimstore.ErrNotLeading) {
+		health.Set(err)
 	}
 }
 
-func (f follower) ClaimChanged(stored claimstore.StoredClaim) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	before := f.catalog.claims[stored.ID]
-	added := f.catalog.put(stored)
-	if added != nil {
-		added.inherit(before, f.written[stored.ID])
-		f.noteStampOf(added)
+// sender adds one that is new.
+func (k *Kind) sender(name string) *sender {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.senders[name] == nil {
+		k.senders[name] = newSender(k, name)
+		k.run(k.senders[name])
 	}
-	f.touch(stored.ID)
-	if p := f.providers[stored.ID.Cluster]; p != nil {
-		p.replanClaim(stored.ID, added)
-	}
+	return k.senders[name]
 }
 
-func (f follower) SweepChanged(stored claimstore.StoredSweep) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.catalog.putSweep(stored)
-	for _, p := range f.providers {
-		delete(p.guards, stored.ID)
-		p.replanWhere(func(id claim.ID, i *interest) bool { return i.fromRecord && stored.ID.Covers(id) })
-	}
-	for id, t := range f.catalog.claims {
-		if stored.ID.Covers(id) && f.catalog.sweptBy(t) != nil {
-			f.touch(id)
-		}
-	}
+// listSenders is in order of name.
+func (k *Kind) listSenders() []*sender {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.SortedFunc(maps.Values(k.senders), func(a, b *sender) int { return strings.Compare(a.name, b.name) })
 }
 
-func (f follower) Lost(err error) {
-	if !errors.Is(err, bus.ErrDisconnected) && f.options.Bus.Connected() == nil && !errors.Is(err, claimstore.ErrReconnected) {
-		f.reading.Set(err)
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.following {
-		for _, p := range f.providers {
-			p.replanWhere(func(claim.ID, *interest) bool { return true })
-		}
-	}
-	f.settled, f.following = true, false
+// provider is nil for a cluster that is not served.
+func (k *Kind) provider(cluster string) *provider {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.providers[cluster]
+}
+
+func (k *Kind) listProviders() []*provider {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Collect(maps.Values(k.providers))
 }

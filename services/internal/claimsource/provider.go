@@ -3,210 +3,150 @@ package claimsource
 import (
 	"context"
 	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-// provider serves one cluster. Its fields are guarded by the kind's mutex.
+// provider serves one cluster.
 type provider struct {
 	kind    *Kind
 	cluster source.Cluster
-	// byNode has an entry for each Node that was evaluated, and byClaim is its inverse.
-	byNode  map[string]map[claim.ID]*interest
-	byClaim map[claim.ID]map[string]*interest
+	// synced means that every Node has been evaluated, so that the bindings list all that have a claim.
+	synced atomic.Bool
+
+	// mu guards what follows. No other lock is taken under it.
+	mu sync.Mutex
+	// evaluated is nil once synced.
+	evaluated sets.Set[string]
+	bindings  map[*sender]*bindingIndex
 	// guards say whether each sweep may end claims that only records know.
-	guards map[claim.SweepID]error
-	// sawAll means that byClaim is complete: every Node has been evaluated.
-	sawAll bool
+	guards map[claim.SweepID]sweepGuard
 }
 
 func newProvider(kind *Kind, cluster source.Cluster) *provider {
 	return &provider{
-		kind: kind, cluster: cluster, guards: map[claim.SweepID]error{},
-		byNode: map[string]map[claim.ID]*interest{}, byClaim: map[claim.ID]map[string]*interest{},
+		kind: kind, cluster: cluster, evaluated: sets.New[string](),
+		bindings: map[*sender]*bindingIndex{}, guards: map[claim.SweepID]sweepGuard{},
 	}
 }
 
-func (p *provider) Settled() bool {
-	p.kind.mu.Lock()
-	defer p.kind.mu.Unlock()
-	return p.kind.settled
-}
+func (p *provider) Settled() bool { return p.kind.read.Load() != nil }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	k := p.kind
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	current, kind := p.kind.current(), plan.SourceID{Kind: plan.Sender}
 	switch {
-	case k.options.ReadOnly && !k.current():
+	case current:
+	case p.kind.options.ReadOnly:
 		findings.Notes = append(findings.Notes, plan.Note{
-			Reason: plan.ReasonSourceUnknown, Source: plan.SourceID{Kind: plan.Sender}, Shared: true,
+			Reason: plan.ReasonSourceUnknown, Source: kind, Shared: true,
 			Message: "NATS cannot be read, so claims that are not on Nodes yet are unknown",
 		})
-	case !k.loaded:
-		findings.HoldGates(plan.SourceID{Kind: plan.Sender}, "claims have not been read from NATS yet")
+	default:
+		findings.HoldGates(kind, "claims have not been read from NATS yet")
 	}
 
-	interests := map[claim.ID]*interest{}
-	for _, m := range p.meetings(subject) {
-		answer, concerned := m.decide()
-		if !concerned {
-			continue
-		}
-		interests[m.id] = &answer.interest
-		findings.Sources = append(findings.Sources, answer.source)
-		if answer.note != (plan.Note{}) {
-			findings.Notes = append(findings.Notes, answer.note)
-		}
-		if answer.source.Until.After(subject.Now) {
-			findings.RecheckAt(answer.source.ID, answer.source.Until)
+	recorded := map[*sender][]*plan.RecordedSource{}
+	for i, source := range subject.Record.Sources {
+		if source.Kind == plan.Sender {
+			s := p.kind.sender(source.Name)
+			recorded[s] = append(recorded[s], &subject.Record.Sources[i])
 		}
 	}
-	for id := range interests {
-		if stamp := k.stamps[id.Sender]; stamp != nil {
-			findings.SetBudget(id.Source(), stamp.budget)
-		}
+	common := evaluation{
+		Subject: subject, provider: p, current: current, gated: gated(subject.Node, findings.Gates),
+		targets: targetsOf(p.cluster.Name, subject.Node), matcher: newMatcher(subject.Node.Labels),
 	}
-	p.file(subject.Node.Name, interests)
+	for _, s := range p.kind.listSenders() {
+		e := common
+		e.sender = s
+		e.run(recorded[s], findings)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.evaluated != nil {
+		p.evaluated.Insert(subject.Node.Name)
+	}
 }
 
 // NewlySelects implements source.Selective.
-func (p *provider) NewlySelects(before, after *corev1.Node) (first plan.SourceID, found bool) {
-	p.kind.mu.Lock()
-	defer p.kind.mu.Unlock()
-	for _, target := range targetsOf(p.cluster.Name, before) {
-		for id, t := range p.kind.catalog.byTarget[target] {
-			if t.selects(after) && !t.selects(before) && (!found || id.Source().Describe() < first.Describe()) {
-				first, found = id.Source(), true
+func (p *provider) NewlySelects(before, after *corev1.Node) (plan.SourceID, bool) {
+	now, was, is := time.Now(), newMatcher(before.Labels), newMatcher(after.Labels)
+	for _, s := range p.kind.listSenders() {
+		index := s.snapshot()
+		for _, target := range targetsOf(p.cluster.Name, before) {
+			for next := range index.from(target, 0, func(next indexed) bool { return next.target == target }) {
+				if c := next.claim; is.selects(c) && !was.selects(c) && c.live(now) {
+					return c.ID.Source(), true
+				}
 			}
 		}
 	}
-	return first, found
-}
-
-// meetings pairs the Node with each claim that its record names or that may mean it.
-func (p *provider) meetings(subject source.Subject) []*meeting {
-	var meetings []*meeting
-	byID := map[claim.ID]*meeting{}
-	meet := func(id claim.ID) *meeting {
-		if byID[id] == nil {
-			byID[id] = &meeting{provider: p, Subject: subject, id: id, stored: p.kind.catalog.claims[id]}
-			meetings = append(meetings, byID[id])
-		}
-		return byID[id]
-	}
-	for i, recorded := range subject.Record.Sources {
-		if recorded.Kind == plan.Sender {
-			meet(p.idOf(recorded.SourceID)).recorded = &subject.Record.Sources[i]
-		}
-	}
-	for _, target := range targetsOf(p.cluster.Name, subject.Node) {
-		for id, t := range p.kind.catalog.byTarget[target] {
-			if !t.bySelector() || t.selects(subject.Node) {
-				meet(id).named = true
-			}
-		}
-	}
-	slices.SortFunc(meetings, func(a, b *meeting) int {
-		return strings.Compare(a.id.Sender+"/"+a.id.Name, b.id.Sender+"/"+b.id.Name)
-	})
-	return meetings
-}
-
-func (p *provider) idOf(id plan.SourceID) claim.ID {
-	return claim.ID{Cluster: p.cluster.Name, Sender: id.Name, Name: id.Claim}
-}
-
-// file replaces a Node's interests. A verdict stands until the plan gives another.
-func (p *provider) file(node string, interests map[claim.ID]*interest) {
-	for id, old := range p.byNode[node] {
-		if next := interests[id]; next != nil {
-			if next.mark.Equal(old.mark) && next.role == old.role {
-				next.verdict = old.verdict
-			}
-			continue
-		}
-		if delete(p.byClaim[id], node); len(p.byClaim[id]) == 0 {
-			delete(p.byClaim, id)
-		}
-		p.kind.touch(id)
-	}
-	for id, i := range interests {
-		if p.byClaim[id] == nil {
-			p.byClaim[id] = map[string]*interest{}
-		}
-		p.byClaim[id][node] = i
-	}
-	p.byNode[node] = interests
+	return plan.SourceID{}, false
 }
 
 // Planned implements source.Observer.
 func (p *provider) Planned(in plan.Input, result plan.Plan) {
-	p.kind.mu.Lock()
-	defer p.kind.mu.Unlock()
-	for id, i := range p.byNode[in.Node.Name] {
-		if next := i.judge(id.Source(), in, result); next != i.verdict {
-			i.verdict = next
-			p.kind.touch(id)
-		}
+	view := sync.OnceValue(func() *planView { return newPlanView(in, result) })
+	for _, s := range p.kind.listSenders() {
+		p.bindingsOf(s).planned(in.Node.Name, view)
 	}
 }
 
 // Gone implements source.Observer.
 func (p *provider) Gone(node string) {
-	p.kind.mu.Lock()
-	defer p.kind.mu.Unlock()
 	// A Node that took the name may have been evaluated already, and then waits for Planned.
-	if _, exists := p.cluster.Nodes.Get(node); !exists {
-		p.file(node, nil)
-		delete(p.byNode, node)
+	if _, exists := p.cluster.Nodes.Get(node); exists {
+		return
+	}
+	for _, s := range p.kind.listSenders() {
+		bindings := p.bindingsOf(s)
+		s.mu.Lock()
+		bindings.replace(node, nodeBindings{})
+		s.mu.Unlock()
 	}
 }
 
-// knowsAll reports whether every Node has been evaluated, so that byClaim lists all that have a claim.
-func (p *provider) knowsAll() bool {
-	if !p.sawAll {
-		for _, node := range p.cluster.Nodes.List() {
-			if _, evaluated := p.byNode[node.Name]; !evaluated {
-				return false
-			}
-		}
-		p.sawAll = true
+func (p *provider) bindingsOf(s *sender) *bindingIndex {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bindings[s] == nil {
+		p.bindings[s] = newBindingIndex(s, p.cluster.Name)
 	}
-	return true
+	return p.bindings[s]
 }
 
-// replanClaim plans the Nodes that had the claim, and those that it means now. t is nil for a deleted claim.
-func (p *provider) replanClaim(id claim.ID, t *tracked) {
-	var names []string
-	for name := range p.byClaim[id] {
-		names = append(names, name)
-	}
-	urgency := source.Urgent
-	if t == nil || t.Value == nil || t.Value.Bulk || len(names) > 1 || t.hasClaim() && t.bySelector() {
-		urgency = source.Bulk
-	}
-	if t.hasClaim() {
-		for _, node := range t.named(p.cluster.Nodes) {
-			names = append(names, node.Name)
-		}
-	}
-	for _, name := range names {
-		p.cluster.Replan.Node(name, id.Source(), urgency)
-	}
+func (p *provider) forgetGuards() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.guards)
 }
 
-func (p *provider) replanWhere(affected func(claim.ID, *interest) bool) {
-	for id, interests := range p.byClaim {
-		for name, i := range interests {
-			if affected(id, i) {
-				p.cluster.Replan.Node(name, id.Source(), source.Bulk)
-			}
+// waitForSync has the claims' states worked out once every Node has been evaluated.
+func (p *provider) waitForSync(ctx context.Context) {
+	if !p.kind.writes() || wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
+		nodes := p.cluster.Nodes.List()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !p.evaluated.Has(node.Name) }) {
+			return false, nil
 		}
+		p.evaluated = nil
+		return true, nil
+	}) != nil {
+		return
+	}
+	p.synced.Store(true)
+	for _, s := range p.kind.listSenders() {
+		s.schedule(func(due *dueWork) { due.allStates = true })
 	}
 }

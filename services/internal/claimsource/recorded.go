@@ -2,6 +2,7 @@ package claimsource
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,55 +12,58 @@ import (
 )
 
 // withoutStore ends nothing: the store may hold a renewal. A command still shows what is in force.
-func (m *meeting) withoutStore() answer {
-	if m.recorded != nil && m.provider.kind.options.ReadOnly && !claim.Passed(m.memo.Expires, m.Now) {
-		return m.fromRecord()
+func (c *claimOnNode) withoutStore() answer {
+	if c.recorded != nil && c.provider.kind.options.ReadOnly && !claim.Passed(c.memo.Expires, c.Now) {
+		return c.fromRecord()
 	}
-	a := m.unknown("claims cannot be read from NATS")
+	a := c.unknown("claims cannot be read from NATS")
 	// No verdict from now must pass for one on the version that is read later.
-	a.interest.mark = time.Time{}
+	a.binding.mark = time.Time{}
 	a.note.Source = plan.SourceID{Kind: plan.Sender}
-	if m.provider.kind.options.ReadOnly {
+	if c.provider.kind.options.ReadOnly {
 		a.note = plan.Note{}
 	}
 	return a
 }
 
 // fromRecord goes on with a claim that the store has lost.
-func (m *meeting) fromRecord() answer {
-	a := m.rebuild()
-	a.interest.role, a.interest.fromRecord = bystander, true
+func (c *claimOnNode) fromRecord() answer {
+	a := c.rebuild()
+	a.binding.role, a.binding.fromRecord = bystander, true
 	return a
 }
 
-func (m *meeting) rebuild() answer {
-	if claim.Passed(m.memo.Expires, m.Now) || onlyLeaving(m.recorded) {
-		return m.ended(m.memo.Cause)
+func (c *claimOnNode) rebuild() answer {
+	if claim.Passed(c.memo.Expires, c.Now) || onlyLeaving(c.recorded) {
+		return c.ended(c.memo.Cause)
 	}
-	a := m.begin(bystander)
-	a.source.Cause, a.source.Until = m.memo.Cause, m.memo.Expires
-	if id, sweep, swept := m.provider.kind.catalog.sweeps.Ending(m.id, m.Node.Name, claim.Order{At: m.memo.At}); swept && m.provider.kind.current() {
-		err := m.provider.guard(id, sweep)
+	a := c.begin(bystander)
+	a.source.Cause, a.source.Until = c.memo.Cause, c.memo.Expires
+	c.sender.mu.Lock()
+	id, sweep, swept := c.sender.catalog.sweeps.Ending(c.id, c.Node.Name, claim.Order{At: c.memo.At})
+	c.sender.mu.Unlock()
+	if swept && c.current {
+		err := c.provider.guard(c.sender, id, sweep)
 		if err == nil {
-			return m.ended(sweep.Cause)
+			return c.ended(sweep.Cause)
 		}
 		a.note = plan.Note{Reason: plan.ReasonHeld, Source: a.source.ID.Owner(), Message: err.Error(), Shared: true}
 	}
-	selector, err := labels.Parse(m.memo.Selector)
+	selector, err := labels.Parse(c.memo.Selector)
 	if err != nil {
-		return m.unknown(err.Error())
+		return c.unknown(err.Error())
 	}
-	within, err := labels.Parse(m.memo.Scope.NodeSelector)
+	within, err := labels.Parse(c.memo.Scope.NodeSelector)
 	switch {
 	case err != nil:
-		return m.unknown(err.Error())
-	case !within.Matches(labels.Set(m.Node.Labels)):
+		return c.unknown(err.Error())
+	case !within.Matches(labels.Set(c.Node.Labels)):
 		a.source.Reason = outsideScope
-	case !m.stillSelected(selector):
-		return m.ended(m.memo.Cause)
+	case !c.stillSelected(selector):
+		return c.ended(c.memo.Cause)
 	default:
-		a.source.State, a.source.Priority, a.source.Adopt = plan.Active, m.recorded.Priority, m.recorded.Adopt
-		a.source.Wants, a.source.Memo = recordedWants(m.recorded), m.memo.Encode()
+		a.source.State, a.source.Priority, a.source.Adopt = plan.Active, c.recorded.Priority, c.recorded.Adopt
+		a.source.Wants, a.source.Memo = recordedWants(c.recorded), c.memo.Encode()
 	}
 	return a
 }
@@ -71,7 +75,7 @@ func recordedWants(recorded *plan.RecordedSource) []plan.Want {
 			wants = append(wants, plan.Want{Entry: entry.Entry})
 		}
 	}
-	return sortedWants(wants)
+	return sortWants(wants)
 }
 
 // onlyLeaving means that the claim has let go of the Node, and its removals have had to wait.
@@ -81,10 +85,24 @@ func onlyLeaving(recorded *plan.RecordedSource) bool {
 
 // guard says why the sweep may not end the claims that only records know, which
 // the gateway could not count. It reads every record, once for each inventory after a loss.
-func (p *provider) guard(sweepID claim.SweepID, sweep claim.Sweep) error {
-	if err, known := p.guards[sweepID]; known {
-		return err
+func (p *provider) guard(s *sender, id claim.SweepID, sweep claim.Sweep) error {
+	p.mu.Lock()
+	known, exists := p.guards[id]
+	if !exists || known.sweep != sweep.Order {
+		known = sweepGuard{sweep.Order, sync.OnceValue(func() error { return p.countForGuard(s, id, sweep) })}
+		p.guards[id] = known
 	}
+	p.mu.Unlock()
+	return known.err()
+}
+
+// sweepGuard is the answer of guard for one inventory.
+type sweepGuard struct {
+	sweep claim.Order
+	err   func() error
+}
+
+func (p *provider) countForGuard(s *sender, sweepID claim.SweepID, sweep claim.Sweep) error {
 	under, ending := map[claim.ID]bool{}, map[claim.ID]bool{}
 	for _, node := range p.cluster.Nodes.List() {
 		if sweepID.OwnNode != "" && sweepID.OwnNode != node.Name {
@@ -93,12 +111,11 @@ func (p *provider) guard(sweepID claim.SweepID, sweep claim.Sweep) error {
 		for _, recorded := range plan.ReadRecord(node, p.kind.options.Instance, "").Sources {
 			if id := p.idOf(recorded.SourceID); recorded.Kind == plan.Sender && sweepID.Covers(id) && !onlyLeaving(&recorded) {
 				under[id] = true
-				if memo, err := claim.ReadMemo(recorded.Memo); err == nil && memo.At.Before(sweep.At) && p.kind.catalog.claims[id] == nil {
+				if memo, err := claim.ReadMemo(recorded.Memo); err == nil && memo.At.Before(sweep.At) && s.claim(id) == nil {
 					ending[id] = true
 				}
 			}
 		}
 	}
-	p.guards[sweepID] = sweep.Guard(len(ending), len(under))
-	return p.guards[sweepID]
+	return sweep.Guard(len(ending), len(under))
 }

@@ -29,11 +29,11 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // bench plans the one Node "a" by hand, against a real store.
 type bench struct {
-	*testing.T
+	testing.TB
 	store    *claimstore.Store
 	conn     *bus.Conn
 	kind     *Kind
-	provider source.Provider
+	provider *provider
 	node     *corev1.Node
 	// refused are the entries that admission lets nobody change.
 	refused map[plan.Key]string
@@ -49,9 +49,17 @@ func (oneNode) WithInstanceID(string) []*corev1.Node       { return nil }
 func (oneNode) Node(string, plan.SourceID, source.Urgency) {}
 func (oneNode) All()                                       {}
 
-func newBench(t *testing.T) *bench {
+func newBench(t testing.TB) *bench {
 	t.Helper()
-	b := &bench{T: t, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
+	b := connectBench(t)
+	b.start(Options{Bus: b.conn})
+	return b
+}
+
+// connectBench starts no kind.
+func connectBench(t testing.TB) *bench {
+	t.Helper()
+	b := &bench{TB: t, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
 	server, err := bus.Embed(t.TempDir(), quiet)
 	b.must(err)
 	t.Cleanup(server.Close)
@@ -60,14 +68,14 @@ func newBench(t *testing.T) *bench {
 	t.Cleanup(b.conn.Close)
 	b.must(b.conn.WaitConnected(t.Context()))
 	b.store = claimstore.New(b.conn)
-	b.start(Options{Bus: b.conn})
 	return b
 }
 
 func (b *bench) start(options Options) {
 	options.Instance, options.Log = instance, quiet
 	b.kind = Start(b.Context(), options)
-	b.provider = b.kind.Attach(b.Context(), source.Cluster{Nodes: oneNode{b.node}, Replan: oneNode{}})
+	b.kind.Attach(b.Context(), source.Cluster{Nodes: oneNode{b.node}, Replan: oneNode{}})
+	b.provider = b.kind.provider("")
 	b.until(b.provider.Settled)
 }
 
@@ -85,10 +93,8 @@ func (b *bench) until(done func() bool) {
 
 // stored returns the version that the kind has, or nil.
 func (b *bench) stored(name string) *claim.Version {
-	b.kind.mu.Lock()
-	defer b.kind.mu.Unlock()
-	if t := b.kind.catalog.claims[claim.ID{Sender: "bot", Name: name}]; t != nil && b.kind.current() {
-		return t.Value
+	if c := b.kind.sender("bot").claim(claim.ID{Sender: "bot", Name: name}); c != nil && b.kind.current() {
+		return c.Value
 	}
 	return nil
 }
@@ -203,8 +209,9 @@ func TestEndedClaimsAreDeletedAfterADayUnlessARecordNamesThem(t *testing.T) {
 	b.send("recorded", "", 0)
 	b.send("unknown", "", 0)
 	b.send("live", "b")
+	b.until(b.provider.synced.Load)
 	outlived := func(after time.Duration) (names []string) {
-		claims, _ := b.kind.outlived(time.Now().Add(after))
+		claims, _ := b.kind.sender("bot").outlived(time.Now().Add(after))
 		for _, stored := range claims {
 			names = append(names, stored.ID.Name)
 		}
@@ -216,7 +223,7 @@ func TestEndedClaimsAreDeletedAfterADayUnlessARecordNamesThem(t *testing.T) {
 	b.check(0, false)
 	b.check(0, false)
 	b.until(func() bool {
-		b.must(b.kind.tidy(b.Context(), time.Now().Add(25*time.Hour)))
+		b.must(b.kind.sender("bot").tidy(b.Context(), time.Now().Add(25*time.Hour)))
 		return b.stored("recorded") == nil && b.stored("unknown") == nil && b.stored("live") != nil
 	})
 }

@@ -5,146 +5,154 @@ import (
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claimstore"
-	"github.com/labelsync/labelsync/services/internal/ops"
 )
 
 const (
 	// Changes that come within this time of a write share the next one.
-	gatherFor    = 5 * time.Millisecond
-	retryEvery   = 250 * time.Millisecond
-	writeTimeout = 30 * time.Second
-	// One round takes at most this many claims, so that planning does not wait long for the mutex.
+	gatherFor = 5 * time.Millisecond
+	// A round takes claims until it has this many, or has worked for this long.
 	claimsPerRound = 500
+	roundLasts     = 20 * time.Millisecond
 )
 
-// touch asks for the claim's progress to be worked out again.
-func (k *Kind) touch(id claim.ID) {
-	k.dirty[id] = true
-	select {
-	case k.wake <- struct{}{}:
-	default:
+// writeBack stores the states of the sender's claims, away from planning and from other senders.
+func (s *sender) writeBack(ctx context.Context) {
+	for {
+		id, shutDown := s.states.Get()
+		if shutDown || ctx.Err() != nil {
+			return
+		}
+		r := newRound(s, time.Now())
+		r.add(id)
+		for taken := 1; taken < claimsPerRound && s.states.Len() > 0 && time.Since(r.now) < roundLasts; taken++ {
+			id, _ = s.states.Get()
+			r.add(id)
+		}
+		// Only the computing counts: the time of the writes is NATS's.
+		worked := time.Since(r.now)
+		if len(r.progress)+len(r.late) > 0 {
+			s.kind.reportWrite(ctx, s.writing, r.write(ctx))
+		}
+		rest(ctx, time.Now().Add(-worked), gatherFor)
 	}
 }
 
-// writeBack makes all of the watcher's writes to the store, away from planning.
-func (k *Kind) writeBack(ctx context.Context) {
-	health := ops.NewCondition(k.options.Log, "storing the state of claims")
-	retry, tidy := time.NewTicker(retryEvery), time.NewTicker(tidyEvery)
-	defer retry.Stop()
-	defer tidy.Stop()
-	for ctx.Err() == nil {
-		var err error
-		select {
-		case <-ctx.Done():
-		case <-tidy.C:
-			err = k.tidy(ctx, time.Now())
-		case <-retry.C:
-			err = k.flush(ctx)
-		case <-k.wake:
-			err = k.flush(ctx)
-		}
-		if ctx.Err() == nil && k.options.Bus.Connected() == nil {
-			health.Set(err)
-		}
-		if err != nil {
-			time.Sleep(retryEvery)
-		}
-		time.Sleep(gatherFor)
-	}
-}
-
-// round is what one flush writes.
+// round is one batch of writes.
 type round struct {
+	sender   *sender
+	now      time.Time
 	progress map[claim.ID]*claim.Progress
 	// late are the claims that arrived after an inventory had left them out, with their releases.
 	// Those that arrived after a later event that the store has lost have none, and are deleted.
-	late map[*tracked]*claim.Version
+	late map[*storedClaim]*claim.Version
+
+	nodes    map[*provider][]*corev1.Node
+	selected map[selection][]*corev1.Node
 }
 
-func (k *Kind) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	r := k.nextRound(time.Now())
-	err := k.store.PutProgress(ctx, r.progress)
-	for t, release := range r.late {
-		err = errors.Join(err, claimstore.Rewrite(ctx, k.store, t.StoredClaim, release))
-	}
-
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for id, progress := range r.progress {
-		switch {
-		case err != nil:
-			// The write may have landed, so the next one must not be skipped as a repeat.
-			k.written[id] = claim.Progress{}
-			k.touch(id)
-		case progress == nil:
-			delete(k.written, id)
-		default:
-			k.written[id] = *progress
-		}
-	}
-	if err != nil {
-		for t := range r.late {
-			k.touch(t.ID)
-		}
-	}
-	return err
+// selection is what decides which Nodes a claim by selector picks.
+type selection struct {
+	provider        *provider
+	selector, scope *selector
 }
 
-func (k *Kind) nextRound(now time.Time) round {
-	r := round{progress: map[claim.ID]*claim.Progress{}, late: map[*tracked]*claim.Version{}}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !k.current() {
-		return r
+func newRound(s *sender, now time.Time) *round {
+	return &round{
+		sender: s, now: now, progress: map[claim.ID]*claim.Progress{}, late: map[*storedClaim]*claim.Version{},
+		nodes: map[*provider][]*corev1.Node{}, selected: map[selection][]*corev1.Node{},
 	}
-	ready := map[*provider]bool{nil: true}
-	for _, p := range k.providers {
-		ready[p] = p.knowsAll()
-	}
-	taken := 0
-	for id := range k.dirty {
-		if taken == claimsPerRound {
-			k.touch(id)
-			break
-		}
-		if p := k.providers[id.Cluster]; ready[p] {
-			taken++
-			delete(k.dirty, id)
-			k.addToRound(&r, id, p, now)
-		}
-	}
-	return r
 }
 
-// addToRound takes a nil provider for a cluster that is not served.
-func (k *Kind) addToRound(r *round, id claim.ID, p *provider, now time.Time) {
-	t := k.catalog.claims[id]
-	written, hasWritten := k.written[id]
-	if sweep := k.catalog.sweptBy(t); sweep != nil {
-		release := sweep.Release(t.Value.Scope)
-		release.Earlier = t.Value.Earlier
-		r.late[t] = &release
+// add drops a claim that cannot be worked out before the store is read or the provider has synced, after which all are.
+func (r *round) add(id claim.ID) {
+	s := r.sender
+	s.states.Done(id)
+	p := s.kind.provider(id.Cluster)
+	if !s.kind.current() || p != nil && !p.synced.Load() {
+		s.states.Forget(id)
 		return
 	}
+	s.mu.Lock()
+	c := s.catalog.claims[id]
+	written, hasWritten := s.catalog.written[id]
+	sweep, outdated := s.catalog.sweptBy(c), c != nil && c.outdated
+	s.mu.Unlock()
 	switch {
-	case t == nil:
-		if hasWritten {
-			r.progress[id] = nil
-		}
-	case t.outdated:
-		r.late[t] = nil
-	case p != nil && t.Value != nil:
-		progress, known := p.progress(t, now)
-		if known && !sameProgress(progress, written) {
+	case sweep != nil:
+		release := sweep.Release(c.Value.Scope)
+		release.Earlier = c.Value.Earlier
+		r.late[c] = &release
+	case outdated:
+		r.late[c] = nil
+	case c == nil && hasWritten:
+		r.progress[id] = nil
+	case c == nil || c.Value == nil || p == nil:
+		s.states.Forget(id)
+	default:
+		progress, known := p.bindingsOf(s).progress(c, r.picked(p, c), r.now)
+		switch {
+		case !known:
+			// A Node's plan tells the claims in it, but not those that it leaves out.
+			s.states.AddRateLimited(id)
+		case sameProgress(progress, written):
+			s.states.Forget(id)
+			// An earlier answer in this round is out of date.
+			delete(r.progress, id)
+		default:
 			r.progress[id] = &progress
 		}
 	}
 }
 
-func sameProgress(a, b claim.Progress) bool {
-	return a.Of.Equal(b.Of) && a.State == b.State && a.Reason == b.Reason && a.Nodes == b.Nodes && a.Met == b.Met
+func (r *round) picked(p *provider, c *storedClaim) []*corev1.Node {
+	if !c.live(r.now) {
+		return nil
+	}
+	if c.target.kind != bySelector {
+		return c.nodes(p.cluster.Nodes)
+	}
+	key := selection{p, c.selector, c.scope}
+	if _, known := r.selected[key]; !known {
+		if r.nodes[p] == nil {
+			r.nodes[p] = p.cluster.Nodes.List()
+		}
+		r.selected[key] = c.selected(r.nodes[p])
+	}
+	return r.selected[key]
+}
+
+func (r *round) write(ctx context.Context) error {
+	s := r.sender
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	err := s.kind.writer.PutProgress(ctx, r.progress)
+	for c, release := range r.late {
+		err = errors.Join(err, claimstore.Rewrite(ctx, s.kind.writer, c.StoredClaim, release))
+	}
+	done := s.states.Forget
+	if err != nil {
+		done = s.states.AddRateLimited
+	}
+	for c := range r.late {
+		done(c.ID)
+	}
+	for id, progress := range r.progress {
+		s.mu.Lock()
+		switch {
+		case err != nil:
+			// The write may have landed, so the next one must not be skipped as a repeat.
+			s.catalog.written[id] = claim.Progress{}
+		case progress == nil:
+			delete(s.catalog.written, id)
+		default:
+			s.catalog.written[id] = *progress
+		}
+		s.mu.Unlock()
+		done(id)
+	}
+	return err
 }

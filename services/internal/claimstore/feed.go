@@ -36,6 +36,8 @@ type feed struct {
 	// The consumer reads one replica, which may lag. It is behind while the latest
 	// revision that it delivered is below the one that the stream's leader last named.
 	delivered, newest uint64
+	// storedAt is when NATS stored the latest entry.
+	storedAt time.Time
 }
 
 func (b *bucket) feed(ctx context.Context, filter string) (*feed, error) {
@@ -116,7 +118,7 @@ func (f *feed) take(message jetstream.Msg, visit func(entry)) error {
 	if f.received++; meta.Sequence.Consumer != f.received {
 		return errGap
 	}
-	f.delivered = meta.Sequence.Stream
+	f.delivered, f.storedAt = meta.Sequence.Stream, meta.Timestamp.UTC()
 	f.caughtUp = meta.NumPending == 0 && !f.behind()
 	visit(entry{strings.TrimPrefix(message.Subject(), f.bucket.prefix), message.Data(), meta.Sequence.Stream})
 	return nil
