@@ -2,6 +2,7 @@ package claim
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode"
@@ -9,7 +10,19 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-const maxCauseBytes = 256
+const (
+	maxCauseBytes = 256
+	// maxShortCauseBytes is above what an ordinary source and id take as JSON.
+	maxShortCauseBytes = 384
+)
+
+// ShortCause replaces an unusually long source and id by their digests.
+func ShortCause(cause plan.Cause) plan.Cause {
+	if encoded, err := json.Marshal(cause); err == nil && len(encoded) > maxShortCauseBytes {
+		cause.Source, cause.ID = fmt.Sprintf("…%.8x", sha256.Sum256([]byte(cause.Source))), fmt.Sprintf("…%.8x", sha256.Sum256([]byte(cause.ID)))
+	}
+	return cause
+}
 
 // boundedCause is fit to be copied into every claim and record, and to be printed.
 func (e Event) boundedCause() plan.Cause {

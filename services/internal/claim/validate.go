@@ -25,6 +25,8 @@ const (
 	MaxNameBytes = 512
 	// MaxTargetBytes limits a providerID, an instanceID or a selector.
 	MaxTargetBytes = 4096
+	// MaxTTLBytes limits the text of a ttl, which is stored as it was written.
+	MaxTTLBytes = 64
 	// MaxEntries and MaxEntryBytes limit one claim. More would not fit in a Node's record.
 	MaxEntries    = 500
 	MaxEntryBytes = plan.MaxRecordBytes
@@ -135,6 +137,9 @@ func ValidateTarget(target api.ClaimTarget) error {
 func ParseTTL(text string) (time.Duration, error) {
 	if text == "" {
 		return 0, nil
+	}
+	if err := checkText(text, MaxTTLBytes); err != nil {
+		return 0, err
 	}
 	ttl, err := time.ParseDuration(text)
 	if err != nil || ttl <= 0 {

@@ -3,6 +3,7 @@ package claimstore
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
@@ -18,7 +19,7 @@ type Result struct {
 }
 
 // RefusedError means that an event was turned down, and nothing was stored. It wraps
-// claim.ErrOtherNode, a *claim.ForceError, a *claim.FieldError or a *LimitError.
+// claim.ErrOtherNode, a *claim.ForceError, a *claim.FieldError, a *LimitError, a *QuotaError or a *TooLargeError.
 type RefusedError struct {
 	// Event is the event's place in the batch.
 	Event int
@@ -35,10 +36,15 @@ func (s *Store) Apply(ctx context.Context, events ...claim.Event) ([]Result, err
 	if err := s.conn.Connected(); err != nil {
 		return nil, err
 	}
-	if err := s.index.await(ctx); err != nil {
+	if len(events) == 0 {
+		return nil, nil
+	}
+	index, err := s.indexOf(ctx, events[0].Sender)
+	if err != nil {
 		return nil, err
 	}
-	b := &batch{store: s, drafts: map[claim.ID]*draft{}}
+	b := &batch{store: s, index: index, drafts: map[claim.ID]*draft{}}
+	defer b.unreserve(math.MaxInt)
 	for i, event := range events {
 		// Events that came together count as arriving in their order.
 		if i > 0 && event.Arrived.Equal(events[i-1].Arrived) {
@@ -56,6 +62,33 @@ func (s *Store) Apply(ctx context.Context, events ...claim.Event) ([]Result, err
 		}
 	}
 	return b.results(), nil
+}
+
+// ApplyBytes estimates the memory that Apply needs for the stored claims that the events reach.
+func (s *Store) ApplyBytes(ctx context.Context, events ...claim.Event) (int, error) {
+	const perDraft, perStoredByte = 1 << 10, 4
+	if len(events) == 0 {
+		return 0, nil
+	}
+	sender := events[0].Sender
+	index, err := s.indexOf(ctx, sender)
+	bytes, inventory := 0, 0
+	add := func(cluster, name string) {
+		bytes += perDraft + perStoredByte*index.bytesOf(claimKey(claim.ID{Cluster: cluster, Sender: sender, Name: name}))
+	}
+	for _, event := range events {
+		for _, set := range event.Sets {
+			add(set.Cluster, set.Name)
+		}
+		for _, release := range event.Releases {
+			add(release.Cluster, release.Name)
+		}
+		if event.Replace != nil {
+			usage := index.usage()
+			inventory = ScanBytes + perDraft*usage.Claims + 2*usage.KeyBytes
+		}
+	}
+	return bytes + inventory, err
 }
 
 // item is one event of a batch.

@@ -18,24 +18,28 @@ const (
 	// A server takes at most 1,000 messages in one atomic batch, unless told otherwise.
 	perCommit     = 500
 	commitTimeout = 10 * time.Second
+	// maxBytesInFlight bounds one request's part of the connection that all senders share.
+	maxBytesInFlight = 1 << 20
 )
 
 // writeAll commits many claims at a time, because a single server then waits
 // for its disk once for all of them, and not once for each.
-func (s *Store) writeAll(ctx context.Context, drafts []*draft) error {
-	for chunk := range slices.Chunk(drafts, perCommit) {
+func (b *batch) writeAll(ctx context.Context, drafts []*draft) error {
+	for chunk := range chunks(drafts, func(d *draft) int { return d.bytes }, maxBytesInFlight) {
 		// One lost race turns a whole commit down, and only single writes can tell which it was.
-		if len(chunk) > 1 && s.commit(ctx, chunk) == nil {
-			continue
+		if len(chunk) == 1 || b.commit(ctx, chunk) != nil {
+			if err := each(ctx, chunk, func(ctx context.Context, d *draft) error { return d.write(ctx, b) }); err != nil {
+				return err
+			}
 		}
-		if err := each(ctx, chunk, func(ctx context.Context, d *draft) error { return d.write(ctx, s) }); err != nil {
-			return err
+		for _, d := range chunk {
+			b.unreserve(max(0, d.bytes-d.storedBytes))
 		}
 	}
 	return nil
 }
 
-func (s *Store) commit(ctx context.Context, drafts []*draft) error {
+func (b *batch) commit(ctx context.Context, drafts []*draft) error {
 	swaps := make([]entry, len(drafts))
 	for i, d := range drafts {
 		data, err := encode(d.version)
@@ -44,13 +48,13 @@ func (s *Store) commit(ctx context.Context, drafts []*draft) error {
 		}
 		swaps[i] = entry{d.stored.key, data, d.stored.revision}
 	}
-	last, err := s.claims.swapTogether(ctx, swaps)
+	last, err := b.store.claims.swapTogether(ctx, swaps)
 	if err != nil {
 		return err
 	}
 	for i, written := range slices.Backward(swaps) {
 		written.revision, last = last, last-1
-		s.index.putDecoded(written, drafts[i].version)
+		b.index.put(written, drafts[i].version)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ const fewClaims = 10
 // batch works out in memory what its events make of each claim, then writes each claim once.
 type batch struct {
 	store   *Store
+	index   *senderIndex
 	items   []*item
 	drafts  map[claim.ID]*draft
 	ordered []*draft
@@ -23,6 +24,8 @@ type batch struct {
 	sweeps claim.Sweeps
 	// growth is how many more live claims the sender has after the batch.
 	growth int
+	// freed is the bytes that the batch frees and has not used again, and reserved what it adds.
+	freed, reserved, reservedEnded int
 }
 
 func (b *batch) draft(id claim.ID) *draft {
@@ -35,46 +38,58 @@ func (b *batch) draft(id claim.ID) *draft {
 
 // read finds the stored version of each claim that the batch may change.
 func (b *batch) read(ctx context.Context) error {
-	var inventory *item
+	var inventories []claim.SweepID
 	for _, it := range b.items {
 		if it.repeat {
 			continue
 		}
 		for _, proposal := range it.proposals {
-			b.draft(proposal.ID)
+			d := b.draft(proposal.ID)
+			d.keepEntries = d.keepEntries || proposal.Release && !proposal.Ended(proposal.Arrived)
 		}
 		if it.Replace != nil {
-			inventory = it
+			id, _ := it.Sweep()
+			inventories = append(inventories, id)
 		}
 	}
-	if inventory != nil {
-		return b.readSender(ctx, inventory.Sender)
+	if len(inventories) > 0 {
+		return b.readSender(ctx, inventories)
 	}
-	return each(ctx, b.ordered, func(ctx context.Context, d *draft) error {
-		if guessed, kept := b.store.index.guess(d.stored.key); kept && d.start(guessed) == nil {
-			d.guessed = true
-			return nil
+	for chunk := range chunks(b.ordered, func(d *draft) int { return b.index.bytesOf(d.stored.key) }, maxBytesInFlight) {
+		if err := each(ctx, chunk, b.readClaim); err != nil {
+			return err
 		}
-		return d.reread(ctx, b.store)
-	})
+	}
+	return nil
 }
 
-func (b *batch) readSender(ctx context.Context, sender string) error {
-	entries, err := b.store.claims.list(ctx, senderFilter(sender))
-	if err != nil {
-		return err
+func (b *batch) readClaim(ctx context.Context, d *draft) error {
+	if guessed, known := b.index.guess(d.stored.key); known && d.start(guessed) == nil {
+		d.guessed = true
+		return nil
 	}
-	for key, stored := range entries {
-		if id, isClaim := parseClaimKey(key); isClaim {
-			d := b.draft(id)
-			d.unreadable = d.start(stored)
-		} else if id, isSweep := parseSweepKey(key); isSweep {
+	return d.reread(ctx, b.store)
+}
+
+// readSender keeps the claims that the batch names, and those that its inventories may end.
+func (b *batch) readSender(ctx context.Context, inventories []claim.SweepID) error {
+	arrived := slices.MinFunc(b.items, func(a, b *item) int { return a.Arrived.Compare(b.Arrived) }).Arrived
+	return b.store.claims.scan(ctx, senderFilter(inventories[0].Sender), func(stored entry) {
+		if id, isSweep := parseSweepKey(stored.key); isSweep {
 			if sweep, _ := decode[claim.Sweep](stored); sweep != nil { // writing over an unreadable one fails
 				b.sweeps.Put(id, *sweep)
 			}
 		}
-	}
-	return nil
+		id, isClaim := parseClaimKey(stored.key)
+		if d := b.drafts[id]; d != nil {
+			d.unreadable = d.start(stored)
+		} else if isClaim && slices.ContainsFunc(inventories, func(inventory claim.SweepID) bool { return inventory.Covers(id) }) {
+			d = &draft{id: id}
+			if d.unreadable = d.start(stored); d.unreadable != nil || d.version.Live(arrived) {
+				b.drafts[id], b.ordered = d, append(b.ordered, d)
+			}
+		}
+	})
 }
 
 // decide applies the events in memory, and refuses the batch if one may not land.
@@ -114,7 +129,7 @@ func (b *batch) propose(ctx context.Context, it *item, proposal claim.Proposal) 
 			proposal.At = proposal.At.Add(-time.Nanosecond)
 		}
 		_, _, s.swept = b.sweeps.Ending(proposal.ID, it.Scope.OwnNode, proposal.Order)
-		s.swept = s.swept || b.store.index.swept(proposal)
+		s.swept = s.swept || b.index.swept(proposal)
 	}
 	next := s.after(d.version)
 	// Only a write proves a guess right.
@@ -127,25 +142,12 @@ func (b *batch) propose(ctx context.Context, it *item, proposal claim.Proposal) 
 	if s.err != nil {
 		return &RefusedError{it.place, s.err}
 	}
-	growth := count(next.Live(it.Arrived)) - count(d.version.Live(it.Arrived))
-	if growth > 0 && !b.store.index.fits(it.Sender, b.growth+growth, b.store.MaxLive, it.Arrived) {
-		return &RefusedError{it.place, &LimitError{Limit: b.store.MaxLive}}
-	}
-	if d.version == nil {
-		if err := b.mayRemember(it, claimKey(proposal.ID)); err != nil {
-			return err
+	if s.outcome == outcomeStored {
+		if err := b.admit(it, d, s, next); err != nil {
+			return &RefusedError{it.place, err}
 		}
 	}
-	b.growth += growth
 	d.version, d.steps = next, append(d.steps, s)
-	return nil
-}
-
-// mayRemember bounds what a sender can leave behind by releasing, or letting expire, ever new names.
-func (b *batch) mayRemember(it *item, key string) error {
-	if limit := rememberedPerLive * b.store.MaxLive; !b.store.index.hasRoomFor(it.Sender, key, limit) {
-		return &RefusedError{it.place, &LimitError{Limit: limit, Remembered: true}}
-	}
 	return nil
 }
 
@@ -159,7 +161,13 @@ func count(is bool) int {
 // sweep ends the claims that the inventory leaves out.
 func (b *batch) sweep(it *item) error {
 	id, sweep := it.Sweep()
-	if err := b.mayRemember(it, sweepKey(id)); err != nil {
+	release := sweep.Release(it.Scope)
+	// An inventory may end any number of claims, past the quota too.
+	if usage := b.index.usage(); usage.Bytes+usage.Claims*len(release.Cause.Source+release.Cause.ID)*maxEscapeBytes > b.store.MaxBytes {
+		release.Cause = claim.ShortCause(release.Cause)
+	}
+	releaseData, err := encode(&release)
+	if err != nil {
 		return err
 	}
 	listed := make(map[claim.ID]bool, len(it.proposals))
@@ -180,11 +188,17 @@ func (b *batch) sweep(it *item) error {
 		if under++; listed[d.id] {
 			continue
 		}
-		s := &step{item: it, version: sweep.Release(it.Scope), leftOut: true}
+		s := &step{item: it, version: release, leftOut: true}
 		d.version, d.steps = s.after(d.version), append(d.steps, s)
-		ending += count(s.outcome == outcomeStored)
+		if s.outcome == outcomeStored {
+			bytes := chargeFor(d.stored.key, len(releaseData))
+			ending, b.freed, d.bytes, d.contentBytes = ending+1, b.freed+max(0, d.bytes-bytes), bytes, 0
+		}
 	}
 	if err := sweep.Guard(ending, under); err != nil {
+		return &RefusedError{it.place, err}
+	}
+	if err := b.admitSweep(it, ending); err != nil {
 		return &RefusedError{it.place, err}
 	}
 	b.growth -= ending
@@ -208,13 +222,13 @@ func (b *batch) write(ctx context.Context) error {
 		}
 	}
 	for _, drafts := range [][]*draft{sets, releases} {
-		if err := b.store.writeAll(ctx, drafts); err != nil {
+		if err := b.writeAll(ctx, drafts); err != nil {
 			return err
 		}
 	}
 	for _, it := range slices.Backward(b.items) {
 		if it.Replace != nil && !it.repeat {
-			if err := b.store.putSweep(ctx, it.Event); err != nil {
+			if err := b.putSweep(ctx, it.Event); err != nil {
 				return fmt.Errorf("storing the inventory: %w", err)
 			}
 		}
@@ -222,23 +236,23 @@ func (b *batch) write(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) putSweep(ctx context.Context, event claim.Event) error {
+func (b *batch) putSweep(ctx context.Context, event claim.Event) error {
 	id, sweep := event.Sweep()
 	data, err := encode(&sweep)
 	if err != nil {
 		return err
 	}
 	for {
-		stored, err := s.claims.get(ctx, sweepKey(id))
+		stored, err := b.store.claims.get(ctx, sweepKey(id))
 		if err != nil {
 			return err
 		}
 		if current, err := decode[claim.Sweep](stored); err != nil || current != nil && sweep.Before(current.Order) {
 			return err
 		}
-		written, err := s.claims.swap(ctx, stored, data)
+		written, err := b.store.claims.swap(ctx, stored, data)
 		if err == nil {
-			s.index.put(written)
+			b.index.put(written, nil)
 		}
 		if !errors.Is(err, errRace) {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync/atomic"
 	"time"
 
@@ -35,7 +36,8 @@ type bucket struct {
 
 type openStream struct {
 	jetstream.Stream
-	epoch uint64
+	epoch      uint64
+	maxMsgSize int
 }
 
 // entry is a key's latest value. Its data is empty if the key is missing or deleted.
@@ -67,12 +69,27 @@ func (b *bucket) open(ctx context.Context) (stream jetstream.Stream, err error) 
 	if b.readOnly {
 		stream, err = b.conn.JetStream.Stream(ctx, b.config.Name)
 	} else {
-		stream, err = b.conn.EnsureStream(ctx, b.config)
+		stream, err = b.ensure(ctx)
 	}
 	if err == nil {
-		b.opened.Store(&openStream{stream, epoch})
+		b.opened.Store(&openStream{stream, epoch, int(stream.CachedInfo().Config.MaxMsgSize)})
 	}
 	return stream, err
+}
+
+// ensure gives the bucket its cap if an earlier release made it with none. One that an operator set stays.
+func (b *bucket) ensure(ctx context.Context) (jetstream.Stream, error) {
+	stream, err := b.conn.EnsureStream(ctx, b.config)
+	if err != nil || b.config.MaxMsgs == 0 || stream.CachedInfo().Config.MaxMsgs > 0 {
+		return stream, err
+	}
+	capped := stream.CachedInfo().Config
+	capped.MaxMsgs, capped.Discard = b.config.MaxMsgs, b.config.Discard
+	// The bucket works without its cap, and the next connection tries again.
+	if updated, err := b.conn.JetStream.UpdateStream(ctx, capped); err == nil {
+		stream = updated
+	}
+	return stream, nil
 }
 
 // use runs do on the stream, and once more on a new one if the bucket has vanished.
@@ -140,6 +157,24 @@ func (b *bucket) put(ctx context.Context, key string, data []byte, options ...je
 func (b *bucket) swap(ctx context.Context, was entry, data []byte) (entry, error) {
 	revision, err := b.put(ctx, was.key, data, jetstream.WithExpectLastSequencePerSubject(was.revision))
 	return entry{was.key, data, revision}, err
+}
+
+// chunks splits items into runs of at most perCommit and maxBytes, or of one that is larger.
+func chunks[T any](items []T, size func(T) int, maxBytes int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for len(items) > 0 {
+			end, bytes := 1, size(items[0])
+			for ; end < min(len(items), perCommit); end++ {
+				if bytes += size(items[end]); bytes > maxBytes {
+					break
+				}
+			}
+			if !yield(items[:end]) {
+				return
+			}
+			items = items[end:]
+		}
+	}
 }
 
 // each runs do for all items, inFlight at a time, and stops at the first error.

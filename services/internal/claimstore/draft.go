@@ -6,13 +6,19 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/claim"
 )
 
 // draft is one claim on its way from a stored version to the next.
 type draft struct {
-	id     claim.ID
+	id claim.ID
+	// stored has no data, only the revision to replace.
 	stored entry
+	// keepEntries means that a delayed release will write the stored claim's entries again.
+	keepEntries bool
+	// storedBytes and bytes are what the stored version and version count against the quota.
+	storedBytes, bytes, contentBytes int
 	// guessed means that stored came from the index.
 	guessed    bool
 	unreadable error
@@ -83,9 +89,16 @@ func (s *step) count(result *Result) {
 
 // start takes the steps again from a stored version.
 func (d *draft) start(stored entry) (err error) {
-	d.stored, d.guessed = stored, false
+	d.stored, d.guessed = entry{key: stored.key, revision: stored.revision}, false
 	if d.version, err = decode[claim.Version](stored); err != nil {
 		return fmt.Errorf("claim %q: %w", d.id.Name, err)
+	}
+	if d.storedBytes = chargeFor(stored.key, len(stored.data)); len(d.steps) == 0 {
+		d.bytes, d.contentBytes = d.storedBytes, contentBytes(d.version)
+	}
+	// Whatever else follows replaces the entries, so a batch need not hold them.
+	if d.version != nil && d.version.Claim != nil && !d.keepEntries {
+		d.version.Claim, d.version.Invalid = &api.Claim{Node: api.ClaimTarget{Name: d.version.Claim.Node.Name}}, nil
 	}
 	for _, s := range d.steps {
 		d.version = s.after(d.version)
@@ -105,20 +118,20 @@ func (d *draft) changed() bool {
 	return slices.ContainsFunc(d.steps, func(s *step) bool { return s.outcome == outcomeStored })
 }
 
-func (d *draft) write(ctx context.Context, store *Store) error {
+func (d *draft) write(ctx context.Context, b *batch) error {
 	for d.changed() {
 		data, err := encode(d.version)
 		if err != nil {
 			return err
 		}
-		written, err := store.claims.swap(ctx, d.stored, data)
+		written, err := b.store.claims.swap(ctx, d.stored, data)
 		if err == nil {
-			store.index.putDecoded(written, d.version)
+			b.index.put(written, d.version)
 		}
 		if !errors.Is(err, errRace) {
 			return err
 		}
-		if err := d.reread(ctx, store); err != nil {
+		if err := d.reread(ctx, b.store); err != nil {
 			return err
 		}
 	}

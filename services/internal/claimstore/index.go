@@ -2,149 +2,234 @@ package claimstore
 
 import (
 	"context"
-	"errors"
+	"crypto/sha256"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 )
 
-// index is a copy of the claims bucket that may lag. It counts live claims, and
-// spares a write its read: compare-and-swap catches a wrong guess.
+// The index keeps a sender's first small values, which spares their writes a read.
+const (
+	maxCachedValue     = 2 << 10
+	maxCachedPerSender = 2 << 20
+)
+
+// index knows what each sender has in the claims bucket. It may lag: compare-and-swap catches a wrong guess.
 type index struct {
 	mu sync.Mutex
-	// loading is open while a copy is expected and not complete.
+	// senders is nil unless an index is kept.
+	senders map[string]*senderIndex
+	// synced means that the whole bucket has been read.
+	synced bool
+}
+
+// senderIndex is one sender's part. A nil one knows nothing, and limits nothing.
+type senderIndex struct {
+	// loading admits one reader of the sender's keys, and guards synced.
 	loading chan struct{}
-	// entries is nil unless the copy is complete.
-	entries map[string]entry
-	sweeps  claim.Sweeps
-	senders map[string]*liveClaims
-}
+	synced  bool
 
-// liveClaims are one sender's, with those that have expired since the last count.
-type liveClaims struct {
-	expiries  map[string]time.Time
+	mu     sync.Mutex
+	keys   map[keyDigest]indexed
+	values map[keyDigest][]byte
+	sweeps claim.Sweeps
+	// expiries are those of the live claims, and of those that have expired since countedAt.
+	expiries  map[keyDigest]time.Time
 	countedAt time.Time
-	// keys counts all of the sender's, ended claims and sweeps too.
-	keys int
+
+	bytes, endedBytes, keyBytes, cachedBytes int
+	// reserved and reservedEnded are what the writes under way will add.
+	reserved, reservedEnded int
 }
 
-const loadTimeout = 3 * time.Second
+// keyDigest takes the same room whatever the length of a claim's name.
+type keyDigest [16]byte
 
-func (x *index) expect() {
+func digestOf(key string) keyDigest {
+	sum := sha256.Sum256([]byte(key))
+	return keyDigest(sum[:])
+}
+
+type indexed struct {
+	revision uint64
+	bytes    int32
+	// ended marks a key that holds no claim: a release, or an inventory's trace.
+	ended bool
+}
+
+// reset starts an empty index.
+func (x *index) reset() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.entries = nil; x.loading == nil {
-		x.loading = make(chan struct{})
+	x.senders, x.synced = map[string]*senderIndex{}, false
+}
+
+func (x *index) markSynced() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.synced = true
+}
+
+func (x *index) of(sender string) (part *senderIndex, synced bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.senders == nil {
+		return nil, true
+	}
+	if x.senders[sender] == nil {
+		x.senders[sender] = &senderIndex{
+			loading: make(chan struct{}, 1), keys: map[keyDigest]indexed{}, values: map[keyDigest][]byte{}, expiries: map[keyDigest]time.Time{},
+		}
+	}
+	return x.senders[sender], x.synced
+}
+
+func (x *index) put(e entry) {
+	if parts := splitKey(e.key); len(parts) > 1 {
+		part, _ := x.of(parts[1])
+		part.put(e, nil)
 	}
 }
 
-func (x *index) load(entries map[string]entry) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.entries, x.sweeps, x.senders = make(map[string]entry, len(entries)), claim.Sweeps{}, map[string]*liveClaims{}
-	for _, e := range entries {
-		x.putLocked(e, nil)
-	}
-	close(x.loading)
-	x.loading = nil
-}
-
-// await returns at once if no copy is kept.
-func (x *index) await(ctx context.Context) error {
-	x.mu.Lock()
-	loading := x.loading
-	x.mu.Unlock()
-	if loading == nil {
-		return nil
+// indexOf returns the sender's complete part. While the bucket is still being
+// read it reads that sender's keys alone, so that nobody waits for another's claims.
+func (s *Store) indexOf(ctx context.Context, sender string) (*senderIndex, error) {
+	part, synced := s.index.of(sender)
+	if synced {
+		return part, nil
 	}
 	select {
-	case <-loading:
-		return nil
+	case part.loading <- struct{}{}:
+		defer func() { <-part.loading }()
 	case <-ctx.Done():
-		return fmt.Errorf("waiting for the stored claims: %w", ctx.Err())
-	case <-time.After(loadTimeout):
-		return errors.New("the stored claims have not been read yet")
+		return nil, fmt.Errorf("waiting for the sender's stored claims: %w", ctx.Err())
 	}
+	if part.synced {
+		return part, nil
+	}
+	if err := s.claims.scan(ctx, senderFilter(sender), func(e entry) { part.put(e, nil) }); err != nil {
+		return nil, err
+	}
+	part.synced = true
+	return part, nil
 }
 
-func (x *index) put(e entry) { x.putDecoded(e, nil) }
-
-// putDecoded takes the entry's version, if the caller has it.
-func (x *index) putDecoded(e entry, version *claim.Version) {
+// put takes the entry's version, if the caller has it.
+func (x *senderIndex) put(e entry, version *claim.Version) {
+	if x == nil {
+		return
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.entries != nil && x.entries[e.key].revision < e.revision {
-		x.putLocked(e, version)
+	digest := digestOf(e.key)
+	if x.keys[digest].revision >= e.revision {
+		return
 	}
-}
-
-func (x *index) putLocked(e entry, version *claim.Version) {
-	_, had := x.entries[e.key]
-	growth := count(len(e.data) > 0) - count(had)
-	if x.entries[e.key] = e; len(e.data) == 0 {
-		delete(x.entries, e.key)
+	x.remove(digest, e.key)
+	if len(e.data) == 0 {
+		return
 	}
-	if id, isClaim := parseClaimKey(e.key); isClaim {
-		if version == nil {
-			version, _ = decode[claim.Version](e) // a write to an unreadable claim reports it
-		}
-		live := x.sender(id.Sender)
-		live.keys += growth
-		if delete(live.expiries, e.key); version != nil && version.Claim != nil {
-			live.expiries[e.key] = version.Expires
-		}
-	} else if id, isSweep := parseSweepKey(e.key); isSweep {
-		x.sender(id.Sender).keys += growth
-		x.sweeps.Delete(id)
+	now := indexed{revision: e.revision, bytes: int32(chargeFor(e.key, len(e.data))), ended: true}
+	if id, isSweep := parseSweepKey(e.key); isSweep {
 		if sweep, _ := decode[claim.Sweep](e); sweep != nil {
 			x.sweeps.Put(id, *sweep)
 		}
+	} else {
+		if version == nil {
+			version, _ = decode[claim.Version](e) // a write to an unreadable claim reports it
+		}
+		if version != nil && version.Claim != nil {
+			x.expiries[digest], now.ended = version.Expires, false
+		}
+		if len(e.data) <= maxCachedValue && x.cachedBytes+len(e.data) <= maxCachedPerSender {
+			x.values[digest] = e.data
+			x.cachedBytes += len(e.data)
+		}
+	}
+	x.keys[digest] = now
+	x.charge(now, e.key, 1)
+}
+
+func (x *senderIndex) remove(digest keyDigest, key string) {
+	was, had := x.keys[digest]
+	if !had {
+		return
+	}
+	x.charge(was, key, -1)
+	x.cachedBytes -= len(x.values[digest])
+	delete(x.keys, digest)
+	delete(x.values, digest)
+	delete(x.expiries, digest)
+	if id, isSweep := parseSweepKey(key); isSweep {
+		x.sweeps.Delete(id)
 	}
 }
 
-func (x *index) sender(name string) *liveClaims {
-	if x.senders[name] == nil {
-		x.senders[name] = &liveClaims{expiries: map[string]time.Time{}}
-	}
-	return x.senders[name]
+func (x *senderIndex) charge(i indexed, key string, sign int) {
+	x.bytes += sign * int(i.bytes)
+	x.endedBytes += sign * int(i.bytes) * count(i.ended)
+	x.keyBytes += sign * len(key)
 }
 
-func (x *index) guess(key string) (guessed entry, kept bool) {
+// guess returns the key's entry if the index has its value, or takes it to be missing.
+func (x *senderIndex) guess(key string) (guessed entry, known bool) {
+	if x == nil {
+		return entry{}, false
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	guessed = x.entries[key]
-	guessed.key = key
-	return guessed, x.entries != nil
+	digest := digestOf(key)
+	stored, exists := x.keys[digest]
+	return entry{key, x.values[digest], stored.revision}, !exists || x.values[digest] != nil
 }
 
-func (x *index) swept(proposal claim.Proposal) bool {
+func (x *senderIndex) swept(proposal claim.Proposal) bool {
+	if x == nil {
+		return false
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	_, _, found := x.sweeps.Ending(proposal.ID, proposal.Scope.OwnNode, proposal.Order)
-	return found && x.entries != nil
+	return found
 }
 
-func (x *index) hasRoomFor(sender, key string, limit int) bool {
+// bytesOf is what the key counts against the quota, or zero if it is missing.
+func (x *senderIndex) bytesOf(key string) int {
+	if x == nil {
+		return 0
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	_, stored := x.entries[key]
-	return x.entries == nil || stored || x.sender(sender).keys < limit
+	return int(x.keys[digestOf(key)].bytes)
 }
 
-// fits reports whether the sender stays within limit with that many more live claims.
-func (x *index) fits(sender string, more, limit int, now time.Time) bool {
+// Usage is what one sender has in the store.
+type Usage struct {
+	// Claims counts those that are live or have expired lately, and Keys the ended ones and inventories too.
+	Claims, Keys int
+	// Bytes counts against the quota. KeyBytes is the part of it that is names.
+	Bytes, KeyBytes int
+}
+
+func (x *senderIndex) usage() Usage {
+	if x == nil {
+		return Usage{}
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.entries == nil || more <= 0 {
-		return true
-	}
-	live := x.sender(sender)
-	if len(live.expiries)+more > limit && now.Sub(live.countedAt) > 100*time.Millisecond {
-		live.countedAt = now
-		maps.DeleteFunc(live.expiries, func(_ string, expires time.Time) bool { return claim.Passed(expires, now) })
-	}
-	return len(live.expiries)+more <= limit
+	return Usage{Claims: len(x.expiries), Keys: len(x.keys), Bytes: x.bytes, KeyBytes: x.keyBytes}
+}
+
+// Usage is zero unless Run runs.
+func (s *Store) Usage(ctx context.Context, sender string) (Usage, error) {
+	part, err := s.indexOf(ctx, sender)
+	return part.usage(), err
+}
+
+// BytesOf is the size of one stored claim, as far as Run has read it.
+func (s *Store) BytesOf(id claim.ID) int {
+	part, _ := s.index.of(id.Sender)
+	return part.bytesOf(claimKey(id))
 }

@@ -4,25 +4,23 @@ package claimstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/labelsync/labelsync/services/internal/bus"
 	"github.com/labelsync/labelsync/services/internal/claim"
 )
 
-// DefaultMaxLive is ten claims on each Node of the largest cluster.
-const DefaultMaxLive = 50_000
-
-// A sender may have this many names in the store for each live claim that it may have.
-const rememberedPerLive = 4
+// maxEventIDs is how many events are remembered against repeats. Past it the oldest go.
+const maxEventIDs = 1_000_000
 
 const retryAfter = 250 * time.Millisecond
 
 // Store is one installation's claims. It creates its buckets when they are missing.
 type Store struct {
-	// MaxLive limits each sender's live claims while Run runs. Set it before first use.
-	MaxLive int
+	// MaxLive and MaxBytes limit each sender's live claims and stored bytes while Run runs. Set them before first use.
+	MaxLive, MaxBytes int
 
 	conn                     *bus.Conn
 	claims, progress, events *bucket
@@ -32,13 +30,14 @@ type Store struct {
 // New does not talk to NATS.
 func New(conn *bus.Conn) *Store {
 	s := &Store{
-		MaxLive: DefaultMaxLive, conn: conn, index: &index{},
+		MaxLive: DefaultMaxLive, MaxBytes: DefaultMaxBytes, conn: conn, index: &index{},
 		claims:   newBucket(conn, "claims", "What senders want on Nodes"),
 		progress: newBucket(conn, "claim-states", "How far each claim has come").withoutSync(),
 		events:   newBucket(conn, "claim-events", "The events of the last day, to know repeats").withoutSync(),
 	}
 	s.claims.config.AllowAtomicPublish = true
 	s.events.config.MaxAge, s.events.config.AllowDirect = claim.Memory, true
+	s.events.config.MaxMsgs, s.events.config.Discard = maxEventIDs, jetstream.DiscardOld
 	return s
 }
 
@@ -59,18 +58,26 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 	return stream.CachedInfo().TimeStamp, nil
 }
 
-// Run keeps a copy of the claims in memory until ctx ends. Apply works without
-// it, but then reads each claim before it writes, and does not enforce MaxLive.
-// health is told nil once the copy is complete, and each failure.
+// Run keeps an index of the claims in memory until ctx ends. Apply works without
+// it, but then reads each claim before it writes, and enforces no sender's limits.
+// health is told nil once the store is open, and each failure.
 func (s *Store) Run(ctx context.Context, health func(error)) {
-	s.index.expect()
+	s.index.reset()
 	s.keepTrying(ctx, health, func() error {
-		defer s.index.expect()
-		return s.claims.follow(ctx, func(entries map[string]entry) error {
-			s.index.load(entries)
-			health(nil)
-			return nil
-		}, s.index.put)
+		defer s.index.reset()
+		f, err := s.claims.feed(ctx, ">")
+		if err != nil {
+			return err
+		}
+		defer f.close()
+		// What a sender read for itself before the feed began may have been deleted or wiped since.
+		s.index.reset()
+		health(nil)
+		if err := f.read(ctx, s.index.put, func() bool { return f.caughtUp }); err != nil {
+			return err
+		}
+		s.index.markSynced()
+		return f.read(ctx, s.index.put, func() bool { return false })
 	})
 }
 
@@ -91,17 +98,3 @@ func (s *Store) keepTrying(ctx context.Context, failed func(error), try func() e
 
 // ErrNotFound means that the sender has no live claim of that name.
 var ErrNotFound = errors.New("no such claim")
-
-// LimitError means that the sender would have too many live claims.
-type LimitError struct {
-	Limit int
-	// Remembered means that the limit counts ended claims and inventories too.
-	Remembered bool
-}
-
-func (e *LimitError) Error() string {
-	if e.Remembered {
-		return fmt.Sprintf("a sender uses at most %d names of claims and prefixes, each remembered for a day after it ends: use names again", e.Limit)
-	}
-	return fmt.Sprintf("a sender has at most %d live claims: release some, or give them a ttl", e.Limit)
-}

@@ -215,14 +215,15 @@ func TestManyClaimsShareACommitAndSurviveARace(t *testing.T) {
 	must(t, err)
 	first, err := stream.GetMsg(t.Context(), 1)
 	must(t, err)
-	if guessed, _ := store.index.guess(claimKey(claim.ID{Sender: "bot", Name: "c0"})); guessed.revision != 1 || first.Header.Get("Nats-Batch-Id") == "" {
+	index, _ := store.index.of("bot")
+	if guessed, _ := index.guess(claimKey(claim.ID{Sender: "bot", Name: "c0"})); guessed.revision != 1 || first.Header.Get("Nats-Batch-Id") == "" {
 		t.Errorf("the first claim has the headers %v, and revision %d in the index", first.Header, guessed.revision)
 	}
 
 	// A gateway whose copy of the claims is behind guesses every revision wrong.
 	behind, older := New(store.conn), setting(names[:5]...)
-	behind.index.expect()
-	behind.index.load(nil)
+	behind.index.reset()
+	behind.index.markSynced()
 	apply(t, store, releasing("c3"))
 	if result := apply(t, behind, older)[0]; result.Stored != 4 || result.Stale != 1 {
 		t.Errorf("got %+v, want the released claim stale and the others stored", result)
