@@ -136,7 +136,7 @@ components:
         application/problem+json:
           schema: {$ref: problem.schema.json}
     UnknownToken: {description: No sender has the token., content: *problem}
-    OutOfScope: {description: "It is outside the sender's scope, or past its limit of live claims.", content: *problem}
+    OutOfScope: {description: "It is outside the sender's scope, or past its quota of claims or bytes.", content: *problem}
     NoClaim: {description: The sender has no live claim of that name., content: *problem}
     NeedsForce: {description: The inventory would end so many claims that it needs force., content: *problem}
     TooLarge: {description: "The request is over a limit, which the body names.", content: *problem}

@@ -63,7 +63,10 @@ type delivery struct {
 	meter expr.Meter
 	step  *tracing.Step
 
-	claims int
+	// reserve takes the sender's memory for storing. Only its first call counts.
+	reserve func(bytes int) error
+	// entries counts what EventRules have made.
+	claims, entries int
 	// changes and their origins are in step.
 	changes []claim.Event
 	origins []intake.Event
@@ -73,6 +76,18 @@ type delivery struct {
 func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []intake.Event, arrival time.Time) (_ outcome, err error) {
 	d := &delivery{admission: admission{caller: caller, fleet: g.settings.Fleet}, arrival: arrival, step: g.tracer.Receive(caller.Name)}
 	defer func() { d.step.End(err) }()
+	var release func()
+	d.reserve = func(bytes int) (err error) {
+		if release == nil {
+			release, err = g.pools.storing.Acquire(ctx, caller.Name, bytes)
+		}
+		return err
+	}
+	defer func() {
+		if release != nil {
+			release()
+		}
+	}()
 	d.rules = sync.OnceValues(func() ([]*eventrule.Rule, error) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
@@ -151,6 +166,9 @@ func (d *delivery) store(ctx context.Context, store *claimstore.Store) error {
 	if len(d.changes) == 0 {
 		return nil
 	}
+	if err := d.reserveFor(ctx, store); err != nil {
+		return err
+	}
 	timeout := storeTimeout + time.Duration(d.claims)*timePerClaim
 	if slices.ContainsFunc(d.changes, func(change claim.Event) bool { return change.Replace != nil }) {
 		timeout = longestStore
@@ -178,6 +196,16 @@ func (d *delivery) store(ctx context.Context, store *claimstore.Store) error {
 	return nil
 }
 
+func (d *delivery) reserveFor(ctx context.Context, store *claimstore.Store) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	bytes, err := store.ApplyBytes(ctx, d.changes...)
+	if err != nil {
+		return refusal.Unavailable("reading the sender's claims from NATS: %v", err)
+	}
+	return d.reserve(bytes)
+}
+
 // refusalOf gives a fault in a claim its status.
 func refusalOf(err error) error {
 	if outside, is := errors.AsType[*sender.ScopeError](err); is {
@@ -189,7 +217,13 @@ func refusalOf(err error) error {
 	if _, is := errors.AsType[*claim.ForceError](err); is {
 		return refusal.New(http.StatusConflict, "data.force", "%v", err)
 	}
-	if _, is := errors.AsType[*claimstore.LimitError](err); is || errors.Is(err, claim.ErrOtherNode) {
+	if errors.As(err, new(*claimstore.LimitError)) || errors.As(err, new(*claimstore.QuotaError)) {
+		return refusal.OverQuota(err)
+	}
+	if errors.As(err, new(*claimstore.TooLargeError)) {
+		return refusal.TooLarge("data", "%v", err)
+	}
+	if errors.Is(err, claim.ErrOtherNode) {
 		return refusal.New(http.StatusForbidden, "", "%v", err)
 	}
 	return refusal.Malformed("", "%v", err)

@@ -1,28 +1,25 @@
 package gateway
 
 import (
-	"context"
 	"sync"
 
 	"golang.org/x/time/rate"
 	"k8s.io/utils/lru"
 
-	"github.com/labelsync/labelsync/services/gateway/refusal"
 	"github.com/labelsync/labelsync/services/internal/sender"
 )
 
 const (
 	// burstSeconds is how much of its rate a sender may use at once.
 	burstSeconds = 5
-	// maxLargeBodies bounds the memory that one caller can take, without its delaying another.
-	maxLargeBodies = 2
-	maxCallers     = 20_000
+	maxCallers   = 20_000
 )
 
-// allowance is one caller's share of the gateway. Each Node of an ownNodeOnly sender has its own.
+// allowance is one caller's rates. Each Node of an ownNodeOnly sender has its own.
 type allowance struct {
 	requests *rate.Limiter
-	large    chan struct{}
+	// quotaAudits rations the audit events for requests past a quota, so that they push out nobody's history.
+	quotaAudits *rate.Limiter
 }
 
 type allowanceKey struct {
@@ -45,20 +42,8 @@ func (a *allowances) of(caller sender.Caller) *allowance {
 	cached, _ := a.known.Get(key)
 	found, known := cached.(*allowance)
 	if !known {
-		found = &allowance{requests: rate.NewLimiter(rate.Limit(caller.Rate), burstSeconds*caller.Rate), large: make(chan struct{}, maxLargeBodies)}
+		found = &allowance{requests: rate.NewLimiter(rate.Limit(caller.Rate), burstSeconds*caller.Rate), quotaAudits: rate.NewLimiter(0.1, 5)}
 		a.known.Add(key, found)
 	}
 	return found
-}
-
-// takeLarge waits for room to hold a large body.
-func (a *allowance) takeLarge(ctx context.Context) (giveBack func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, bodyTimeout/2)
-	defer cancel()
-	select {
-	case a.large <- struct{}{}:
-		return func() { <-a.large }, nil
-	case <-ctx.Done():
-		return func() {}, refusal.Unavailable("the sender is over the limit of %d large requests at once", maxLargeBodies)
-	}
 }

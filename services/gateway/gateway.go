@@ -23,10 +23,13 @@ type gateway struct {
 	senders    *sender.File
 	tokens     *sender.Authenticator
 	allowances *allowances
+	pools      pools
 	rules      *eventrule.Loader
 	claims     *claimstore.Store
 	report     *reporter
 	tracer     tracing.Tracer
+	// checkLeader fails if nobody would apply what this gateway stores.
+	checkLeader func(context.Context) error
 
 	claimsHealth, inboxHealth *ops.Condition
 }
@@ -38,13 +41,13 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 		return nil, err
 	}
 	g := &gateway{
-		settings: s, log: runtime.Log, conn: runtime.Bus, tracer: runtime.Tracer,
-		senders: senders, tokens: sender.NewAuthenticator(), allowances: newAllowances(),
+		settings: s, log: runtime.Log, conn: runtime.Bus, tracer: runtime.Tracer, checkLeader: runtime.CheckLeader,
+		senders: senders, tokens: sender.NewAuthenticator(), allowances: newAllowances(), pools: newPools(),
 		rules: eventrule.NewLoader(runtime.Bus, s.Fleet), claims: claimstore.New(runtime.Bus), report: newReporter(runtime),
 		claimsHealth: runtime.Require("reading the stored claims"),
 		inboxHealth:  runtime.Require("reading senders' events from NATS"),
 	}
-	g.claims.MaxLive = s.MaxClaims
+	g.claims.MaxLive, g.claims.MaxBytes = s.MaxClaims, s.MaxClaimBytes
 	return g.run, nil
 }
 

@@ -59,11 +59,8 @@ func (g *gateway) guarded(handle handler) http.HandlerFunc {
 		known := request{Request: r, arrival: time.Now()}
 		var err error
 		if known.caller, err = g.authenticate(r); err == nil {
-			if known.allowance = g.allowances.of(known.caller); known.allowance.requests.Allow() {
-				err = handle(w, known)
-			} else {
-				err = refusal.Unavailable("the sender is over its rate of %d requests a second", known.caller.Rate)
-			}
+			known.allowance = g.allowances.of(known.caller)
+			err = g.serve(handle, w, known)
 		}
 		if err != nil {
 			if r.Method == http.MethodPost {
@@ -75,6 +72,16 @@ func (g *gateway) guarded(handle handler) http.HandlerFunc {
 			writeProblem(w, err)
 		}
 	}
+}
+
+func (g *gateway) serve(handle handler, w http.ResponseWriter, r request) error {
+	if !r.allowance.requests.Allow() {
+		return refusal.Unavailable("the sender is over its rate of %d requests a second", r.caller.Rate)
+	}
+	if err := g.checkLeader(r.Context()); err != nil {
+		return err
+	}
+	return g.pools.serve(handle, w, r)
 }
 
 // maxDiscardedBytes bounds what is read of a refused body.
@@ -146,21 +153,20 @@ func (g *gateway) receiver(decode decoder) handler {
 		if r.ContentLength > intake.MaxBytes {
 			return intake.ErrTooLarge
 		}
-		giveBack := func() {}
-		defer func() { giveBack() }()
-		body, err := intake.ReadBody(r.Header, r.Body, func() (err error) {
-			giveBack, err = r.allowance.takeLarge(r.Context())
+		var done outcome
+		err := g.pools.withBody(r.Context(), r.caller.Name, r.Header, r.Body, func(body []byte) error {
+			events, err := decode(r, body)
+			if err != nil {
+				return err
+			}
+			// A sender that hangs up must not leave half an inventory behind.
+			ctx := context.WithoutCancel(r.Context())
+			done, err = g.accept(ctx, r.caller, events, r.arrival)
+			if err != nil && refusal.Of(err).OverQuota && r.allowance.quotaAudits.Allow() {
+				g.report.tryAudit(ctx, refusedEvent(r.caller.Name, onlyRef(events), refusal.Of(err)))
+			}
 			return err
 		})
-		if err != nil {
-			return err
-		}
-		events, err := decode(r, body)
-		if err != nil {
-			return err
-		}
-		// A sender that hangs up must not leave half an inventory behind.
-		done, err := g.accept(context.WithoutCancel(r.Context()), r.caller, events, r.arrival)
 		if err != nil {
 			return err
 		}
@@ -185,9 +191,18 @@ func writeProblem(w http.ResponseWriter, err error) {
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, contentType string, body T) {
+	writeHeader(w, status, contentType)
+	_ = json.NewEncoder(w).Encode(body) // it fails only if the caller has gone
+}
+
+func writeHeader(w http.ResponseWriter, status int, contentType string) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	extendWriteDeadline(w)
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the caller has gone
+}
+
+func extendWriteDeadline(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // it fails only if the caller has gone
 }

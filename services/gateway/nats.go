@@ -2,12 +2,12 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/labelsync/labelsync/pkg/api"
@@ -16,66 +16,45 @@ import (
 	"github.com/labelsync/labelsync/services/internal/bus"
 	"github.com/labelsync/labelsync/services/internal/inbox"
 	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/service"
 )
 
 const (
-	fetchWait    = time.Second
 	retryAfter   = time.Second
 	maxRetryWait = 5 * time.Second
-	// A lasting fault would hold up every sender. These attempts give a newer gateway its turn first.
+	// A lasting fault would hold up the sender's later events. These attempts give a newer gateway its turn first.
 	lastingAttempts = 5
 )
 
 // serveInbox handles senders' NATS messages until ctx ends.
 func (g *gateway) serveInbox(ctx context.Context) {
-	for g.conn.WaitConnected(ctx) == nil {
-		opening, cancel := context.WithTimeout(ctx, storeTimeout)
-		consumer, err := inbox.Consumer(opening, g.conn)
-		cancel()
-		if ctx.Err() == nil && g.conn.Connected() == nil {
-			g.inboxHealth.Set(err)
-		}
-		if err == nil {
-			g.readInbox(ctx, consumer)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retryAfter / 4):
-		}
+	reader := inbox.Reader{
+		Conn: g.conn, Log: g.log, Health: g.inboxHealth, Handle: g.settle,
+		Senders: func() []string { return g.senders.Current().Names() },
+		Throttled: func(ctx context.Context, name string, why error) {
+			refused := refusal.OverQuota(why)
+			g.report.refused(g.senders.Current().Named(name), refused)
+			g.report.tryAudit(ctx, refusedEvent(name, nil, refusal.Of(refused)))
+		},
 	}
-}
-
-// readInbox returns when the consumer may be gone.
-func (g *gateway) readInbox(ctx context.Context, consumer jetstream.Consumer) {
-	for epoch := g.conn.Epoch(); ctx.Err() == nil && g.conn.Epoch() == epoch; {
-		// A fetch is never cut short: its message would wait out the consumer's AckWait.
-		message, err := consumer.Next(jetstream.FetchMaxWait(fetchWait))
-		if err == nil {
-			g.settle(context.WithoutCancel(ctx), message)
-		} else if !errors.Is(err, nats.ErrTimeout) {
-			return
-		}
-	}
+	reader.Run(ctx)
 }
 
 // settle acknowledges a message once its claims, or its refusal, are stored.
-func (g *gateway) settle(ctx context.Context, message jetstream.Msg) {
+func (g *gateway) settle(ctx context.Context, message jetstream.Msg) error {
 	stored, err := message.Metadata()
 	if err != nil {
-		return
+		return err
 	}
 	defer bus.KeepInProgress(message, inbox.AckWait)()
 	name := inbox.Sender(g.conn.Instance, message.Subject())
 	from := g.senders.Current().Named(name)
-	events, err := decodeMessage(from, name, message)
-	if err == nil {
-		_, err = g.accept(ctx, sender.Caller{Sender: from}, events, stored.Timestamp)
-	}
+	event, err := g.acceptMessage(ctx, from, name, message, stored.Timestamp)
 	if err != nil {
 		g.report.refused(from, err)
-		if refused := refusal.Of(err); !refused.Temporary() || refused.Lasting && stored.NumDelivered >= lastingAttempts {
-			err = g.report.audit(ctx, refusedEvent(name, events, refused))
+		// What a standby kept would land when it takes over, long after it was sent.
+		if refused := refusal.Of(err); !refused.Temporary() || refused.Lasting && stored.NumDelivered >= lastingAttempts || errors.Is(err, service.ErrStandby) {
+			err = g.report.audit(ctx, refusedEvent(name, event, refused))
 		}
 	}
 	// An acknowledgement that is lost brings the message back, as a duplicate.
@@ -84,35 +63,47 @@ func (g *gateway) settle(ctx context.Context, message jetstream.Msg) {
 	} else {
 		_ = message.NakWithDelay(min(time.Duration(stored.NumDelivered)*retryAfter, maxRetryWait))
 	}
+	return err
 }
 
-func decodeMessage(from *sender.Sender, name string, message jetstream.Msg) ([]intake.Event, error) {
+// acceptMessage also names the message's event, if it has exactly one. from is nil for a stranger.
+func (g *gateway) acceptMessage(ctx context.Context, from *sender.Sender, name string, message jetstream.Msg, arrival time.Time) (event *api.EventRef, err error) {
 	// NATS keeps the letter case of header names.
 	header := http.Header{}
 	for key, values := range message.Headers() {
 		header[http.CanonicalHeaderKey(key)] = values
 	}
-	var events []intake.Event
-	body, err := intake.ReadBody(header, bytes.NewReader(message.Data()), func() error { return nil })
-	if err == nil {
-		events, err = intake.Decode(header, body)
-	}
+	account, barred := name, error(nil)
 	if from == nil {
-		return events, refusal.New(http.StatusUnauthorized, "", "no sender is named %.100q", name)
+		account, barred = unknownSender, refusal.New(http.StatusUnauthorized, "", "no sender is named %.100q", name)
+	} else if _, unproved := from.On(""); unproved != nil {
+		barred = refusal.New(http.StatusForbidden, "", "%v", unproved)
 	}
-	if _, unproved := from.On(""); unproved != nil {
-		return events, refusal.New(http.StatusForbidden, "", "%v", unproved)
-	}
-	return events, err
+	err = g.pools.withBody(ctx, account, header, bytes.NewReader(message.Data()), func(body []byte) error {
+		events, err := intake.Decode(header, body)
+		if event = onlyRef(events); err != nil || barred != nil {
+			return err
+		}
+		if err := g.checkLeader(ctx); err != nil {
+			return err
+		}
+		_, err = g.accept(ctx, sender.Caller{Sender: from}, events, arrival)
+		return err
+	})
+	return event, cmp.Or(barred, err)
 }
 
-func refusedEvent(name string, events []intake.Event, refused *refusal.Error) api.EventRefused {
-	data := api.EventRefused{Problem: refused.Problem()}
+func onlyRef(events []intake.Event) *api.EventRef {
+	if len(events) != 1 {
+		return nil
+	}
+	return &api.EventRef{Source: events[0].Source(), ID: events[0].ID()}
+}
+
+func refusedEvent(name string, event *api.EventRef, refused *refusal.Error) api.EventRefused {
+	data := api.EventRefused{Event: event, Problem: refused.Problem()}
 	if sender.CheckName(name) == nil {
 		data.Sender = name
-	}
-	if len(events) == 1 {
-		data.Event = &api.EventRef{Source: events[0].Source(), ID: events[0].ID()}
 	}
 	return data
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"net/http"
@@ -9,10 +10,20 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
+	"github.com/labelsync/labelsync/services/gateway/share"
+	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claimstore"
 )
 
-const maxWait = 5 * time.Minute
+const (
+	maxWait = 5 * time.Minute
+
+	shortestPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
+	// A claim is held as it is stored, decoded, and as the answer.
+	copiesPerAnswer = 4
+	// smallClaimBytes is covered by what every request is charged.
+	smallClaimBytes = 4 << 10
+)
 
 func (g *gateway) listClaims(stopping context.Context) handler {
 	return func(w http.ResponseWriter, r request) error {
@@ -20,12 +31,73 @@ func (g *gateway) listClaims(stopping context.Context) handler {
 		if err != nil {
 			return err
 		}
-		claims, err := readBack(r.Context(), stopping, query, g.claims.List)
-		if err == nil {
-			writeJSON(w, http.StatusOK, "application/json", api.ClaimList{Claims: claims})
+		deadline := time.Now().Add(query.Wait)
+		for {
+			began := time.Now()
+			answered, err := g.answerList(w, r, query, began.Before(deadline) && stopping.Err() == nil)
+			if answered || err != nil {
+				return err
+			}
+			// The pauses grow, also with the cost of a read.
+			pause := max(min(shortestPause+time.Since(r.arrival)/8, longestPause), 2*time.Since(began))
+			select {
+			case <-r.Context().Done():
+				return r.Context().Err()
+			case <-stopping.Done():
+			case <-time.After(min(pause, time.Until(deadline))):
+			}
 		}
+	}
+}
+
+// answerList holds no memory when it returns, so a request that waits takes none from the sender's others.
+func (g *gateway) answerList(w http.ResponseWriter, r request, query claimstore.Query, unlessPending bool) (answered bool, err error) {
+	ctx, cancel := context.WithTimeout(r.Context(), share.MaxWait+storeTimeout)
+	defer cancel()
+	usage, err := g.claims.Usage(ctx, query.Sender)
+	if err != nil {
+		return false, err
+	}
+	release, err := g.pools.answers.Acquire(ctx, query.Sender, usage.ListingBytes())
+	if err != nil {
+		return false, err
+	}
+	defer release()
+	scanned, err := g.pools.decoding.Acquire(ctx, query.Sender, claimstore.ScanBytes)
+	if err != nil {
+		return false, err
+	}
+	listing, err := g.claims.Listing(ctx, query)
+	scanned()
+	if err != nil || listing.Pending && unlessPending {
+		return false, err
+	}
+	writeHeader(w, http.StatusOK, "application/json")
+	if writeList(r.Context(), w, listing) != nil {
+		// The status is sent, and only a broken answer tells the client that the list is not whole.
+		panic(http.ErrAbortHandler)
+	}
+	return true, nil
+}
+
+// writeList writes an api.ClaimList.
+func writeList(ctx context.Context, w http.ResponseWriter, listing *claimstore.Listing) error {
+	out, separator := bufio.NewWriter(w), ""
+	_, _ = out.WriteString(`{"claims":[`) // Flush repeats a write's error
+	err := listing.Pages(ctx, func(page [][]byte) error {
+		extendWriteDeadline(w)
+		for _, status := range page {
+			_, _ = out.WriteString(separator)
+			_, _ = out.Write(status)
+			separator = ","
+		}
+		return out.Flush()
+	})
+	if err != nil {
 		return err
 	}
+	_, _ = out.WriteString("]}\n")
+	return out.Flush()
 }
 
 func (g *gateway) getClaim(stopping context.Context) handler {
@@ -38,9 +110,13 @@ func (g *gateway) getClaim(stopping context.Context) handler {
 		if err != nil {
 			return err
 		}
-		status, err := readBack(r.Context(), stopping, query, func(ctx context.Context, query claimstore.Query) (api.ClaimStatus, error) {
-			return g.claims.Get(ctx, query, name)
-		})
+		stored := g.claims.BytesOf(claim.ID{Cluster: query.Cluster, Sender: query.Sender, Name: name})
+		release, err := g.pools.answers.Acquire(r.Context(), query.Sender, copiesPerAnswer*max(0, stored-smallClaimBytes))
+		if err != nil {
+			return err
+		}
+		defer release()
+		status, err := g.readBack(r.Context(), stopping, query, name)
 		if errors.Is(err, claimstore.ErrNotFound) {
 			return refusal.New(http.StatusNotFound, "", "the sender has no live claim of this name")
 		}
@@ -74,16 +150,16 @@ func (g *gateway) queryOf(r request, oneClaim bool) (claimstore.Query, error) {
 }
 
 // readBack answers with the state as it is when the gateway stops, so that no wait holds up its end.
-func readBack[T any](ctx, stopping context.Context, query claimstore.Query, read func(context.Context, claimstore.Query) (T, error)) (T, error) {
+func (g *gateway) readBack(ctx, stopping context.Context, query claimstore.Query, name string) (api.ClaimStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, query.Wait+storeTimeout)
 	defer cancel()
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
 	defer context.AfterFunc(stopping, stopWaiting)()
-	answer, err := read(waiting, query)
+	answer, err := g.claims.Get(waiting, query, name)
 	if err != nil && stopping.Err() != nil {
 		query.Wait = 0
-		return read(ctx, query)
+		return g.claims.Get(ctx, query, name)
 	}
 	return answer, err
 }

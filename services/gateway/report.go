@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -34,8 +35,27 @@ type reporter struct {
 	events       *prometheus.CounterVec
 	sendersValid prometheus.Gauge
 
-	auditHealth                                  *ops.Condition
-	strangers, refusals, outages, failedExamples *rate.Limiter
+	auditHealth              *ops.Condition
+	strangers, outages       *rate.Limiter
+	refusals, failedExamples rations
+}
+
+// rations has a limiter for each sender, so that one's flood hides nothing of another's.
+type rations struct {
+	mu       sync.Mutex
+	bySender map[string]*rate.Limiter
+}
+
+func (r *rations) of(sender string) *rate.Limiter {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.bySender == nil {
+		r.bySender = map[string]*rate.Limiter{}
+	}
+	if r.bySender[sender] == nil {
+		r.bySender[sender] = rate.NewLimiter(2, 200)
+	}
+	return r.bySender[sender]
 }
 
 func newReporter(runtime *service.Runtime) *reporter {
@@ -50,7 +70,6 @@ func newReporter(runtime *service.Runtime) *reporter {
 		}),
 		auditHealth: ops.NewCondition(runtime.Log, "writing refusals to the audit stream"),
 		strangers:   rate.NewLimiter(0.1, 20), outages: rate.NewLimiter(0.1, 20),
-		refusals: rate.NewLimiter(2, 200), failedExamples: rate.NewLimiter(2, 200),
 	}
 }
 
@@ -74,7 +93,7 @@ func (r *reporter) sendersRead(senders *sender.Set, err error) {
 func (r *reporter) refused(from *sender.Sender, err error) {
 	refused, name, result, ration := refusal.Of(err), unknownSender, "refused", r.strangers
 	if from != nil {
-		name, ration = from.Name, r.refusals
+		name, ration = from.Name, r.refusals.of(from.Name)
 	}
 	if refused.Temporary() {
 		result, ration = "unavailable", r.outages
@@ -99,7 +118,7 @@ func (r *reporter) accepted(ctx context.Context, name string, done outcome) {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
 	for _, failed := range done.failures {
-		if !r.failedExamples.Allow() {
+		if !r.failedExamples.of(name).Allow() {
 			return
 		}
 		r.log.Warn("an EventRule failed on an event", "sender", name, "rule", failed.rule,
@@ -107,6 +126,13 @@ func (r *reporter) accepted(ctx context.Context, name string, done outcome) {
 		// The log has it, and the rest of the event is stored.
 		_ = r.audit(ctx, api.EventRefused{Sender: name, Event: &failed.event, Rule: failed.rule, Problem: failed.why.Problem()})
 	}
+}
+
+// tryAudit is for a refusal that the log and the metric have too.
+func (r *reporter) tryAudit(ctx context.Context, refused api.EventRefused) {
+	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
+	defer cancel()
+	_ = r.audit(ctx, refused)
 }
 
 func (r *reporter) audit(ctx context.Context, refused api.EventRefused) error {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +12,14 @@ import (
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/eventrule"
 	"github.com/labelsync/labelsync/services/internal/expr"
+)
+
+// A rule can make much of a small event. Past fewEntries, a request takes all of its sender's memory for storing.
+const (
+	fewEntries = 500
+	maxEntries = 500_000
+	// A claim takes as much memory as this many entries, and so does the reason why an entry has no value.
+	entriesPerClaim = 8
 )
 
 // applyRules adds to change what the EventRules make of an event.
@@ -35,13 +44,28 @@ func (d *delivery) applyRules(e intake.Event, change *claim.Event) error {
 			for _, why := range d.addItem(item, change) {
 				d.fail(rule.Name, e, inItem(item, why))
 			}
-			if err := d.checkSize(*change); err != nil {
+			if err := cmp.Or(d.checkSize(*change), d.countEntries(item)); err != nil {
 				return err
 			}
 		}
 	}
 	if !matched {
 		d.Unmatched++
+	}
+	return nil
+}
+
+func (d *delivery) countEntries(item eventrule.Item) error {
+	if set := item.Set; set != nil {
+		d.entries += len(set.Labels) + len(set.Annotations) + entriesPerClaim*(1+len(set.Invalid))
+	} else if item.Release != nil {
+		d.entries += entriesPerClaim
+	}
+	switch {
+	case d.entries > maxEntries:
+		return refusal.TooLarge("", "EventRules make more than the limit of %d entries of the request, where a claim counts as %d more", maxEntries, entriesPerClaim)
+	case d.entries > fewEntries:
+		return d.reserve(maxStoringBytes)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/labelsync/labelsync/services/gateway/share"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/settings"
 )
@@ -18,9 +19,12 @@ import (
 const (
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
+	// answerTimeout is how long a client may take to read an answer, or a page of a long one.
+	answerTimeout = 30 * time.Second
 	// idleTimeout is above that of load balancers, which would otherwise reuse a closed connection.
 	idleTimeout    = 11 * time.Minute
 	maxHeaderBytes = 64 << 10
+	maxStreams     = 100
 	// drainTimeout is under the 30 s that Kubernetes waits after SIGTERM.
 	drainTimeout = 25 * time.Second
 
@@ -38,10 +42,15 @@ func (g *gateway) listen(ctx context.Context) (net.Listener, error) {
 
 // serveHTTP serves until ctx ends, and then finishes the requests that it has begun.
 func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener) error {
+	listener = share.NewListener(listener, maxConnectionBytes)
 	server := &http.Server{
 		Handler: g.routes(ctx), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout,
 		WriteTimeout: bodyTimeout + maxWait + longestStore,
+		ConnContext:  share.ConnContext, ConnState: share.ConnState,
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: http2Buffer, MaxReceiveBufferPerStream: http2Buffer,
+		},
 		// Port scans and failed handshakes would fill the log.
 		ErrorLog: slog.NewLogLogger(g.log.Handler(), slog.LevelDebug),
 	}

@@ -13,12 +13,13 @@ import (
 
 // Settings are the gateway's own variables.
 type Settings struct {
-	Addr        string `env:"LABELSYNC_GATEWAY_ADDR, default=127.0.0.1:8080"`
-	CertFile    string `env:"LABELSYNC_GATEWAY_TLS_CERT_FILE"`
-	KeyFile     string `env:"LABELSYNC_GATEWAY_TLS_KEY_FILE"`
-	SendersFile string `env:"LABELSYNC_SENDERS_FILE"`
-	MaxClaims   int    `env:"LABELSYNC_GATEWAY_MAX_CLAIMS, default=50000"`
-	Fleet       bool   `env:"LABELSYNC_FLEET, default=false"`
+	Addr          string `env:"LABELSYNC_GATEWAY_ADDR, default=127.0.0.1:8080"`
+	CertFile      string `env:"LABELSYNC_GATEWAY_TLS_CERT_FILE"`
+	KeyFile       string `env:"LABELSYNC_GATEWAY_TLS_KEY_FILE"`
+	SendersFile   string `env:"LABELSYNC_SENDERS_FILE"`
+	MaxClaims     int    `env:"LABELSYNC_GATEWAY_MAX_CLAIMS, default=50000"`
+	MaxClaimBytes int    `env:"LABELSYNC_GATEWAY_MAX_CLAIM_BYTES, default=67108864"`
+	Fleet         bool   `env:"LABELSYNC_FLEET, default=false"`
 }
 
 // Validate returns the first bad setting.
@@ -28,6 +29,9 @@ func (s Settings) Validate() error {
 	}
 	if s.MaxClaims < 1 {
 		return settings.Invalid("LABELSYNC_GATEWAY_MAX_CLAIMS", strconv.Itoa(s.MaxClaims), "a number above zero")
+	}
+	if s.MaxClaimBytes < 1 {
+		return settings.Invalid("LABELSYNC_GATEWAY_MAX_CLAIM_BYTES", strconv.Itoa(s.MaxClaimBytes), "a number of bytes above zero")
 	}
 	if s.CertFile != "" {
 		if _, err := s.keyPair(); err != nil {

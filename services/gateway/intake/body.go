@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/labelsync/labelsync/services/gateway/refusal"
@@ -14,8 +15,8 @@ import (
 const (
 	// MaxBytes limits a body, both as it is sent and once unpacked.
 	MaxBytes = 8 << 20
-	// smallBody is as much as is read without asking.
-	smallBody = 128 << 10
+	// SmallBody is as much as is read without asking.
+	SmallBody = 128 << 10
 )
 
 // ReadBody unpacks a body. It calls beforeLarge once the body turns out to be
@@ -27,12 +28,18 @@ func ReadBody(header http.Header, body io.Reader, beforeLarge func() error) ([]b
 		return nil, err
 	}
 	var buffer bytes.Buffer
-	_, err = buffer.ReadFrom(io.LimitReader(unpacked, smallBody))
-	if err == nil && buffer.Len() == smallBody {
+	_, err = buffer.ReadFrom(io.LimitReader(unpacked, SmallBody))
+	if err == nil && buffer.Len() == SmallBody {
 		if err := beforeLarge(); err != nil {
 			return nil, err
 		}
-		_, err = buffer.ReadFrom(io.LimitReader(unpacked, MaxBytes+1-smallBody))
+		// Growing by doubling would take twice the limit.
+		size, unknown := strconv.Atoi(header.Get("Content-Length"))
+		if unknown != nil || header.Get("Content-Encoding") != "" {
+			size = MaxBytes
+		}
+		buffer.Grow(min(max(size, SmallBody), MaxBytes) + 1 + bytes.MinRead - SmallBody)
+		_, err = buffer.ReadFrom(io.LimitReader(unpacked, MaxBytes+1-SmallBody))
 	}
 	switch {
 	case sent.N == 0:

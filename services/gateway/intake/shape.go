@@ -13,10 +13,12 @@ const (
 	maxDepth = 64
 	// maxValues bounds memory: a decoded value takes far more than the two bytes that can spell it.
 	maxValues = 1_000_000
+	// An object takes several times what another value does.
+	maxObjects = 200_000
 )
 
 // shape holds all the JSON of one message to the limits, before anything is built from it.
-type shape struct{ values int }
+type shape struct{ values, objects int }
 
 // check returns text without a byte order mark and the space around it.
 func (s *shape) check(field string, text []byte) ([]byte, error) {
@@ -47,7 +49,9 @@ func (s *shape) measure(field string, text []byte) error {
 			i++
 		case quoted:
 		case c == '{' || c == '[':
-			s.values++
+			if s.values++; c == '{' {
+				s.objects++
+			}
 			if depth++; depth > maxDepth {
 				return refusal.Malformed(field, "the JSON is nested deeper than the limit of %d levels", maxDepth)
 			}
@@ -59,6 +63,9 @@ func (s *shape) measure(field string, text []byte) error {
 	}
 	if s.values > maxValues {
 		return refusal.TooLarge(field, "the JSON has more than the limit of %d values", maxValues)
+	}
+	if s.objects > maxObjects {
+		return refusal.TooLarge(field, "the JSON has more than the limit of %d objects", maxObjects)
 	}
 	return nil
 }

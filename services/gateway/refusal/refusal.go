@@ -23,6 +23,8 @@ type Error struct {
 	Reason string
 	// Lasting marks a 503 that only an upgrade or an operator can end.
 	Lasting bool
+	// OverQuota marks a sender that has used up its part of a store, which an operator should hear of.
+	OverQuota bool
 }
 
 // New formats the reason.
@@ -38,6 +40,11 @@ func Malformed(field, format string, args ...any) error {
 // TooLarge is a 413.
 func TooLarge(field, format string, args ...any) error {
 	return New(http.StatusRequestEntityTooLarge, field, format, args...)
+}
+
+// OverQuota is a 403 for a sender that has used up its part of a store.
+func OverQuota(why error) error {
+	return &Error{Status: http.StatusForbidden, Reason: why.Error(), OverQuota: true}
 }
 
 // Unavailable is a 503: the same request may work later.

@@ -3,7 +3,7 @@ package inbox
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
 	"strings"
 	"time"
@@ -32,10 +32,12 @@ func Sender(instance, subject string) string {
 	return strings.TrimPrefix(subject, Subject(instance, ""))
 }
 
+func streamName(conn *bus.Conn) string { return conn.Instance + "-in" }
+
 // Open creates the stream if it is missing. When it is full, publishers get an error and nothing is dropped.
 func Open(ctx context.Context, conn *bus.Conn) (jetstream.Stream, error) {
 	return conn.EnsureStream(ctx, jetstream.StreamConfig{
-		Name:        conn.Instance + "-in",
+		Name:        streamName(conn),
 		Description: "labelsync: senders' events that no gateway has handled yet",
 		Subjects:    []string{Subject(conn.Instance, ">")},
 		Retention:   jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage,
@@ -44,32 +46,28 @@ func Open(ctx context.Context, conn *bus.Conn) (jetstream.Stream, error) {
 	})
 }
 
-// Consumer opens the stream and the consumer that all gateways share.
-func Consumer(ctx context.Context, conn *bus.Conn) (jetstream.Consumer, error) {
-	stream, err := Open(ctx, conn)
-	if err != nil {
-		return nil, err
+var errStuck = errors.New("senders' events have waited for over a minute: no gateway runs, or one cannot store them; run 'labelsync doctor'")
+
+func checkFlowing(info *jetstream.StreamInfo) error {
+	if info.State.Msgs > 0 && info.TimeStamp.Sub(info.State.FirstTime) > time.Minute {
+		return errStuck
 	}
-	consumer, err := stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: "gateways", AckPolicy: jetstream.AckExplicitPolicy, AckWait: AckWait,
-		// One at a time, across all gateways: a repeat that overtook its original would undo the events between them.
-		MaxAckPending: 1,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("opening the consumer of stream %s: %w", stream.CachedInfo().Config.Name, err)
-	}
-	return consumer, nil
+	return nil
 }
 
 // Keep has the stream exist until ctx ends, so that senders can publish while no gateway runs.
 func Keep(ctx context.Context, conn *bus.Conn, log *slog.Logger) {
 	health := ops.NewCondition(log, "opening the stream for senders' events")
+	flowing := ops.NewCondition(log, "passing senders' events from NATS to a gateway")
 	for conn.WaitConnected(ctx) == nil {
 		attempt, cancel := context.WithTimeout(ctx, checkTimeout)
-		_, err := Open(attempt, conn)
+		stream, err := Open(attempt, conn)
 		cancel()
 		if ctx.Err() == nil && conn.Connected() == nil {
 			health.Set(err)
+			if err == nil {
+				flowing.Set(checkFlowing(stream.CachedInfo()))
+			}
 		}
 		select {
 		case <-ctx.Done():
