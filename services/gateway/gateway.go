@@ -10,6 +10,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/bus"
 	"github.com/labelsync/labelsync/services/internal/claimstore"
 	"github.com/labelsync/labelsync/services/internal/eventrule"
+	"github.com/labelsync/labelsync/services/internal/health/feed"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/sender"
 	"github.com/labelsync/labelsync/services/internal/service"
@@ -73,5 +74,6 @@ func (g *gateway) run(ctx context.Context) error {
 	defer cancel()
 	running.Go(func() { g.senders.Follow(ctx, func(err error) { g.report.sendersRead(g.senders.Current(), err) }) })
 	running.Go(func() { g.serveInbox(ctx) })
+	running.Go(func() { feed.Publish(ctx, g.conn, "gateway", g.report.recent.Items) })
 	return g.serveHTTP(ctx, listener)
 }

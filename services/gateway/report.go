@@ -14,6 +14,7 @@ import (
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
 	"github.com/labelsync/labelsync/services/internal/audit"
+	"github.com/labelsync/labelsync/services/internal/health/feed"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/sender"
 	"github.com/labelsync/labelsync/services/internal/service"
@@ -34,6 +35,9 @@ type reporter struct {
 
 	events       *prometheus.CounterVec
 	sendersValid prometheus.Gauge
+
+	// recent is for status.
+	recent feed.Refusals
 
 	auditHealth              *ops.Condition
 	strangers, outages       *rate.Limiter
@@ -94,6 +98,7 @@ func (r *reporter) refused(from *sender.Sender, err error) {
 	refused, name, result, ration := refusal.Of(err), unknownSender, "refused", r.strangers
 	if from != nil {
 		name, ration = from.Name, r.refusals.of(from.Name)
+		r.recent.Add(name, "", refused.Status, refused.Error(), time.Now())
 	}
 	if refused.Temporary() {
 		result, ration = "unavailable", r.outages
@@ -114,6 +119,9 @@ func (r *reporter) accepted(ctx context.Context, name string, done outcome) {
 	}
 	if len(done.failures) == 0 {
 		return
+	}
+	for _, failed := range done.failures {
+		r.recent.Add(name, failed.rule, failed.why.Status, failed.why.Error(), time.Now())
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
