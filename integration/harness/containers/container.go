@@ -1,11 +1,13 @@
 package containers
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/moby/moby/api/pkg/stdcopy"
 	mobynetwork "github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
@@ -59,6 +61,36 @@ func (c *Container) Lines(ctx context.Context) ([]string, error) {
 	defer logs.Close()
 	text, err := io.ReadAll(logs)
 	return strings.Split(strings.TrimSpace(string(text)), "\n"), err
+}
+
+// Exec runs a program of the image in the running container, and returns its
+// standard output. Any exit code but 0 is an error too.
+func (c *Container) Exec(ctx context.Context, command ...string) ([]byte, error) {
+	code, streams, err := c.Docker.Exec(ctx, command)
+	if err != nil {
+		return nil, err
+	}
+	var stdout, stderr bytes.Buffer
+	if _, err = stdcopy.StdCopy(&stdout, &stderr, streams); err == nil && code != 0 {
+		err = fmt.Errorf("%v exited with %d: %s", command, code, &stderr)
+	}
+	return stdout.Bytes(), err
+}
+
+// Export returns a tar archive of a folder, whose own name begins each path in it.
+func (c *Container) Export(ctx context.Context, dir string) ([]byte, error) {
+	result, err := c.network.docker.CopyFromContainer(ctx, c.Docker.ID, client.CopyFromContainerOptions{SourcePath: dir})
+	if err != nil {
+		return nil, err
+	}
+	defer result.Content.Close()
+	return io.ReadAll(result.Content)
+}
+
+// Import unpacks a tar archive in a folder of a volume, also while the container is stopped.
+func (c *Container) Import(ctx context.Context, dir string, archive io.Reader) error {
+	_, err := c.network.docker.CopyToContainer(ctx, c.Docker.ID, client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
+	return err
 }
 
 // Kill is kill -9.

@@ -2,6 +2,8 @@ package containers
 
 import (
 	"context"
+	"fmt"
+	"os"
 
 	"github.com/labelsync/labelsync/integration/harness/containers/images"
 	"github.com/labelsync/labelsync/integration/harness/kube"
@@ -19,37 +21,55 @@ const (
 type ControlPlane struct {
 	Plane           *kube.ControlPlane
 	Etcd, APIServer *Container
+
+	// url is the API server's address on the network.
+	url string
+}
+
+// Kubeconfig returns a kubeconfig for use on the network.
+func (c *ControlPlane) Kubeconfig(user kube.User) ([]byte, error) {
+	path, err := c.Plane.Kubeconfig(user, c.url)
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
 }
 
 // StartControlPlane returns a ready cluster with the CRDs of labelsync and of
 // Cluster API. Any flags are added to those of kube-apiserver.
 func (n *Network) StartControlPlane(ctx context.Context, flags ...string) (*ControlPlane, error) {
+	return n.StartNamedControlPlane(ctx, "", flags...)
+}
+
+// StartNamedControlPlane begins its containers' names with prefix, so that a network can have several.
+func (n *Network) StartNamedControlPlane(ctx context.Context, prefix string, flags ...string) (*ControlPlane, error) {
+	etcdHost, host := prefix+"etcd", prefix+apiHost
 	authority, err := pki.NewAuthority()
 	if err != nil {
 		return nil, err
 	}
-	serving, err := authority.IssueServer(apiHost)
+	serving, err := authority.IssueServer(host)
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{}
-	if c.Etcd, err = n.Run(ctx, Spec{Name: "etcd", Image: images.Etcd, Args: []string{
-		"--data-dir=/data/etcd", "--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://etcd:2379",
+	c := &ControlPlane{url: fmt.Sprintf("https://%s:%d", host, apiPort)}
+	if c.Etcd, err = n.Run(ctx, Spec{Name: etcdHost, Image: images.Etcd, Args: []string{
+		"--data-dir=/data/etcd", "--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://" + etcdHost + ":2379",
 		"--unsafe-no-fsync", "--log-level=error",
 	}}); err != nil {
 		return nil, err
 	}
 	const key = FilesDir + "/serving.key"
 	if c.APIServer, err = n.Run(ctx, Spec{
-		Name: apiHost, Image: images.APIServer, Ports: []int{apiPort},
+		Name: host, Image: images.APIServer, Ports: []int{apiPort},
 		Files: map[string][]byte{"ca.crt": authority.Cert, "serving.crt": serving.Cert, "serving.key": serving.Key},
 		Args: append([]string{
-			"--etcd-servers=http://etcd:2379",
+			"--etcd-servers=http://" + etcdHost + ":2379",
 			"--service-cluster-ip-range=10.96.0.0/24",
 			"--tls-cert-file=" + FilesDir + "/serving.crt",
 			"--tls-private-key-file=" + key,
 			"--client-ca-file=" + FilesDir + "/ca.crt",
-			"--service-account-issuer=" + APIServerURL,
+			"--service-account-issuer=" + c.url,
 			"--service-account-key-file=" + key,
 			"--service-account-signing-key-file=" + key,
 			"--authorization-mode=Node,RBAC",

@@ -72,8 +72,9 @@ func (n *NATS) URL() string {
 	return n.urls(func(server *Container) string { return server.Address(NATSPort) })
 }
 
-func (n *NATS) networkURL() string {
-	return n.urls(func(server *Container) string { return fmt.Sprintf("%s:%d", server.Name, NATSPort) })
+// URLFor returns the servers' URLs on the network, signed in as one of the chart's users.
+func (n *NATS) URLFor(user string) string {
+	return chart.SignIn(n.urls(func(server *Container) string { return fmt.Sprintf("%s:%d", server.Name, NATSPort) }), chart.Instance, user)
 }
 
 func (n *NATS) urls(address func(*Container) string) string {

@@ -96,6 +96,8 @@ type Spec struct {
 	// DataBytes, if not 0, makes /data a memory file system of that size, which a
 	// stop empties. Otherwise it is a volume that outlasts a stop.
 	DataBytes int64
+	// MemoryBytes, if not 0, is the memory past which the kernel kills it. It gets no swap.
+	MemoryBytes int64
 }
 
 // Run starts a container, and does not wait for it to be ready.
@@ -139,6 +141,7 @@ func (n *Network) Run(ctx context.Context, spec Spec) (*Container, error) {
 		testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
 			host.PortBindings, host.Binds = bindings, []string{c.Files + ":" + FilesDir + ":ro"}
 			host.ReadonlyRootfs, host.CapDrop, host.SecurityOpt = true, []string{"ALL"}, []string{"no-new-privileges"}
+			host.Memory, host.MemorySwap = spec.MemoryBytes, spec.MemoryBytes
 			if spec.Program != "" {
 				host.Binds = append(host.Binds, spec.Program+":/program:ro")
 			}

@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/labelsync/labelsync/integration/harness/chart"
 	"github.com/labelsync/labelsync/integration/harness/containers/images"
 	"github.com/labelsync/labelsync/integration/harness/install"
 	"github.com/labelsync/labelsync/integration/harness/kube"
@@ -30,6 +28,8 @@ type Stack struct {
 	// Settings and Files are given to every service launched from now on.
 	Settings []string
 	Files    map[string][]byte
+	// MemoryBytes has the Spec's field for each command.
+	MemoryBytes map[install.Command]int64
 
 	launched atomic.Int64
 }
@@ -63,24 +63,22 @@ func (s *Stack) Launch(ctx context.Context, command install.Command, settings ..
 	if err := s.Plane.Grant(ctx, user, install.Namespace, install.Rights(command)); err != nil {
 		return nil, err
 	}
-	kubeconfig, err := s.Plane.Kubeconfig(user, APIServerURL)
+	kubeconfig, err := s.Kubeconfig(user)
 	if err != nil {
 		return nil, err
 	}
 	spec := Spec{
 		Name: name, Image: images.Labelsync, Args: []string{string(command)},
-		Files: maps.Clone(s.Files), Ports: []int{OpsPort, GatewayPort},
+		Files: maps.Clone(s.Files), Ports: []int{OpsPort, GatewayPort}, MemoryBytes: s.MemoryBytes[command],
 		Settings: []string{
 			"KUBECONFIG=" + FilesDir + "/kubeconfig",
 			"LABELSYNC_NAMESPACE=" + install.Namespace,
-			"LABELSYNC_NATS_URL=" + chart.SignIn(s.NATS.networkURL(), chart.Instance, string(command)),
+			"LABELSYNC_NATS_URL=" + s.NATS.URLFor(string(command)),
 			fmt.Sprint("LABELSYNC_NATS_REPLICAS=", min(3, len(s.NATS.Servers))),
 		},
 	}
 	spec.Settings = append(append(spec.Settings, s.Settings...), settings...)
-	if spec.Files["kubeconfig"], err = os.ReadFile(kubeconfig); err != nil {
-		return nil, err
-	}
+	spec.Files["kubeconfig"] = kubeconfig
 	return s.Run(ctx, spec)
 }
 
