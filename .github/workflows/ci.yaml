@@ -19,7 +19,8 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        # The upgrade tests build each release from the history.
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"
@@ -29,7 +30,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/labelsync
-          key: tools-${{ runner.os }}-${{ hashFiles('.tools/*/go.sum', 'integration/tools/*/go.sum') }}
+          key: tools-${{ runner.os }}-${{ hashFiles('.tools/*/go.sum', 'integration/tools/*/go.sum', 'integration/harness/binaries/release.go') }}
       - run: .ci/run
 
   release:

@@ -25,6 +25,8 @@ type Env struct {
 	// set Install.Server to Plane.URL before a service starts.
 	Proxy   *proxy.Proxy
 	Install *install.Installation
+	// AllowNATSDenials is for a test that gives the services fewer permissions than the chart does.
+	AllowNATSDenials bool
 }
 
 // New returns the usual Env: a borrowed cluster that holds the Cluster API Cluster
@@ -51,11 +53,12 @@ func NewEnv(cluster *Cluster, server *broker.Broker) *Env {
 	installation, err := install.New(t.Context(), cluster.Plane, url)
 	Must(t, err)
 	installation.Server, installation.NATS = front.URL, server
+	env := &Env{Cluster: cluster, NATS: server, Proxy: front, Install: installation}
 	t.Cleanup(func() {
 		installation.Stop()
-		reviewLogs(t, installation.Services())
+		reviewLogs(t, installation.Services(), env.AllowNATSDenials)
 	})
-	return &Env{Cluster: cluster, NATS: server, Proxy: front, Install: installation}
+	return env
 }
 
 // NewNATS configures a NATS for the test, and leaves it stopped.

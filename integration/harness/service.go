@@ -100,13 +100,13 @@ func (s *Service) Stop() {
 }
 
 // reviewLogs fails the test if a service crashed or NATS denied it something, and shows the logs of a failed test.
-func reviewLogs(t testing.TB, services []*install.Service) {
+func reviewLogs(t testing.TB, services []*install.Service, allowDenials bool) {
 	t.Helper()
 	for _, service := range services {
 		if slices.ContainsFunc(service.Lines(), isCrash) {
 			t.Errorf("%s crashed", service.Name)
 		}
-		if denied := service.LogLines("Permissions Violation"); len(denied) > 0 {
+		if denied := service.LogLines("Permissions Violation"); len(denied) > 0 && !allowDenials {
 			t.Errorf("%s lacks a NATS permission (see deploy/chart/templates/_nats-permissions.tpl): %s", service.Name, denied[0])
 		}
 	}

@@ -47,7 +47,7 @@ func provide(target cluster) error {
 }
 
 func provideNATS(access folder) error {
-	permissions, err := chart.NATSUsers(chart.Instance)
+	permissions, err := chart.Current.NATSUsers(chart.Instance)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 // Package binaries builds the programs that tests run: the servers pinned in
-// integration/tools/controlplane, and labelsync itself.
+// integration/tools/controlplane, and labelsync itself, of today and of each release.
 package binaries
 
 import (

@@ -9,12 +9,15 @@ import (
 // superuser is who a client that shows no credentials is: the test itself.
 const superuser = "test"
 
+// TestNATSConfig is Current.TestNATSConfig.
+func TestNATSConfig(instances ...string) (string, error) { return Current.TestNATSConfig(instances...) }
+
 // TestNATSConfig returns lines for a test server's configuration that give each
 // instance the chart's users, and the test every right.
-func TestNATSConfig(instances ...string) (string, error) {
+func (m Manifests) TestNATSConfig(instances ...string) (string, error) {
 	authorization := Authorization{Users: []NATSUser{{Name: superuser, Password: superuser}}}
 	for _, instance := range instances {
-		users, err := NATSUsers(instance)
+		users, err := m.NATSUsers(instance)
 		if err != nil {
 			return "", err
 		}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,9 +33,18 @@ const (
 	Fleet    Variant = "fleet"
 )
 
-// Objects returns all that the variant installs.
-func (v Variant) Objects() ([]kube.Object, error) {
-	manifest, err := manifests.Files.ReadFile(string(v) + "/labelsync.yaml")
+// Manifests is the folder deploy/manifests of one version of labelsync.
+type Manifests struct{ Files fs.FS }
+
+// Current is this checkout's.
+var Current = Manifests{manifests.Files}
+
+// Objects returns all that the variant of the Current manifests installs.
+func (v Variant) Objects() ([]kube.Object, error) { return Current.Objects(v) }
+
+// Objects returns all that a variant installs.
+func (m Manifests) Objects(v Variant) ([]kube.Object, error) {
+	manifest, err := fs.ReadFile(m.Files, string(v)+"/labelsync.yaml")
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +83,8 @@ type Permissions struct {
 }
 
 // NATSUsers returns the permissions of each user of the chart's NATS, for an instance.
-func NATSUsers(instance string) (map[string]Permissions, error) {
-	objects, err := Standard.Objects()
+func (m Manifests) NATSUsers(instance string) (map[string]Permissions, error) {
+	objects, err := m.Objects(Standard)
 	if err != nil {
 		return nil, err
 	}

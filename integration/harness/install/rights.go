@@ -27,25 +27,30 @@ const (
 // Rights returns what the chart lets a service do in the cluster. Every test runs
 // with exactly these, so a missing verb fails a test. To change them, edit
 // deploy/chart/templates/_rights.tpl and run deploy/manifests/render.
-func Rights(command Command) kube.Rights {
+func Rights(command Command) kube.Rights { return RightsIn(chart.Current, command) }
+
+// RightsIn is Rights with the manifests of any version.
+func RightsIn(manifests chart.Manifests, command Command) kube.Rights {
 	if command == All {
-		return chartRights(chart.Single, command)
+		return chartRights(manifests, chart.Single, command)
 	}
-	return chartRights(chart.Standard, command)
+	return chartRights(manifests, chart.Standard, command)
 }
 
 // FleetRights returns what a service may do in the management cluster of a fleet
 // that spans all namespaces.
-func FleetRights(command Command) kube.Rights { return chartRights(chart.Fleet, command) }
+func FleetRights(command Command) kube.Rights {
+	return chartRights(chart.Current, chart.Fleet, command)
+}
 
-func chartRights(variant chart.Variant, command Command) kube.Rights {
-	// The manifests are part of this program, so no test can cause these errors.
+func chartRights(manifests chart.Manifests, variant chart.Variant, command Command) kube.Rights {
+	// The manifests are committed, so no test can cause these errors.
 	must := func(err error) {
 		if err != nil {
 			panic(fmt.Sprintf("reading the manifests: %v", err))
 		}
 	}
-	objects, err := variant.Objects()
+	objects, err := manifests.Objects(variant)
 	must(err)
 	clusterRoles, err := chart.Named[rbacv1.ClusterRole](objects, "ClusterRole", string(command))
 	must(err)
