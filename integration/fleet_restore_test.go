@@ -24,7 +24,7 @@ func TestEverythingIsReadAgainAfterEtcdHasGoneBack(t *testing.T) {
 	for i := range 300 {
 		workload.EditNode("n", func(node *corev1.Node) { node.Labels["revision"] = strconv.Itoa(i) })
 	}
-	applyNodeRule(env, "all", `{clusterSelector: {}, nodeSelector: {}, labels: {example.com/a: "1"}}`)
+	applyNodeRule(env, "all", `clusterSelector: {}, nodeSelector: {}, labels: {example.com/a: "1"}`)
 	env.StartSync()
 	workload.WaitNode("n", is.Labelled("example.com/a", "1"))
 
@@ -44,7 +44,7 @@ func TestAClusterThatIsCreatedAgainInheritsNoClaim(t *testing.T) {
 	t.Parallel()
 	env := harness.NewFleet(t)
 	workload := env.AddWorkload("default/a", nil, harness.NewCluster(t))
-	applyNodeRule(env, "all", `{clusterSelector: {}, nodeSelector: {}, labels: {example.com/served: "1"}}`)
+	applyNodeRule(env, "all", `clusterSelector: {}, nodeSelector: {}, labels: {example.com/served: "1"}`)
 	watcher, _ := env.StartSync()
 	cli := terminal{t, env}
 	claim := func(name, node string) {

@@ -13,7 +13,7 @@ import (
 func TestALoopOfARuleAndAClaimIsDampedAndReported(t *testing.T) {
 	t.Parallel()
 	env, bot, _ := claimsEnv(t, "n")
-	applyNodeRule(env, "echo", `{nodeSelector: {matchLabels: {example.com/a: "1"}}, labels: {example.com/b: "1"}}`)
+	applyNodeRule(env, "echo", `nodeSelector: {matchLabels: {example.com/a: "1"}}, labels: {example.com/b: "1"}`)
 	bot.set(claimFor("call", api.ClaimTarget{Selector: "!example.com/b"}, "example.com/a=1"))
 	env.WaitReport("n", "Loop", "rule/echo", "claim call")
 

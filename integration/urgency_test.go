@@ -23,7 +23,7 @@ func TestTimersAndOneMachinesEditOvertakeABulkChange(t *testing.T) {
 	bot.apply(claimOn("stays", "overridden", "example.com/b=1"))
 	env.WaitNode("edited", inTier("1"))
 
-	applyNodeRule(env, "slow", `{nodeSelector: {matchLabels: {pool: waiting}}, when: [{condition: {type: Hot}, for: 8s}], labels: {example.com/hot: "1"}}`)
+	applyNodeRule(env, "slow", `nodeSelector: {matchLabels: {pool: waiting}}, when: [{condition: {type: Hot}, for: 8s}], labels: {example.com/hot: "1"}`)
 	kubeletReports(t, env, "waiting", fixture.Condition("Hot", corev1.ConditionTrue))
 	terminal{t, env}.run(0, "override", "overridden", "--label", "example.com/b", "--for", "8s")
 	short := claimOn("short", "expiring", "example.com/a=1")
@@ -33,7 +33,7 @@ func TestTimersAndOneMachinesEditOvertakeABulkChange(t *testing.T) {
 	before := watcher.Metric("labelsync_published_total")
 	hold := env.Proxy.Hold(harness.NodeWrites(""))
 	defer hold.End()
-	applyNodeRule(env, "bulk", `{nodeSelector: {matchLabels: {pool: bulk}}, labels: {example.com/bulk: "1"}}`)
+	applyNodeRule(env, "bulk", `nodeSelector: {matchLabels: {pool: bulk}}, labels: {example.com/bulk: "1"}`)
 	watcher.WaitMetric(bulk, "labelsync_backlog")
 	retier(env, machine, "2")
 

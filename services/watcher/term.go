@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/eventrule"
 	"github.com/labelsync/labelsync/services/internal/fleet"
 	"github.com/labelsync/labelsync/services/internal/grantstore"
 	"github.com/labelsync/labelsync/services/internal/inbox"
@@ -71,13 +70,13 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	}
 
 	var running sync.WaitGroup
-	running.Go(func() { t.publishSummaries(ctx) })
-	running.Go(func() { eventrule.Mirror(ctx, w.conn, w.config, w.settings.Fleet.Enabled, w.log) })
+	monitor := t.newMonitor()
+	running.Go(func() { monitor.run(ctx) })
 	running.Go(func() { inbox.Keep(ctx, w.conn, w.log) })
 	t.followRoster(ctx)
 	running.Wait()
 	t.crew.Wait()
-	t.publishLastSummary(context.WithoutCancel(ctx))
+	monitor.publishLastSummary(context.WithoutCancel(ctx))
 	return nil
 }
 
