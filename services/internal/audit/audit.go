@@ -66,6 +66,7 @@ func (l *Log) Open(ctx context.Context) (jetstream.Stream, error) {
 }
 
 // NodeChanged records the changes that gave node the version resourceVersion.
+// Those that do not fit in one message are split between several events.
 func (l *Log) NodeChanged(ctx context.Context, cluster string, node *corev1.Node, resourceVersion string, changes []plan.Change) error {
 	data := api.NodeChanged{Cluster: cluster, Node: node.Name, UID: string(node.UID), ResourceVersion: resourceVersion}
 	for _, change := range changes {
@@ -75,7 +76,11 @@ func (l *Log) NodeChanged(ctx context.Context, cluster string, node *corev1.Node
 	if err := e.SetData(event.ApplicationJSON, data); err != nil {
 		return err
 	}
-	return l.Publish(ctx, NodeSubject(l.conn.Instance, cluster, node.Name), e)
+	err := l.Publish(ctx, NodeSubject(l.conn.Instance, cluster, node.Name), e)
+	if half := len(changes) / 2; half > 0 && errors.Is(err, nats.ErrMaxPayload) {
+		return errors.Join(l.NodeChanged(ctx, cluster, node, resourceVersion, changes[:half]), l.NodeChanged(ctx, cluster, node, resourceVersion, changes[half:]))
+	}
+	return err
 }
 
 // NewEvent starts an audit event from this publisher.

@@ -11,14 +11,14 @@ func Compute(in Input) Plan {
 	if in.Prior.Trust == Newer {
 		return Plan{Notes: []Note{{
 			Reason:  ReasonRecordNewer,
-			Message: fmt.Sprintf("a newer labelsync wrote this Node's record, and this one reads version %d: the Node is left alone until labelsync is upgraded", RecordVersion),
+			Message: fmt.Sprintf("a newer labelsync wrote this Node's record, and this one reads up to version %d: the Node is left alone until labelsync is upgraded", RecordVersion),
 		}}}
 	}
 	if _, paused := in.Node.Labels[PausedLabel]; paused {
 		return computePaused(in)
 	}
-	result := computeFitting(in)
-	result.Notes = sortNotes(append(result.Notes, dryRunNotes(in, result)...))
+	result, _ := computeFitting(in)
+	result.Notes = LimitNotes(append(result.Notes, dryRunNotes(in, result)...))
 	return result
 }
 
@@ -30,11 +30,11 @@ func computePaused(in Input) Plan {
 		in.Sources[i].Freeze(reason)
 	}
 	in.GateHolds = []GateHold{{Reason: reason}}
-	result := compute(in, nil)
+	result, _ := compute(in, partiesOf(in))
 	if len(in.StartOverrides)+len(in.EndOverrides) == 0 {
 		result.Changes, result.RecordChanges, result.Record = nil, false, in.Prior.Record
 	}
-	result.Notes = sortNotes(append(result.Notes, Note{Reason: ReasonPaused, Message: "nothing changes while " + reason}))
+	result.Notes = LimitNotes(append(result.Notes, Note{Reason: ReasonPaused, Message: "nothing changes while " + reason}))
 	return result
 }
 
@@ -46,23 +46,35 @@ type draft struct {
 	overrides []Override
 	notes     []Note
 	gateHolds []GateHold
+
+	// These index the input, so that no entry has to search it.
+	taints     map[Key]string
+	backoff    map[Key]bool
+	overridden map[Key]Override
+	starting   map[Key]bool
+	gates      map[Key][]Gate
 }
 
-func compute(in Input, overflow *overflow) Plan {
-	d := &draft{in: in, entries: map[Key]*entryDraft{}, gateHolds: slices.Clone(in.GateHolds)}
-	d.overrides = overridesInForce(in)
-	d.gatherStakes(overflow)
-	d.gatherOverridden()
+func compute(in Input, parties []*party) (Plan, *draft) {
+	d := &draft{
+		in: in, parties: parties, entries: map[Key]*entryDraft{}, gateHolds: slices.Clone(in.GateHolds),
+		taints: taintsOf(in.Node), backoff: make(map[Key]bool, len(in.Backoff)),
+	}
+	for _, key := range in.Backoff {
+		d.backoff[key] = true
+	}
+	d.gatherStakes()
+	d.gatherOverrides()
 	for _, entry := range d.entries {
 		d.resolve(entry)
 	}
 	d.liftGates()
 	d.backOff()
-	return d.finish()
+	return d.finish(), d
 }
 
 func (d *draft) finish() Plan {
-	result := Plan{Record: Record{Version: RecordVersion, Overrides: d.overrides}}
+	result := Plan{Record: Record{Version: 1, Overrides: d.overrides}}
 	entries := slices.AppendSeq(make([]*entryDraft, 0, len(d.entries)), maps.Values(d.entries))
 	slices.SortFunc(entries, func(a, b *entryDraft) int { return a.key.Compare(b.key) })
 	for i, entry := range entries {
@@ -94,7 +106,12 @@ func (d *draft) finish() Plan {
 
 func (d *draft) seal(result *Plan) {
 	if !result.Record.empty() {
-		result.RecordText, result.Seal = encode(result.Record), sealOf(result.Record)
+		result.RecordText = encode(result.Record)
+		if version := versionFor(result.RecordText); version != result.Record.Version {
+			result.Record.Version = version
+			result.RecordText = encode(result.Record)
+		}
+		result.Seal = sealOf(result.Record)
 	}
 	recordKey := RecordKey(d.in.Instance)
 	result.RecordChanges = !d.nodeHas(recordKey, result.RecordText) || !d.nodeHas(SealKey(d.in.Instance), result.Seal)
@@ -106,7 +123,10 @@ func (d *draft) seal(result *Plan) {
 		d.note(ReasonRecordLost, SourceID{}, recordKey, "the record does not match its seal and no copy is left; nothing is removed, and a new record is started")
 	case Intact, Newer:
 	}
-	if d.backedOff(recordKey) && len(result.Changes) == 0 {
+	if reason, refused := d.in.Refused[recordKey]; refused && result.RecordChanges {
+		d.note(ReasonRefused, SourceID{}, recordKey, reason)
+	}
+	if d.backoff[recordKey] && len(result.Changes) == 0 {
 		result.RecordChanges = false
 	}
 }
@@ -125,13 +145,11 @@ func (d *draft) backOff() {
 		lifting = lifting || entry.action == Lift && entry.changes()
 	}
 	for key, entry := range d.entries {
-		if entry.changes() && d.backedOff(key) && (!lifting || key.Kind != Label) {
+		if entry.changes() && d.backoff[key] && (!lifting || key.Kind != Label) {
 			entry.putOff(StandingConflict, "another writer keeps undoing it")
 		}
 	}
 }
-
-func (d *draft) backedOff(key Key) bool { return slices.Contains(d.in.Backoff, key) }
 
 func (d *draft) note(reason Reason, source SourceID, key Key, message string) {
 	d.notes = append(d.notes, Note{Reason: reason, Source: source, Key: key, Message: message})

@@ -19,8 +19,13 @@ func dryRunNotes(in Input, actual Plan) []Note {
 		in.Gates[i].DryRun = false
 	}
 	var notes []Note
-	for _, change := range computeFitting(in).Changes {
-		if !slices.ContainsFunc(actual.Changes, func(c Change) bool { return c.Entry == change.Entry && c.Action == change.Action }) {
+	made := make(map[Entry]Action, len(actual.Changes))
+	for _, change := range actual.Changes {
+		made[change.Entry] = change.Action
+	}
+	supposed, _ := computeFitting(in)
+	for _, change := range supposed.Changes {
+		if made[change.Entry] != change.Action {
 			notes = append(notes, change.DryRunNote())
 		}
 	}

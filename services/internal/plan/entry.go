@@ -45,6 +45,9 @@ func (k Key) Covers(other Key) bool {
 	return k.Kind == other.Kind && k.Name == other.Name && (k.Effect == "" || k.Effect == other.Effect)
 }
 
+// anyEffect returns the key that covers k whatever its effect.
+func (k Key) anyEffect() Key { return Key{Kind: k.Kind, Name: k.Name} }
+
 // Compare orders keys by kind, name and effect.
 func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Kind, other.Kind), cmp.Compare(k.Name, other.Name), cmp.Compare(k.Effect, other.Effect))
@@ -86,6 +89,14 @@ func (k *Key) UnmarshalText(text []byte) error {
 type Entry struct {
 	Key   Key    `json:"key"`
 	Value string `json:"value,omitempty"`
+}
+
+func taintsOf(node *corev1.Node) map[Key]string {
+	taints := make(map[Key]string, len(node.Spec.Taints))
+	for _, taint := range node.Spec.Taints {
+		taints[TaintKey(taint.Key, taint.Effect)] = taint.Value
+	}
+	return taints
 }
 
 // Lookup returns the value that node has for key.

@@ -1,65 +1,62 @@
 package plan
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
-var recordFull = fmt.Sprintf("it does not fit in the Node's record, which holds %d KiB", MaxRecordBytes>>10)
+// smallRecordBytes is so far below every limit that a careful count is not worth its cost.
+const smallRecordBytes = MaxRecordBytes / 4
 
-// computeFitting refuses the wants that would take the record past its limit.
-func computeFitting(in Input) Plan {
-	result := compute(in, nil)
-	// Far below the limit, the careful count is not worth its cost.
-	if len(result.RecordText) < MaxRecordBytes/4 {
-		return result
+// computeFitting refuses the wants that are past their source's share of the record.
+func computeFitting(in Input) (Plan, *draft) {
+	if in.Version1 || wantedBytes(in.Sources) < smallRecordBytes && annotationBytes(in.Node) <= nodeAnnotationBytes/2 {
+		if result, d := compute(in, partiesOf(in)); len(result.RecordText) < smallRecordBytes {
+			return result, d
+		}
 	}
-	if overflow := findOverflow(in); overflow != nil {
-		return compute(in, overflow)
-	}
-	return result
+	parties := partiesOf(in)
+	fit(newQuota(in), parties)
+	return compute(in, parties)
 }
 
-// overflow lists what the record has no room for.
-type overflow struct {
-	wants map[SourceID][]Key
-	// headers are sources whose name or memo does not fit.
-	headers map[SourceID]bool
+// wantedBytes is about the least that the sources would take in a record.
+func wantedBytes(sources []Source) (bytes int) {
+	for i := range sources {
+		bytes += len(sources[i].Memo)
+		for _, want := range sources[i].Wants {
+			bytes += len(`{"key":"label:"},`) + len(want.Key.Name) + len(want.Value)
+		}
+	}
+	return bytes
 }
 
-// refuse makes the party's overflowing wants Invalid. It accepts a nil receiver.
-func (o *overflow) refuse(p *party, wants map[Key]Want) {
-	if o == nil {
-		return
+func annotationBytes(node *corev1.Node) (bytes int) {
+	for name, value := range node.Annotations {
+		bytes += len(name) + len(value)
 	}
-	for _, key := range o.wants[p.ID] {
-		wants[key] = Want{Entry: wants[key].Entry, Mode: Invalid, Reason: recordFull}
-	}
-	if o.headers[p.ID] {
-		p.Memo, p.Remember = p.prior.Memo, p.Remember && p.wasRecorded
-	}
+	return bytes
 }
 
-// growth is a want that needs more room in the record than it has now.
+// growth is a want, or with no key a source's name and memo, that needs more room than it has now.
 type growth struct {
 	party *party
 	key   Key
-	bytes int
+	size  size
 }
 
-// findOverflow first charges for all that the record keeps anyway, then admits
-// the rest while there is room. Each part is counted at its largest, so the
-// answer is the same before and after the write.
-func findOverflow(in Input) *overflow {
-	const framing = len(`,"sources":[],"onceDone":true`)
-	room := MaxRecordBytes - framing - len(encode(Record{Version: RecordVersion, Overrides: overridesInForce(in)}))
-	var growths []growth
+// fit first charges for all that the record keeps anyway, then admits the rest
+// while there is room, and reports whether everything got in. Each part is counted
+// at its largest, so the answer is the same before and after the write.
+func fit(q *quota, parties []*party) (all bool) {
+	// Taints and cordons are few and matter most; annotations are the likely hogs.
+	turn := map[Kind]int{Label: 1, Annotation: 2}
+	var turns [3][]growth
 	headerGrowth := map[*party]int{}
-	for _, p := range partiesOf(in) {
-		wants := checkedWants(&p.Source)
+	for _, p := range parties {
 		had := 0
 		if p.wasRecorded {
 			had = headerBytes(p.prior)
@@ -68,50 +65,56 @@ func findOverflow(in Input) *overflow {
 		if p.State == Active {
 			needs = headerBytes(RecordedSource{SourceID: p.ID, Memo: p.Memo})
 		}
-		room -= min(had, needs)
-		if needs > had && (p.Remember || len(wants) > 0) {
+		if needs > had {
 			headerGrowth[p] = needs - had
 			if p.Remember || p.wasRecorded {
-				growths = append(growths, growth{party: p})
+				turns[0] = append(turns[0], growth{party: p})
 			}
 		}
-		kept, grown := entryGrowths(p, wants)
-		room -= kept
-		growths = append(growths, grown...)
+		kept, growths := entryGrowths(p)
+		q.charge(p.ID, kept.plus(size{record: min(had, needs)}))
+		for _, g := range growths {
+			turns[turn[g.key.Kind]] = append(turns[turn[g.key.Kind]], g)
+		}
 	}
-	// Taints and cordons are few and matter most; annotations are the likely hogs.
-	order := map[Kind]int{Label: 1, Annotation: 2}
-	slices.SortStableFunc(growths, func(a, b growth) int { return cmp.Compare(order[a.key.Kind], order[b.key.Kind]) })
 
-	result := &overflow{wants: map[SourceID][]Key{}, headers: map[SourceID]bool{}}
-	for _, g := range growths {
-		if cost := g.bytes + headerGrowth[g.party]; cost <= room {
-			room -= cost
+	all = true
+	for _, g := range slices.Concat(turns[:]...) {
+		cost := g.size.plus(size{record: headerGrowth[g.party]})
+		if refusal := q.refusal(g.party.ID, g.key.Kind, cost); refusal != "" {
+			g.party.overflow(g.key, refusal)
+			all = false
+		} else {
+			q.charge(g.party.ID, cost)
 			delete(headerGrowth, g.party)
-		} else if g.key != (Key{}) {
-			result.wants[g.party.ID] = append(result.wants[g.party.ID], g.key)
 		}
 	}
 	for p := range headerGrowth {
-		result.headers[p.ID] = true
+		p.Memo, p.Remember = p.prior.Memo, p.Remember && p.wasRecorded
 	}
-	if len(result.wants)+len(result.headers) == 0 {
-		return nil
-	}
-	return result
+	return all
 }
 
-func entryGrowths(p *party, wants map[Key]Want) (kept int, growths []growth) {
-	had := make(map[Key]int, len(p.prior.Entries))
+// overflow makes the entry keep what the record has.
+func (p *party) overflow(key Key, reason string) {
+	p.noRoom = reason
+	if want, named := p.wants[key]; named {
+		p.wants[key] = Want{Entry: want.Entry, Mode: overflowing, Reason: reason}
+	}
+}
+
+func entryGrowths(p *party) (kept size, growths []growth) {
+	had := make(map[Key]size, len(p.prior.Entries))
 	for _, prior := range p.prior.Entries {
 		// An entry on its way out still counts: its removal may be refused.
-		had[prior.Key] = entryBytes(prior.Entry)
-		kept += had[prior.Key]
+		had[prior.Key] = entrySize(prior.Entry)
+		kept = kept.plus(had[prior.Key])
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(wants), Key.Compare) {
-		want := wants[key]
-		if more := entryBytes(want.Entry) - had[key]; more > 0 && (want.Mode == Enforce || want.Mode == Once) {
-			growths = append(growths, growth{p, key, more})
+	for _, key := range slices.SortedFunc(maps.Keys(p.wants), Key.Compare) {
+		if want := p.wants[key]; want.Mode == Enforce || want.Mode == Once {
+			if more := entrySize(want.Entry).beyond(had[key]); more != (size{}) {
+				growths = append(growths, growth{p, key, more})
+			}
 		}
 	}
 	return kept, growths
@@ -122,6 +125,10 @@ func headerBytes(source RecordedSource) int {
 	return framing + len(encode(RecordedSource{SourceID: source.SourceID, Memo: source.Memo}))
 }
 
-func entryBytes(entry Entry) int {
-	return 1 + len(encode(RecordedEntry{Entry: entry, Owned: true, Leaving: true, Since: time.Unix(0, 0).UTC()}))
+func entrySize(entry Entry) size {
+	s := size{record: 1 + len(encode(RecordedEntry{Entry: entry, Owned: true, Leaving: true, Since: time.Unix(0, 0).UTC()}))}
+	if entry.Key.Kind == Annotation {
+		s.annotations = len(entry.Key.Name) + len(entry.Value)
+	}
+	return s
 }

@@ -5,25 +5,25 @@ import (
 	"strings"
 )
 
+const maxHoldsNamed = 8
+
 // liftGates runs after every entry is resolved, so it sees the labels and
 // taints that the same write sets.
 func (d *draft) liftGates() {
-	gates := d.usableGates()
-	if len(gates) == 0 {
+	d.gatherGates()
+	if len(d.gates) == 0 {
 		return
 	}
-	for _, taint := range d.in.Node.Spec.Taints {
-		d.entry(TaintKey(taint.Key, taint.Effect))
+	for key := range d.taints {
+		d.entry(key)
 	}
+	holds := describeHolds(d.gateHolds)
 	for key, entry := range d.entries {
-		var named []Gate
-		for _, gate := range gates {
-			if gate.Taint.Covers(key) {
-				named = append(named, gate)
-			}
+		if !entry.after.present {
+			continue
 		}
-		if len(named) > 0 && entry.after.present {
-			d.lift(entry, named)
+		if gates := d.gatesOf(key); len(gates) > 0 {
+			d.lift(entry, gates, holds)
 			entry.keepRetaint()
 		}
 	}
@@ -40,20 +40,25 @@ func (e *entryDraft) keepRetaint() {
 	}
 }
 
-func (d *draft) usableGates() []Gate {
-	var gates []Gate
+func (d *draft) gatherGates() {
+	d.gates = map[Key][]Gate{}
 	for _, gate := range d.in.Gates {
 		if err := CheckKey(gate.Source.Kind, gate.Taint); err != nil {
 			d.note(ReasonInvalid, gate.Source, gate.Taint, err.Error())
 		} else if !gate.DryRun && gate.Taint.Kind == Taint {
-			gates = append(gates, gate)
+			d.gates[gate.Taint] = append(d.gates[gate.Taint], gate)
 		}
 	}
+}
+
+// gatesOf returns the gates that name the entry, in order of name.
+func (d *draft) gatesOf(key Key) []Gate {
+	gates := slices.Concat(d.gates[key], d.gates[key.anyEffect()])
 	slices.SortFunc(gates, func(a, b Gate) int { return a.Source.compare(b.Source) })
 	return gates
 }
 
-func (d *draft) lift(entry *entryDraft, gates []Gate) {
+func (d *draft) lift(entry *entryDraft, gates []Gate, holds string) {
 	shut := false
 	for _, gate := range gates {
 		if !gate.Open {
@@ -69,10 +74,10 @@ func (d *draft) lift(entry *entryDraft, gates []Gate) {
 	case enforcer >= 0:
 		d.note(ReasonGateWaiting, by, entry.key, entry.stakes[enforcer].party.ID.Describe()+" wants this taint")
 	case len(d.gateHolds) > 0:
-		d.note(ReasonGateWaiting, by, entry.key, describeHolds(d.gateHolds))
+		d.note(ReasonGateWaiting, by, entry.key, holds)
 	case refused:
 		d.note(ReasonRefused, by, entry.key, refusal)
-	case d.backedOff(entry.key):
+	case d.backoff[entry.key]:
 	default:
 		entry.after, entry.action, entry.by, entry.cause = presence{}, Lift, by, Cause{}
 	}
@@ -88,5 +93,8 @@ func describeHolds(holds []GateHold) string {
 		lines[i] = hold.String()
 	}
 	slices.Sort(lines)
-	return strings.Join(slices.Compact(lines), "; ")
+	if lines = slices.Compact(lines); len(lines) > maxHoldsNamed {
+		lines = append(lines[:maxHoldsNamed], "and more")
+	}
+	return strings.Join(lines, "; ")
 }

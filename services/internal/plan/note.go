@@ -55,9 +55,29 @@ func (n Note) String() string {
 	return text
 }
 
-func sortNotes(notes []Note) []Note {
+// maxSenderNotes bounds a sender's notes of one reason, as its claims on a Node may be thousands.
+const maxSenderNotes = 16
+
+// LimitNotes sorts the notes in place, drops repeats, and puts one note in the
+// place of a sender's excess. Each claim's own state still says what became of it.
+func LimitNotes(notes []Note) []Note {
 	slices.SortFunc(notes, func(a, b Note) int {
 		return cmp.Or(cmp.Compare(a.Reason, b.Reason), a.Source.compare(b.Source), a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))
 	})
-	return slices.Compact(notes)
+	limited, run := notes[:0], 0
+	var last Note
+	for _, note := range slices.Compact(notes) {
+		if note.Reason != last.Reason || note.Source.Owner() != last.Source.Owner() {
+			run = 0
+		}
+		last, run = note, run+1
+		switch {
+		case note.Source.Kind != Sender || run <= maxSenderNotes:
+			limited = append(limited, note)
+		case run == maxSenderNotes+1:
+			limited = append(limited, Note{Reason: note.Reason, Source: note.Source.Owner(), Message: "more of its entries are affected than are listed", Shared: note.Shared})
+		}
+	}
+	// A caller that keeps the notes should not keep the excess with them.
+	return slices.Clone(limited)
 }

@@ -17,31 +17,35 @@ func overridesInForce(in Input) []Override {
 	return overrides
 }
 
-// gatherOverridden brings in the entries that a new override takes off, though no source names them.
-func (d *draft) gatherOverridden() {
+// gatherOverrides also brings in the entries that a new override takes off, though no source names them.
+func (d *draft) gatherOverrides() {
+	d.overrides = overridesInForce(d.in)
+	d.overridden, d.starting = make(map[Key]Override, len(d.overrides)), map[Key]bool{}
+	for _, override := range d.overrides {
+		d.overridden[override.Key] = override
+	}
 	for _, override := range d.in.StartOverrides {
+		d.starting[override.Key] = true
 		if override.Key.Kind != Taint {
 			d.entry(override.Key)
 		}
-		for _, taint := range d.in.Node.Spec.Taints {
-			if key := TaintKey(taint.Key, taint.Effect); override.Key.Covers(key) {
-				d.entry(key)
-			}
+	}
+	for key := range d.taints {
+		if d.overrideStarts(key) {
+			d.entry(key)
 		}
 	}
 }
 
 func (d *draft) overrideOf(key Key) (Override, bool) {
-	i := slices.IndexFunc(d.overrides, func(o Override) bool { return o.Key.Covers(key) })
-	if i < 0 {
-		return Override{}, false
+	override, found := d.overridden[key.anyEffect()]
+	if !found {
+		override, found = d.overridden[key]
 	}
-	return d.overrides[i], true
+	return override, found
 }
 
-func (d *draft) overrideStarts(key Key) bool {
-	return slices.ContainsFunc(d.in.StartOverrides, func(o Override) bool { return o.Key.Covers(key) })
-}
+func (d *draft) overrideStarts(key Key) bool { return d.starting[key] || d.starting[key.anyEffect()] }
 
 // keepOff keeps the wants in the record, so that they take effect again when
 // the override ends. An entry that someone else sets meanwhile is theirs.

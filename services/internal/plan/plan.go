@@ -28,6 +28,10 @@ type Input struct {
 	// StartOverrides take their entries off now, whoever set them.
 	StartOverrides []Override
 	EndOverrides   []Key
+	// Version1 plans within the room of a version 1 record, for a watcher that reads no other.
+	Version1 bool
+	// ManagedFieldsOmitted means that Node lacks its managedFields, which were too large to carry.
+	ManagedFieldsOmitted bool
 }
 
 // Action is what a Change does.
@@ -108,6 +112,9 @@ type Plan struct {
 
 // Empty reports whether the Node needs no write.
 func (p Plan) Empty() bool { return len(p.Changes) == 0 && !p.RecordChanges }
+
+// Fits reports whether the Node can hold the record beside its other annotations.
+func (p Plan) Fits(in Input) bool { return annotationBytes(p.After(in)) <= nodeAnnotationBytes }
 
 // LiftsGate reports whether the plan lifts a startup taint.
 func (p Plan) LiftsGate() bool {

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,8 @@ func TestSecondPlanIsEmpty(t *testing.T) {
 		}
 		first := plan.Compute(in)
 		again := plantest.Again(in, first)
-		if second := plan.Compute(again); again.Prior.Trust != plan.Intact || !second.Empty() {
+		spoilt := again.Prior.Trust != plan.Intact && !paused(in) && !slices.Contains(in.Backoff, plan.RecordKey(in.Instance))
+		if second := plan.Compute(again); spoilt || !second.Empty() {
 			t.Fatalf("after %+v\nwith the record %s\nthe next plan has %+v\nand the record  %s", first.Changes, first.RecordText, second.Changes, second.RecordText)
 		}
 	})
@@ -52,7 +54,7 @@ func TestForeignEntriesAreUntouched(t *testing.T) {
 	})
 }
 
-// mayTouch is the promise in its own terms: owned, gated, adopted, or wanted while missing.
+// mayTouch is the promise in its own terms: owned, gated, overridden, adopted, or wanted while missing.
 func mayTouch(in plan.Input, key plan.Key, present bool) bool {
 	for _, source := range in.Prior.Sources {
 		if entry, _ := source.Entry(key); entry.Owned {
@@ -67,7 +69,31 @@ func mayTouch(in plan.Input, key plan.Key, present bool) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(in.Gates, func(gate plan.Gate) bool { return gate.Open && gate.Taint.Covers(key) })
+	return covers(in.StartOverrides, key) || slices.ContainsFunc(in.Gates, func(gate plan.Gate) bool { return gate.Open && gate.Taint.Covers(key) })
+}
+
+func covers(overrides []plan.Override, key plan.Key) bool {
+	return slices.ContainsFunc(overrides, func(o plan.Override) bool { return o.Key.Covers(key) })
+}
+
+func paused(in plan.Input) bool { return present(in.Node, plan.LabelKey(plan.PausedLabel)) }
+
+func present(node *corev1.Node, key plan.Key) bool {
+	_, found := plan.Lookup(node, key)
+	return found
+}
+
+// undisturbed draws an input with a sound record and no override, on which nothing is put off.
+func undisturbed(t *rapid.T) plan.Input {
+	in := plantest.Input(t)
+	delete(in.Node.Labels, plan.PausedLabel)
+	in.Backoff, in.GateHolds, in.StartOverrides, in.EndOverrides = nil, nil, nil, nil
+	if in.Prior.Trust != plan.Intact || len(in.Prior.Overrides) > 0 {
+		repair := plan.Input{Instance: in.Instance, Now: in.Now.Add(48 * time.Hour), Node: in.Node, Prior: in.Prior}
+		in.Node = plan.Compute(repair).After(repair)
+		in.Prior = plan.ReadRecord(in.Node, in.Instance, "")
+	}
+	return in
 }
 
 func TestOrderDoesNotMatter(t *testing.T) {
@@ -87,7 +113,7 @@ func TestOrderDoesNotMatter(t *testing.T) {
 
 func TestUnknownSourcesChangeNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		in := plantest.Input(t)
+		in := undisturbed(t)
 		in.Sources, in.Gates = nil, nil
 		if result := plan.Compute(in); !result.Empty() {
 			t.Fatalf("with every source unknown, the plan has %+v\nand turns %s\ninto      %s", result.Changes, in.Prior.Text, result.RecordText)
@@ -97,13 +123,16 @@ func TestUnknownSourcesChangeNothing(t *testing.T) {
 
 func TestSourcesThatGoLeaveNothingOwned(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		in := plantest.Input(t)
+		in := undisturbed(t)
 		in.Sources, in.Gates = nil, nil
 		for _, recorded := range in.Prior.Sources {
 			in.Sources = append(in.Sources, plan.Source{ID: recorded.SourceID, State: plan.Active})
 		}
 		after := plan.Compute(in).After(in)
-		gone := []plan.Key{plan.RecordKey(in.Instance), plan.SealKey(in.Instance)}
+		var gone []plan.Key
+		if !in.Prior.OnceDone {
+			gone = append(gone, plan.RecordKey(in.Instance), plan.SealKey(in.Instance))
+		}
 		for _, recorded := range in.Prior.Sources {
 			for _, entry := range recorded.Entries {
 				if entry.Owned {

@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// RecordVersion is the format of the records that this build writes.
-const RecordVersion = 1
+// RecordVersion is the latest format that this build knows. Version 2 is version 1
+// without its size limit, and is written only past it, as older releases cannot read it.
+const RecordVersion = 2
 
 // Record is labelsync's memory of one Node, kept in an annotation on that Node.
 type Record struct {

@@ -26,7 +26,11 @@ func (d *draft) entry(key Key) *entryDraft {
 	entry := d.entries[key]
 	if entry == nil {
 		entry = &entryDraft{key: key}
-		entry.before.value, entry.before.present = Lookup(d.in.Node, key)
+		if key.Kind == Taint {
+			entry.before.value, entry.before.present = d.taints[key]
+		} else {
+			entry.before.value, entry.before.present = Lookup(d.in.Node, key)
+		}
 		entry.after = entry.before
 		d.entries[key] = entry
 	}
@@ -79,7 +83,7 @@ func (s *stake) passiveStanding() (Standing, string) {
 	switch {
 	case s.want == nil:
 		return StandingFrozen, s.party.Reason
-	case s.is(Invalid):
+	case s.is(Invalid), s.is(overflowing):
 		return StandingInvalid, s.want.Reason
 	case s.is(Held):
 		return StandingHeld, s.want.Reason
@@ -153,6 +157,12 @@ func (d *draft) refuse(e *entryDraft, reason string) {
 		d.holdGates(e.by, e.key.String()+" was refused")
 	}
 	e.putOff(StandingRefused, reason)
+	// What is not on the Node is not ours, should someone else set it meanwhile.
+	for _, s := range e.stakes {
+		if !e.before.present && s.is(Enforce) && s.next != nil {
+			s.next.Owned = false
+		}
+	}
 }
 
 // putOff leaves the entry and its ownership as they were, so that the change is tried again.
@@ -176,6 +186,13 @@ func (e *entryDraft) putOff(standing Standing, reason string) {
 }
 
 func (d *draft) report(key Key, s *stake) {
+	if s.is(overflowing) {
+		// A sender could otherwise keep new Nodes out of service by asking for too much.
+		if s.party.ID.Kind != Sender && key.Kind != Annotation {
+			d.holdGates(s.party.ID, "the record has no room for all that it wants")
+		}
+		return
+	}
 	switch s.standing { //nolint:exhaustive // the others are not faults, or are reported for the entry as a whole
 	case StandingConflict:
 		d.note(ReasonConflict, s.party.ID, key, s.reason)

@@ -20,7 +20,7 @@ const (
 
 	// PausedLabel freezes the Node that carries it, whatever its value.
 	PausedLabel = protectedDomain + "/paused"
-	// MaxRecordBytes bounds the record annotation.
+	// MaxRecordBytes bounds a record of version 1, and one sender's part of any record.
 	MaxRecordBytes = 64 << 10
 
 	digestBytes = 20
@@ -87,9 +87,17 @@ func sealVersion(seal string) int {
 	return version
 }
 
+// versionFor returns the earliest version that can hold the text.
+func versionFor(text string) int {
+	if len(text) > MaxRecordBytes {
+		return 2
+	}
+	return 1
+}
+
 func decodeRecord(text string) (Record, bool) {
 	var record Record
-	if text == "" || len(text) > MaxRecordBytes || json.Unmarshal([]byte(text), &record) != nil || record.Version != RecordVersion {
+	if text == "" || json.Unmarshal([]byte(text), &record) != nil || record.Version < versionFor(text) || record.Version > RecordVersion {
 		return Record{}, false
 	}
 	// The unsealed fields could otherwise be blown up to crowd entries out, or be made unwritable.
@@ -133,7 +141,7 @@ func sealOf(record Record) string {
 		return "unreadable record" // not a label value, so it matches no seal
 	}
 	digest := sha256.Sum256(text)
-	return fmt.Sprintf("v%d-%s", RecordVersion, hex.EncodeToString(digest[:digestBytes]))
+	return fmt.Sprintf("v%d-%s", record.Version, hex.EncodeToString(digest[:digestBytes]))
 }
 
 // encode panics only on a fault in labelsync: memos are checked, and times come from a clock.

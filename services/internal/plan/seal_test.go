@@ -11,7 +11,7 @@ import (
 
 func TestAForgedRecordRemovesNothing(t *testing.T) {
 	forged := newStory(t).sync(rule("r", want(taint, ""))).last.RecordText
-	for name, text := range map[string]string{"forged": forged, "not JSON": "{", "newer": `{"v":2}`} {
+	for name, text := range map[string]string{"forged": forged, "not JSON": "{", "newer": `{"v":3}`} {
 		t.Run(name, func(t *testing.T) {
 			s := newStory(t).byHand(plan.Add, taint, "").sync(rule("r", want(label, "")))
 			good := s.last.RecordText
@@ -36,7 +36,7 @@ func TestAnOldRecordCannotBeRolledBack(t *testing.T) {
 }
 
 func TestANewerRecordIsLeftAlone(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, plan.SealKey(instance), "v2-00").byHand(plan.Add, plan.RecordKey(instance), "future")
+	s := newStory(t).byHand(plan.Add, plan.SealKey(instance), "v3-00").byHand(plan.Add, plan.RecordKey(instance), "future")
 	s.sync(rule("r", want(label, ""))).wroteNothing().notes(plan.ReasonRecordNewer, "upgraded")
 }
 
@@ -59,17 +59,14 @@ func TestEqualNodesGetEqualSeals(t *testing.T) {
 func TestWhatDoesNotFitIsRefusedAlone(t *testing.T) {
 	big := strings.Repeat("<", 4000) // six bytes each in JSON
 	hog := withPriority(1, rule("hog"))
-	for i := range 4 {
+	for i := range 10 {
 		hog.Wants = append(hog.Wants, want(plan.AnnotationKey(fmt.Sprint("example.com/", i)), big))
 	}
 	small := claim("c", want(taint, ""), want(plan.AnnotationKey("example.com/ticket"), "7"))
 	s := newStory(t).sync(hog, small).has(taint, "").has(plan.AnnotationKey("example.com/ticket"), "7")
-	s.has(hog.Wants[1].Key, big).lacks(hog.Wants[2].Key).notes(plan.ReasonInvalid, "64 KiB")
-	if size := len(s.last.RecordText); size > plan.MaxRecordBytes {
-		t.Errorf("the record has %d bytes", size)
-	}
+	s.has(hog.Wants[6].Key, big).lacks(hog.Wants[8].Key).writable().notes(plan.ReasonInvalid, "256 KiB")
 	s.sync(hog, small).wroteNothing()
 
 	small.Memo = []byte(`"` + strings.Repeat("m", plan.MaxRecordBytes) + `"`)
-	s.sync(hog, small).wroteNothing()
+	s.sync(hog, small).wroteNothing().notes(plan.ReasonInvalid, "sender/c")
 }

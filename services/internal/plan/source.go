@@ -87,6 +87,8 @@ const (
 	Invalid
 	// Held keeps what the record has until a budget has room, and is reported.
 	Held
+	// overflowing keeps what the record has, which has no room for more, and is reported.
+	overflowing
 )
 
 // Want is one entry that a source names.

@@ -11,6 +11,10 @@ type party struct {
 	Source
 	prior       RecordedSource
 	wasRecorded bool
+	// wants are the checked Wants.
+	wants map[Key]Want
+	// noRoom says why something that the source asks for is not in the record.
+	noRoom string
 	// entries collects what goes into the next record.
 	entries []RecordedEntry
 }
@@ -31,7 +35,7 @@ func (s *stake) is(mode Mode) bool { return s.want != nil && s.want.Mode == mode
 
 // keepsPrior reports whether the record speaks for the source, which cannot speak for itself.
 func (s *stake) keepsPrior() bool {
-	return s.party.State != Active || s.is(Unknown) || s.is(Invalid) || s.is(Held)
+	return s.party.State != Active || s.is(Unknown) || s.is(Invalid) || s.is(Held) || s.is(overflowing)
 }
 
 // contends reports whether the stake has a say in the entry's value.
@@ -54,12 +58,14 @@ func (s *stake) takeWant(now time.Time) {
 	}
 }
 
-// gatherStakes sorts the sources by precedence and files their wants by entry.
-func (d *draft) gatherStakes(overflow *overflow) {
-	d.parties = partiesOf(d.in)
+// gatherStakes files the parties' wants by entry, and uses them up.
+func (d *draft) gatherStakes() {
 	for _, party := range d.parties {
-		wants := checkedWants(&party.Source)
-		overflow.refuse(party, wants)
+		// However many of a source's entries or a sender's claims overflow, that is one cause.
+		if party.noRoom != "" {
+			d.note(ReasonInvalid, party.ID.Owner(), Key{}, party.noRoom)
+		}
+		wants := party.wants
 		for i := range party.prior.Entries {
 			prior := &party.prior.Entries[i]
 			s := d.addStake(party, prior.Key)
@@ -82,6 +88,7 @@ func (d *draft) addStake(party *party, key Key) *stake {
 	return s
 }
 
+// partiesOf returns the sources in order of precedence.
 func partiesOf(in Input) []*party {
 	parties := make([]*party, 0, len(in.Sources))
 	byID := make(map[SourceID]*party, len(in.Sources))
@@ -110,6 +117,7 @@ func partiesOf(in Input) []*party {
 		if p.ID.Name == "" && p.wasRecorded {
 			p.ID = p.prior.SourceID
 		}
+		p.wants = checkedWants(&p.Source)
 	}
 	slices.SortFunc(parties, func(a, b *party) int { return outranks(&a.Source, &b.Source) })
 	return parties

@@ -17,6 +17,10 @@ const (
 	OutdatedRevisionTaint = "node.cluster.x-k8s.io/outdated-revision"
 )
 
+// TaintsInitialized tells Cluster API's controller that the Node has had its
+// OnInitialization taints. It is the one want of a reserved key that is valid.
+var TaintsInitialized = Want{Entry: Entry{Key: AnnotationKey("cluster.x-k8s.io/taints-from-machine")}, Mode: Once}
+
 var identityAnnotations = []string{
 	"cluster.x-k8s.io/cluster-name",
 	"cluster.x-k8s.io/cluster-namespace",
@@ -98,9 +102,12 @@ func reservedFor(source SourceKind, key Key) string {
 func checkedWants(source *Source) map[Key]Want {
 	wants := make(map[Key]Want, len(source.Wants))
 	for _, want := range source.Wants {
-		if _, twice := wants[want.Key]; twice {
+		_, twice := wants[want.Key]
+		switch {
+		case twice:
 			want = Want{Entry: Entry{Key: want.Key}, Mode: Invalid, Reason: "the source names it twice"}
-		} else if want.Mode == Enforce || want.Mode == Once || want.Mode == Held {
+		case source.ID.Kind == Machine && want == TaintsInitialized:
+		case want.Mode == Enforce || want.Mode == Once || want.Mode == Held:
 			if err := CheckEntry(source.ID.Kind, want.Entry); err != nil {
 				want.Mode, want.Reason = Invalid, err.Error()
 			}

@@ -10,7 +10,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-func decodeInput(payload *workv1.NodeWork, instance string) (plan.Input, error) {
+func decodeInput(payload *workv1.NodeWork, instance string, version1 bool) (plan.Input, error) {
 	node := &corev1.Node{}
 	if err := node.Unmarshal(payload.GetNode()); err != nil {
 		return plan.Input{}, fmt.Errorf("its Node: %w", err)
@@ -21,7 +21,8 @@ func decodeInput(payload *workv1.NodeWork, instance string) (plan.Input, error) 
 	}
 	in := plan.Input{
 		Instance: instance, Now: payload.GetNow().AsTime(), Node: node,
-		Prior: plan.ReadRecord(node, instance, payload.GetRecordCopy()),
+		Prior:    plan.ReadRecord(node, instance, payload.GetRecordCopy()),
+		Version1: version1, ManagedFieldsOmitted: !version1 && len(node.ManagedFields) == 0,
 	}
 	var d decoder
 	for _, source := range payload.GetSources() {

@@ -25,8 +25,8 @@ var (
 	}
 )
 
-// encodeInput leaves out what cannot change the write: dry runs, keys that no
-// source names, and the values that result found invalid, which may be huge.
+// encodeInput takes an input from plan.Reduce. It leaves out the keys that no
+// source names, and the causes of the sources that change nothing in result.
 func encodeInput(in plan.Input, result plan.Plan) (*workv1.NodeWork, error) {
 	node, err := trimNode(in).Marshal()
 	if err != nil {
@@ -36,18 +36,15 @@ func encodeInput(in plan.Input, result plan.Plan) (*workv1.NodeWork, error) {
 	if in.Prior.Trust == plan.Restored {
 		payload.RecordCopy = in.Prior.Text
 	}
-	invalid := invalidWants(result)
+	changing := map[plan.SourceID]bool{}
+	for _, change := range result.Changes {
+		changing[change.Source] = true
+	}
 	for _, source := range in.Sources {
-		if !source.DryRun {
-			payload.Sources = append(payload.Sources, encodeSource(source, invalid))
-		}
+		payload.Sources = append(payload.Sources, encodeSource(source, changing[source.ID]))
 	}
 	for _, gate := range in.Gates {
-		if !gate.DryRun {
-			payload.Gates = append(payload.Gates, &workv1.Gate{
-				Source: encodeID(gate.Source), Taint: encodeKey(gate.Taint), Open: gate.Open, Waiting: text(gate.Waiting),
-			})
-		}
+		payload.Gates = append(payload.Gates, &workv1.Gate{Source: encodeID(gate.Source), Taint: encodeKey(gate.Taint), Open: gate.Open})
 	}
 	for _, hold := range in.GateHolds {
 		payload.GateWaits = append(payload.GateWaits, text(hold.String()))
@@ -58,36 +55,16 @@ func encodeInput(in plan.Input, result plan.Plan) (*workv1.NodeWork, error) {
 	return payload, nil
 }
 
-type sourceKey struct {
-	source plan.SourceID
-	key    plan.Key
-}
-
-func invalidWants(result plan.Plan) map[sourceKey]string {
-	invalid := map[sourceKey]string{}
-	for _, note := range result.Notes {
-		if note.Reason == plan.ReasonInvalid {
-			invalid[sourceKey{note.Source, note.Key}] = note.Message
-		}
-	}
-	return invalid
-}
-
-func encodeSource(source plan.Source, invalid map[sourceKey]string) *workv1.Source {
+func encodeSource(source plan.Source, withCause bool) *workv1.Source {
 	encoded := &workv1.Source{
-		Id: encodeID(source.ID), State: states[source.State], Reason: text(source.Reason),
+		Id: encodeID(source.ID), State: states[source.State],
 		Priority: source.Priority, Adopt: source.Adopt, Memo: source.Memo, Remember: source.Remember,
 	}
-	if source.Cause != (plan.Cause{}) {
+	if withCause && source.Cause != (plan.Cause{}) {
 		encoded.Cause = &workv1.Cause{Source: text(source.Cause.Source), Id: text(source.Cause.ID), Traceparent: text(source.Cause.TraceParent)}
 	}
 	for _, want := range source.Wants {
-		if reason, bad := invalid[sourceKey{source.ID, want.Key}]; bad {
-			want.Value, want.Mode, want.Reason = "", plan.Invalid, reason
-		}
-		encoded.Wants = append(encoded.Wants, &workv1.Want{
-			Key: encodeKey(want.Key), Value: text(want.Value), Mode: modes[want.Mode], Reason: text(want.Reason),
-		})
+		encoded.Wants = append(encoded.Wants, &workv1.Want{Key: encodeKey(want.Key), Value: text(want.Value), Mode: modes[want.Mode]})
 	}
 	return encoded
 }
@@ -95,17 +72,19 @@ func encodeSource(source plan.Source, invalid map[sourceKey]string) *workv1.Sour
 func trimNode(in plan.Input) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: in.Node.Name, UID: in.Node.UID, ResourceVersion: in.Node.ResourceVersion, ManagedFields: in.Node.ManagedFields,
+			Name: in.Node.Name, UID: in.Node.UID, ResourceVersion: in.Node.ResourceVersion,
 			Labels: map[string]string{}, Annotations: map[string]string{},
 		},
 		Spec: corev1.NodeSpec{Taints: in.Node.Spec.Taints, Unschedulable: in.Node.Spec.Unschedulable},
 	}
+	if !in.ManagedFieldsOmitted {
+		node.ManagedFields = in.Node.ManagedFields
+	}
 	keep := func(key plan.Key) {
-		value, present := plan.Lookup(in.Node, key)
-		switch {
-		case present && key.Kind == plan.Label:
+		if value, present := in.Node.Labels[key.Name]; present && key.Kind == plan.Label {
 			node.Labels[key.Name] = value
-		case present && key.Kind == plan.Annotation:
+		}
+		if value, present := in.Node.Annotations[key.Name]; present && key.Kind == plan.Annotation {
 			node.Annotations[key.Name] = value
 		}
 	}

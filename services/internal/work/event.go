@@ -17,16 +17,22 @@ import (
 )
 
 const (
-	// EventType is the CloudEvent type of queued work. Its last part is the payload's version.
-	EventType       = eventTypeFamily + "v1"
+	// The last part of an event's type is its version. Version 2 is sent only for
+	// a write that a worker of version 1 would get wrong, and so must turn down.
 	eventTypeFamily = "io.labelsync.node.work."
+	eventTypeV1     = eventTypeFamily + "v1"
+	eventTypeV2     = eventTypeFamily + "v2"
 	contentType     = "application/protobuf"
+
+	// maxMessageBytes is NATS's default max_payload. headerBytes of it are left to the headers.
+	maxMessageBytes = 1 << 20
+	headerBytes     = 2 << 10
 )
 
 // ErrUnsendable means that this one event cannot be published, though NATS works.
 var ErrUnsendable = errors.New("the Node's inputs cannot be queued")
 
-// Event is one Node's complete inputs.
+// Event is all that one Node's write depends on.
 type Event struct {
 	ID    string
 	Node  string
@@ -41,7 +47,7 @@ func (q *Queue) Publish(ctx context.Context, id string, in plan.Input, result pl
 	if err := q.conn.Connected(); err != nil {
 		return err
 	}
-	message, err := q.message(id, in, result)
+	message, err := q.message(id, in, result, int(min(q.conn.NATS.MaxPayload(), maxMessageBytes)))
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
@@ -53,10 +59,23 @@ func (q *Queue) Publish(ctx context.Context, id string, in plan.Input, result pl
 }
 
 // message is a CloudEvent in binary mode, so the payload stays plain protobuf.
-func (q *Queue) message(id string, in plan.Input, result plan.Plan) (*nats.Msg, error) {
+func (q *Queue) message(id string, in plan.Input, result plan.Plan, maxBytes int) (*nats.Msg, error) {
+	in = plan.Reduce(in)
 	payload, err := encodeInput(in, result)
+	// The write can do without managedFields, and then without the causes that only history shows.
+	if err == nil && proto.Size(payload) > maxBytes-headerBytes {
+		in.Version1, in.ManagedFieldsOmitted = false, true
+		payload, err = encodeInput(in, result)
+	}
+	if err == nil && proto.Size(payload) > maxBytes-headerBytes {
+		payload, err = encodeInput(in, plan.Plan{})
+	}
 	if err != nil {
 		return nil, err
+	}
+	eventType := eventTypeV2
+	if in.Version1 {
+		eventType = eventTypeV1
 	}
 	data, err := proto.Marshal(payload)
 	if err != nil {
@@ -69,7 +88,7 @@ func (q *Queue) message(id string, in plan.Input, result plan.Plan) (*nats.Msg, 
 			"ce-specversion":     {event.CloudEventsVersionV1},
 			"ce-id":              {id},
 			"ce-source":          {"/labelsync/" + q.conn.Instance + "/watcher"},
-			"ce-type":            {EventType},
+			"ce-type":            {eventType},
 			"ce-subject":         {in.Node.Name},
 			"ce-time":            {in.Now.UTC().Format(time.RFC3339Nano)},
 			"ce-datacontenttype": {contentType},
@@ -80,17 +99,18 @@ func (q *Queue) message(id string, in plan.Input, result plan.Plan) (*nats.Msg, 
 // Decode reads a queued message. ID and Node are set even with an error, so that it can be answered.
 func (q *Queue) Decode(subject string, header nats.Header, data []byte) (Event, error) {
 	e := Event{ID: header.Get("ce-id"), Node: strings.TrimPrefix(subject, q.subjectPrefix())}
-	switch eventType := header.Get("ce-type"); {
-	case eventType == EventType:
+	eventType := header.Get("ce-type")
+	switch {
+	case eventType == eventTypeV1, eventType == eventTypeV2:
 	case strings.HasPrefix(eventType, eventTypeFamily):
-		return e, fmt.Errorf("the event is of a newer version (%.100q) than this worker reads (%s): upgrade the workers", eventType, EventType)
+		return e, fmt.Errorf("the event is of a newer version (%.100q) than this worker reads (%s): upgrade the workers", eventType, eventTypeV2)
 	default:
-		return e, fmt.Errorf("cannot decode the message: its ce-type is %.100q, not %s", eventType, EventType)
+		return e, fmt.Errorf("cannot decode the message: its ce-type is %.100q, not %s or %s", eventType, eventTypeV1, eventTypeV2)
 	}
 	var payload workv1.NodeWork
 	err := proto.Unmarshal(data, &payload)
 	if err == nil {
-		e.Input, err = decodeInput(&payload, q.conn.Instance)
+		e.Input, err = decodeInput(&payload, q.conn.Instance, eventType == eventTypeV1)
 	}
 	if err == nil && e.Input.Node.Name != e.Node {
 		err = errors.New("it describes another Node than its subject names")

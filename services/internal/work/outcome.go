@@ -29,6 +29,9 @@ var results = map[Result]workv1.Result{
 	Stale: workv1.Result_RESULT_STALE, Failed: workv1.Result_RESULT_FAILED,
 }
 
+// maxReasonsBytes is shared by the refusals of one outcome, so that it fits in a message.
+const maxReasonsBytes = maxMessageBytes / 4
+
 // Outcome is a worker's answer to one event.
 type Outcome struct {
 	EventID string
@@ -48,18 +51,23 @@ func (q *Queue) outcomeSubject() string {
 
 // Answer tells the watcher, if it is listening. The watcher's timers cover a lost answer.
 func (q *Queue) Answer(outcome Outcome) error {
+	data, err := encodeOutcome(outcome)
+	if err != nil {
+		return fmt.Errorf("encoding an outcome: %w", err)
+	}
+	return q.conn.NATS.Publish(q.outcomeSubject(), data)
+}
+
+func encodeOutcome(outcome Outcome) ([]byte, error) {
 	wire := &workv1.Outcome{EventId: text(outcome.EventID), Node: text(outcome.Node), Result: results[outcome.Result], Error: text(outcome.Error)}
 	for key, reason := range outcome.Refused {
+		reason = reason[:min(len(reason), maxReasonsBytes/len(outcome.Refused))]
 		wire.Refusals = append(wire.Refusals, &workv1.Refusal{Key: encodeKey(key), Reason: text(reason)})
 	}
 	for key, digest := range outcome.Landed {
 		wire.Landed = append(wire.Landed, &workv1.Landed{Key: encodeKey(key), Digest: digest})
 	}
-	data, err := proto.Marshal(wire)
-	if err != nil {
-		return fmt.Errorf("encoding an outcome: %w", err)
-	}
-	return q.conn.NATS.Publish(q.outcomeSubject(), data)
+	return proto.Marshal(wire)
 }
 
 // Outcomes calls handle with each answer, one at a time, until ctx ends. Unreadable ones count as lost.

@@ -21,13 +21,16 @@ import (
 //go:embed testdata/event-v1.json
 var eventV1 []byte
 
+//go:embed testdata/event-v2.json
+var eventV2 []byte
+
 var sampleQueue = NewQueue(&bus.Conn{Instance: "labelsync"}, "")
 
 // sampleInput has every state, mode and kind of entry.
 func sampleInput() plan.Input {
 	gpu, starting := plan.TaintKey("example.com/gpu", corev1.TaintEffectNoSchedule), plan.TaintKey("example.com/starting", "")
 	return plan.Input{
-		Instance: "labelsync", Now: time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC),
+		Version1: true, Instance: "labelsync", Now: time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC),
 		Node: &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: "worker-1.example", UID: "uid-1", ResourceVersion: "77", Labels: map[string]string{"team": "a"}},
 			Spec:       corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{{Key: "example.com/starting", Effect: corev1.TaintEffectNoSchedule}}},
@@ -59,15 +62,24 @@ func sampleInput() plan.Input {
 	}
 }
 
-func TestTheSampleEventIsRead(t *testing.T) {
+func TestTheSampleEventIsRead(t *testing.T) { checkSample(t, eventV1, sampleInput()) }
+
+func TestTheSampleEventOfVersion2IsRead(t *testing.T) {
+	want := sampleInput()
+	want.Version1, want.ManagedFieldsOmitted = false, true
+	checkSample(t, eventV2, want)
+}
+
+func checkSample(t *testing.T, sample []byte, want plan.Input) {
+	t.Helper()
 	var message nats.Msg
-	if err := json.Unmarshal(eventV1, &message); err != nil {
+	if err := json.Unmarshal(sample, &message); err != nil {
 		t.Fatal(err)
 	}
 	// Field 1000 stands for one that a later release adds.
 	for name, data := range map[string][]byte{"as it is": message.Data, "with an unknown field": append([]byte{0xc0, 0x3e, 1}, message.Data...)} {
 		got, err := sampleQueue.Decode(message.Subject, message.Header, data)
-		if diff := cmp.Diff(Event{ID: "EVENT1", Node: "worker-1.example", Input: sampleInput()}, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
+		if diff := cmp.Diff(Event{ID: "EVENT1", Node: "worker-1.example", Input: want}, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
 			t.Error(name, err, diff)
 		}
 	}

@@ -44,13 +44,21 @@ type request struct {
 	before, after *corev1.Node
 	// owned are the fields that labelsync holds after the write, and changed those that differ.
 	owned, changed map[plan.Key]bool
+	// managersKnown means that before has its managedFields. An apply, or a reset of them, needs that.
+	managersKnown bool
 }
 
 func newRequest(in plan.Input, result plan.Plan) request {
-	r := request{manager: in.Instance, before: in.Node, after: result.After(in), owned: map[plan.Key]bool{}, changed: map[plan.Key]bool{}}
+	r := request{
+		manager: in.Instance, before: in.Node, after: result.After(in),
+		owned: map[plan.Key]bool{}, changed: map[plan.Key]bool{}, managersKnown: !in.ManagedFieldsOmitted,
+	}
 	own := func(entry plan.Entry) {
+		if entry.Key.Kind == plan.Taint {
+			return
+		}
 		// An entry that drifted while its source is frozen is not ours to set.
-		if value, present := plan.Lookup(r.after, entry.Key); present && value == entry.Value && entry.Key.Kind != plan.Taint {
+		if value, present := plan.Lookup(r.after, entry.Key); present && value == entry.Value {
 			r.owned[entry.Key] = true
 		}
 	}
@@ -74,7 +82,7 @@ func newRequest(in plan.Input, result plan.Plan) request {
 
 // encode returns an apply, unless the server would prune something other than what the plan removes.
 func (r request) encode() (types.PatchType, []byte, error) {
-	if sent, safe := r.applyFields(); safe {
+	if sent, safe := r.applyFields(); safe && r.managersKnown {
 		b := r.body(sent)
 		b.APIVersion, b.Kind = "v1", "Node"
 		data, err := json.Marshal(b)
@@ -86,9 +94,11 @@ func (r request) encode() (types.PatchType, []byte, error) {
 
 func (r request) encodePatch() ([]byte, error) {
 	b := r.body(r.changed)
-	var err error
-	if b.Metadata.ManagedFields, err = r.resetManagedFields(); err != nil {
-		return nil, err
+	if r.managersKnown {
+		var err error
+		if b.Metadata.ManagedFields, err = r.resetManagedFields(); err != nil {
+			return nil, err
+		}
 	}
 	return json.Marshal(b)
 }
@@ -123,18 +133,35 @@ func (r request) applyFields() (sent map[plan.Key]bool, safe bool) {
 			return nil, false
 		}
 	}
+	removed := map[plan.Key]bool{}
 	for key := range r.changed {
-		if _, stays := plan.Lookup(r.after, key); !sent[key] && (stays || !ours.Keys[key] || r.coOwned(key)) {
+		if sent[key] {
+			continue
+		}
+		if _, stays := plan.Lookup(r.after, key); stays || !ours.Keys[key] {
 			return nil, false
 		}
+		removed[key] = true
 	}
-	return sent, !ours.Other
+	return sent, !ours.Other && (len(removed) == 0 || !r.coOwned(removed))
 }
 
-func (r request) coOwned(key plan.Key) bool {
-	return slices.ContainsFunc(r.before.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return !r.isOurApply(entry) && (entry.APIVersion != "v1" || fields.Parse(entry).Keys[key])
-	})
+// coOwned reports whether another manager may hold one of the keys.
+func (r request) coOwned(keys map[plan.Key]bool) bool {
+	for _, entry := range r.before.ManagedFields {
+		if r.isOurApply(entry) {
+			continue
+		}
+		if entry.APIVersion != "v1" {
+			return true
+		}
+		for key := range fields.Parse(entry).Keys {
+			if keys[key] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // resetManagedFields makes our entries match the record, so that later writes can be applies again.

@@ -252,8 +252,9 @@ func (Result) EnumDescriptor() ([]byte, []int) {
 	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{3}
 }
 
-// NodeWork is the data of an io.labelsync.node.work.v1 event: all that is
-// needed to plan one version of one Node.
+// NodeWork is the data of an io.labelsync.node.work.v1 or .v2 event: all that is
+// needed to plan one version of one Node. A v1 event is planned within a record
+// of version 1. In a v2 event, a Node with no managedFields may have had too many.
 type NodeWork struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A core/v1 Node in Kubernetes's own protobuf encoding, cut down to its

@@ -34,19 +34,39 @@ var (
 // Input draws a Node with a past of several plans and foreign edits, and the input of its next plan.
 func Input(t *rapid.T) plan.Input {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node.example", UID: "uid", ResourceVersion: "1"}}
+	lastGood := ""
 	for round := range rapid.IntRange(0, 3).Draw(t, "rounds") {
 		in := Next(t, Edit(t, node), round)
 		node = plan.Compute(in).After(in)
+		lastGood = plan.ReadRecord(node, Instance, "").Text
 	}
-	return Next(t, Edit(t, node), 4)
+	if rapid.Bool().Draw(t, "restarted") {
+		lastGood = ""
+	}
+	node = Edit(t, node)
+	return next(t, node, plan.ReadRecord(node, Instance, lastGood), 4)
 }
 
-// Edit returns the Node after some changes by another writer.
+// rarely is true about once in eight draws, and shrinks to false.
+func rarely(t *rapid.T, label string) bool {
+	return rapid.SampledFrom([]bool{false, false, false, false, false, false, false, true}).Draw(t, label)
+}
+
+// Edit returns the Node after some changes by another writer, who may also pause it or spoil its record.
 func Edit(t *rapid.T, node *corev1.Node) *corev1.Node {
 	var edits plan.Plan
 	for _, key := range someKeys(t, "edited", 3) {
 		action := rapid.SampledFrom([]plan.Action{plan.Add, plan.Add, plan.Remove}).Draw(t, "edit")
 		edits.Changes = append(edits.Changes, plan.Change{Entry: entry(t, key), Action: action})
+	}
+	pause := plan.Change{Entry: plan.Entry{Key: plan.LabelKey(plan.PausedLabel)}, Action: plan.Remove}
+	if rarely(t, "paused") {
+		pause.Action = plan.Add
+	}
+	edits.Changes = append(edits.Changes, pause)
+	if rarely(t, "spoilt") {
+		action := rapid.SampledFrom([]plan.Action{plan.Update, plan.Remove}).Draw(t, "spoiling")
+		edits.Changes = append(edits.Changes, plan.Change{Entry: plan.Entry{Key: plan.RecordKey(Instance), Value: "{}"}, Action: action})
 	}
 	node = edits.After(plan.Input{Node: node})
 	for i, taint := range node.Spec.Taints {
@@ -57,24 +77,54 @@ func Edit(t *rapid.T, node *corev1.Node) *corev1.Node {
 	return node
 }
 
-// Next draws sources and gates for node. Later rounds are at later times.
+// Next draws the rest of an input for node. Later rounds are at later times.
 func Next(t *rapid.T, node *corev1.Node, round int) plan.Input {
-	in := plan.Input{
-		Instance: Instance, Now: start.Add(time.Duration(round) * time.Hour),
-		Node: node, Prior: plan.ReadRecord(node, Instance, ""),
-	}
+	return next(t, node, plan.ReadRecord(node, Instance, ""), round)
+}
+
+func next(t *rapid.T, node *corev1.Node, prior plan.Prior, round int) plan.Input {
+	in := plan.Input{Instance: Instance, Now: start.Add(time.Duration(round) * time.Hour), Node: node, Prior: prior}
 	for _, id := range ids {
 		if rapid.IntRange(0, 4).Draw(t, "listed") > 0 {
 			in.Sources = append(in.Sources, source(t, id, in.Prior.Record))
 		}
 	}
 	for i := range rapid.IntRange(0, 2).Draw(t, "gates") {
-		in.Gates = append(in.Gates, plan.Gate{
+		gate := plan.Gate{
 			Source: plan.SourceID{Kind: plan.NodeGate, Name: fmt.Sprint("gate-", i)}, Open: rapid.Bool().Draw(t, "open"),
 			Taint: rapid.SampledFrom([]plan.Key{Keys[3], Keys[5], plan.TaintKey("example.com/a", "")}).Draw(t, "gated"),
-		})
+		}
+		in.Gates = append(in.Gates, gate)
+		if gate.Taint.Effect != "" && rapid.Bool().Draw(t, "retaint") {
+			in.Sources = append(in.Sources, retaint(gate, prior.Record))
+		}
+	}
+	if rarely(t, "gates held") {
+		in.GateHolds = []plan.GateHold{{Source: ids[1], Reason: "not read yet"}}
+	}
+	if rarely(t, "fought over") {
+		in.Backoff = rapid.SliceOfN(rapid.SampledFrom(append(Keys[:len(Keys):len(Keys)], plan.RecordKey(Instance))), 1, 3).Draw(t, "backoff")
+	}
+	overridable := rapid.SampledFrom(append(Keys[:len(Keys):len(Keys)], plan.TaintKey("example.com/a", "")))
+	if rarely(t, "override") || rarely(t, "override after all") {
+		length := rapid.SampledFrom([]time.Duration{24 * time.Hour, 30 * time.Minute}).Draw(t, "for")
+		in.StartOverrides = []plan.Override{{Key: overridable.Draw(t, "overridden"), Since: in.Now, Until: in.Now.Add(length)}}
+	} else if rarely(t, "end of override") {
+		in.EndOverrides = []plan.Key{overridable.Draw(t, "ended")}
 	}
 	return in
+}
+
+// retaint is a gate as a source: it wants its taint while shut, and then leaves it to be lifted.
+func retaint(gate plan.Gate, record plan.Record) plan.Source {
+	s := plan.Source{ID: gate.Source, State: plan.Active}
+	recorded, _ := record.Source(gate.Source)
+	if _, had := recorded.Entry(gate.Taint); !gate.Open {
+		s.Wants = []plan.Want{{Entry: plan.Entry{Key: gate.Taint}}}
+	} else if had {
+		s.Wants = []plan.Want{{Entry: plan.Entry{Key: gate.Taint}, Mode: plan.Leave}}
+	}
+	return s
 }
 
 func source(t *rapid.T, id plan.SourceID, record plan.Record) plan.Source {
@@ -113,7 +163,8 @@ func entry(t *rapid.T, key plan.Key) plan.Entry {
 // Again returns the input of the plan after result, with the same sources a little later.
 func Again(in plan.Input, result plan.Plan) plan.Input {
 	in.Node, in.Now = result.After(in), in.Now.Add(time.Minute)
-	in.Prior = plan.ReadRecord(in.Node, in.Instance, "")
+	in.Prior = plan.ReadRecord(in.Node, in.Instance, in.Prior.Text)
+	in.StartOverrides, in.EndOverrides = nil, nil
 	sources := make([]plan.Source, len(in.Sources))
 	for i, s := range in.Sources {
 		recorded, _ := in.Prior.Source(s.ID)
