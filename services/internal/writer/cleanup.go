@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -21,33 +22,46 @@ func Manages(meta *metav1.ObjectMeta, instance string) bool {
 // managedFields. It never applies: an empty apply would drop every taint.
 // landed is the Node's version after the plan's changes, also if an error followed them.
 func (w *Writer) Cleanup(ctx context.Context, in plan.Input, result plan.Plan) (landed string, err error) {
-	meta, err := w.mergePatch(ctx, newRequest(in, result))
+	// The record must not go while an entry that it owns stays.
+	if len(result.Changes) > 0 {
+		if err := w.checkRemovals(ctx, in, result); err != nil {
+			return "", err
+		}
+	}
+	node, err := w.mergePatch(ctx, newRequest(in, result), nil)
 	if err != nil {
 		return "", err
 	}
-	landed = meta.ResourceVersion
-	if !Manages(meta, in.Instance) {
+	landed = node.ResourceVersion
+	if !Manages(&node.ObjectMeta, in.Instance) {
 		return landed, nil
 	}
 	// A patch that changes the taints makes its manager the owner of the list.
-	node := *in.Node
-	node.ObjectMeta, in.Node = *meta, &node
-	if meta, err = w.mergePatch(ctx, newRequest(in, plan.Plan{})); err == nil && Manages(meta, in.Instance) {
+	in.Node = node
+	if node, err = w.mergePatch(ctx, newRequest(in, plan.Plan{}), nil); err == nil && Manages(&node.ObjectMeta, in.Instance) {
 		err = errors.New("the API server kept labelsync in managedFields; an admission webhook may be changing each write")
 	}
 	return landed, err
 }
 
-func (w *Writer) mergePatch(ctx context.Context, r request) (*metav1.ObjectMeta, error) {
+func (w *Writer) checkRemovals(ctx context.Context, in plan.Input, result plan.Plan) error {
+	answer, err := w.mergePatch(ctx, newRequest(in, result), []string{metav1.DryRunAll})
+	if err != nil {
+		return err
+	}
+	mutated := w.findMutated(answer, result.Changes)
+	for _, change := range result.Changes {
+		if reason, kept := mutated[change.Key]; kept {
+			return fmt.Errorf("%s: %s", change.Key, reason)
+		}
+	}
+	return nil
+}
+
+func (w *Writer) mergePatch(ctx context.Context, r request, dryRun []string) (*corev1.Node, error) {
 	data, err := r.encodePatch()
 	if err != nil {
 		return nil, fmt.Errorf("encoding the write: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	node, err := w.nodes.Patch(ctx, r.before.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: r.manager})
-	if err != nil {
-		return nil, classify(err, r.before.Name)
-	}
-	return &node.ObjectMeta, nil
+	return w.patch(ctx, r.before.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: r.manager, DryRun: dryRun})
 }

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/metadata"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
@@ -28,24 +29,25 @@ var ErrStale = errors.New("the Node has changed since it was planned")
 
 // Writer writes to the Nodes of one cluster. It needs only the right to patch them.
 type Writer struct {
-	nodes metadata.ResourceInterface
+	nodes corev1client.NodeInterface
+	// mutatedAt is when admission was last seen to undo a change.
+	mutatedAt atomic.Pointer[time.Time]
 }
 
 // New does not contact the API server.
 func New(config *rest.Config) (*Writer, error) {
-	// The metadata client spares the server from sending each Node's status back.
-	client, err := metadata.NewForConfig(config)
+	client, err := corev1client.NewForConfig(kube.Protobuf(config))
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
-	return &Writer{nodes: client.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))}, nil
+	return &Writer{nodes: client.Nodes()}, nil
 }
 
 // Result says what a Write did.
 type Result struct {
 	// Plan is what landed. It is empty if nothing needed, or was allowed, to change.
 	Plan plan.Plan
-	// Refused are the entries that the API server would not change, with its reasons.
+	// Refused are the entries that the API server would not change as asked, with the reasons.
 	Refused map[plan.Key]string
 	// ResourceVersion is the Node's version after a write.
 	ResourceVersion string
@@ -53,43 +55,59 @@ type Result struct {
 
 // Write plans and writes. If the API server refuses, it writes all that is allowed.
 func (w *Writer) Write(ctx context.Context, in plan.Input) (Result, error) {
-	result := Result{Plan: plan.Compute(in)}
-	if result.Plan.Empty() {
-		return result, nil
-	}
-	var err error
-	result.ResourceVersion, err = w.send(ctx, in, result.Plan, nil)
-	if refusal, refused := errors.AsType[refusalError](err); refused && len(result.Plan.Changes) > 0 {
-		if in.Refused, err = w.findRefused(ctx, in, result.Plan.Changes, refusal); err != nil {
+	wanted := plan.Compute(in)
+	result, err := w.write(ctx, in, wanted)
+	if refusal, refused := errors.AsType[refusalError](err); refused && len(wanted.Changes) > 0 {
+		if in.Refused, err = w.findRefused(ctx, in, wanted.Changes, refusal); err != nil {
 			return Result{}, err
 		}
-		result = Result{Plan: plan.Compute(in), Refused: in.Refused}
-		if !result.Plan.Empty() {
-			result.ResourceVersion, err = w.send(ctx, in, result.Plan, nil)
+		return w.write(ctx, in, plan.Compute(in))
+	}
+	return result, err
+}
+
+func (w *Writer) write(ctx context.Context, in plan.Input, wanted plan.Plan) (Result, error) {
+	if len(wanted.Changes) > 0 && w.expectsMutation() {
+		answer, err := w.send(ctx, in, wanted, []string{metav1.DryRunAll})
+		if err != nil {
+			return Result{}, err
+		}
+		if mutated := w.findMutated(answer, wanted.Changes); len(mutated) > 0 {
+			in.Refused = union(in.Refused, mutated)
+			wanted = plan.Compute(in)
 		}
 	}
+	if wanted.Empty() {
+		return Result{Plan: wanted, Refused: in.Refused}, nil
+	}
+	answer, err := w.send(ctx, in, wanted, nil)
 	if err != nil {
 		return Result{}, err
 	}
-	return result, nil
+	return w.checkAnswer(ctx, in, wanted, answer), nil
 }
 
-func (w *Writer) send(ctx context.Context, in plan.Input, result plan.Plan, dryRun []string) (resourceVersion string, err error) {
+// send returns the Node as admission left it.
+func (w *Writer) send(ctx context.Context, in plan.Input, result plan.Plan, dryRun []string) (*corev1.Node, error) {
 	patchType, data, err := newRequest(in, result).encode()
 	if err != nil {
-		return "", fmt.Errorf("encoding the write: %w", err)
+		return nil, fmt.Errorf("encoding the write: %w", err)
 	}
 	options := metav1.PatchOptions{FieldManager: in.Instance, DryRun: dryRun, FieldValidation: metav1.FieldValidationIgnore}
 	if patchType == types.ApplyPatchType {
 		options.Force = new(true)
 	}
+	return w.patch(ctx, in.Node.Name, patchType, data, options)
+}
+
+func (w *Writer) patch(ctx context.Context, name string, patchType types.PatchType, data []byte, options metav1.PatchOptions) (*corev1.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	node, err := w.nodes.Patch(ctx, in.Node.Name, patchType, data, options)
+	node, err := w.nodes.Patch(ctx, name, patchType, data, options)
 	if err != nil {
-		return "", classify(err, in.Node.Name)
+		return nil, classify(err, name)
 	}
-	return node.ResourceVersion, nil
+	return node, nil
 }
 
 // refusalError is an answer that a smaller write might not get.
