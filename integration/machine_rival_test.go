@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -21,35 +22,75 @@ import (
 // field manager, and removes what its own annotations list and the Machine lacks.
 func syncAsClusterAPI(env *harness.Env, machine *clusterv1.Machine) *corev1.Node {
 	return env.EditNode(machine.Name, func(node *corev1.Node) {
-		remember := func(annotation string, keys []string) (before []string) {
-			before = strings.Split(node.Annotations[annotation], ",")
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, annotation, strings.Join(keys, ","))
-			return before
-		}
+		before := node.DeepCopy()
 		labels := maps.Clone(machine.Labels)
 		maps.DeleteFunc(labels, func(key, _ string) bool { return !strings.HasPrefix(key, "node.cluster.x-k8s.io/") })
-		for _, key := range remember(clusterv1.LabelsFromMachineAnnotation, slices.Sorted(maps.Keys(labels))) {
+		for key := range strings.SplitSeq(node.Annotations[clusterv1.LabelsFromMachineAnnotation], ",") {
 			delete(node.Labels, key)
 		}
 		maps.Copy(node.Labels, labels)
-		node.Annotations[clusterv1.MachineAnnotation] = machine.Name
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, clusterv1.MachineAnnotation, machine.Name)
 		node.Annotations[clusterv1.ClusterNameAnnotation] = machine.Spec.ClusterName
 		node.Annotations[clusterv1.ClusterNamespaceAnnotation] = machine.Namespace
-
-		var wanted []string
-		for _, taint := range machine.Spec.Taints {
-			wanted = append(wanted, taint.Key+":"+string(taint.Effect))
-		}
-		unwanted := append(remember(clusterv1.TaintsFromMachineAnnotation, wanted), fixture.Uninitialized)
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-			return slices.Contains(unwanted, taint.ToString()) && !slices.Contains(wanted, taint.ToString())
-		})
-		for _, taint := range wanted {
-			if is.Tainted(taint)(node) != nil {
-				node.Spec.Taints = append(node.Spec.Taints, fixture.Taint(taint))
-			}
+		propagateTaintsAsClusterAPI(node, machine)
+		// Its list of labels is written only along with another change.
+		if !equality.Semantic.DeepEqual(before, node) {
+			node.Annotations[clusterv1.LabelsFromMachineAnnotation] = strings.Join(slices.Sorted(maps.Keys(labels)), ",")
 		}
 	})
+}
+
+// propagateTaintsAsClusterAPI lists the Always taints in an annotation, and adds
+// the OnInitialization ones to a Node that lacks that annotation.
+func propagateTaintsAsClusterAPI(node *corev1.Node, machine *clusterv1.Machine) {
+	listed, initialized := node.Annotations[clusterv1.TaintsFromMachineAnnotation]
+	unwanted := append(strings.Split(listed, ","), fixture.Uninitialized)
+	var always []string
+	for _, taint := range machine.Spec.Taints {
+		id := taint.Key + ":" + string(taint.Effect)
+		unwanted = slices.DeleteFunc(unwanted, func(other string) bool { return other == id })
+		if taint.Propagation == clusterv1.MachineTaintPropagationAlways {
+			always = append(always, id)
+		} else if initialized {
+			continue
+		}
+		wanted := corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}
+		if i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&wanted) }); i >= 0 {
+			node.Spec.Taints[i].Value = wanted.Value
+		} else {
+			node.Spec.Taints = append(node.Spec.Taints, wanted)
+		}
+	}
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return slices.Contains(unwanted, t.Key+":"+string(t.Effect)) })
+	node.Annotations[clusterv1.TaintsFromMachineAnnotation] = strings.Join(always, ",")
+}
+
+func TestAOnceOnlyTaintComesOnceBesideClusterAPI(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	const once = "once:NoSchedule"
+	env.StartSync()
+	for name, clusterAPIFirst := range map[string]bool{"labelsync-first": false, "cluster-api-first": true} {
+		machine := fixture.Machine(name, fixture.Labels{machinePool: "a"}, "always:NoSchedule")
+		machine.Spec.Taints = append(machine.Spec.Taints, fixture.OnInitialization(once))
+		env.Create(fixture.GatedNode(name))
+		if clusterAPIFirst {
+			syncAsClusterAPI(env, machine)
+			env.EditNode(name, withoutTaint(once))
+			env.Create(machine)
+		} else {
+			env.Create(machine)
+			env.WaitNode(name, is.Ungated(), is.Tainted(once))
+			env.EditNode(name, withoutTaint(once))
+		}
+		lifted := env.Node(name)
+		env.Settle()
+		visited := syncAsClusterAPI(env, machine)
+		env.Settle()
+		env.CheckUnchanged(visited)
+		env.CheckAlways(lifted, is.NotTainted(once), is.Tainted("always:NoSchedule"))
+		env.CheckNode(name, is.Annotated(clusterv1.TaintsFromMachineAnnotation, "always:NoSchedule"))
+	}
 }
 
 func TestMachineSyncBesideClusterAPI(t *testing.T) {

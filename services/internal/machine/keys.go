@@ -15,15 +15,14 @@ const (
 	group      = "cluster.x-k8s.io"
 	nodeDomain = "node.cluster.x-k8s.io"
 
-	clusterNameAnnotation       = "cluster.x-k8s.io/cluster-name"
-	clusterNamespaceAnnotation  = "cluster.x-k8s.io/cluster-namespace"
-	machineAnnotation           = "cluster.x-k8s.io/machine"
-	ownerKindAnnotation         = "cluster.x-k8s.io/owner-kind"
-	ownerNameAnnotation         = "cluster.x-k8s.io/owner-name"
-	pausedAnnotation            = "cluster.x-k8s.io/paused"
-	taintsFromMachineAnnotation = "cluster.x-k8s.io/taints-from-machine"
-	revisionAnnotation          = "machinedeployment.clusters.x-k8s.io/revision"
-	deploymentNameLabel         = "cluster.x-k8s.io/deployment-name"
+	clusterNameAnnotation      = "cluster.x-k8s.io/cluster-name"
+	clusterNamespaceAnnotation = "cluster.x-k8s.io/cluster-namespace"
+	machineAnnotation          = "cluster.x-k8s.io/machine"
+	ownerKindAnnotation        = "cluster.x-k8s.io/owner-kind"
+	ownerNameAnnotation        = "cluster.x-k8s.io/owner-name"
+	pausedAnnotation           = "cluster.x-k8s.io/paused"
+	revisionAnnotation         = "machinedeployment.clusters.x-k8s.io/revision"
+	deploymentNameLabel        = "cluster.x-k8s.io/deployment-name"
 )
 
 var (

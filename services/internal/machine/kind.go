@@ -34,6 +34,7 @@ type kind struct {
 	// namespace limits the caches to that of LABELSYNC_MACHINE_CLUSTER, so that a Role is enough.
 	namespace string
 	liveReads chan struct{}
+	edits     editRate
 
 	// wired is closed once the caches are assigned, as their callbacks use each other.
 	wired                              chan struct{}
@@ -144,7 +145,7 @@ func (k *kind) machineChanged(before, after *machine, initial bool) {
 	if initial || before != nil && after != nil && before.ResourceVersion == after.ResourceVersion {
 		return
 	}
-	k.replan(before, after)
+	k.replan(k.edits.urgency(before, after, time.Now()), before, after)
 	if before == nil || after == nil || before.cluster != after.cluster {
 		k.reviewScopes()
 	}
@@ -188,19 +189,25 @@ func (k *kind) reviewScopes() {
 // replanIndexed replans the Nodes of the Machines that refer to object.
 func (k *kind) replanIndexed(index string, object *related) {
 	// When the cache recovers, every Node is replanned.
-	if machines, err := k.machines.Current(); err == nil {
-		k.replan(machines.ByIndex(index, qualified(object.Namespace, object.Name))...)
+	cache, err := k.machines.Current()
+	if err != nil {
+		return
 	}
+	machines, urgency := cache.ByIndex(index, qualified(object.Namespace, object.Name)), source.Bulk
+	if index == byInfrastructure && len(machines) == 1 {
+		urgency = k.edits.urgency(nil, machines[0], time.Now())
+	}
+	k.replan(urgency, machines...)
 }
 
-func (k *kind) replan(machines ...*machine) {
+func (k *kind) replan(urgency source.Urgency, machines ...*machine) {
 	for _, p := range k.attached() {
 		for _, m := range machines {
 			if m == nil || m.providerID == "" || p.named != "" && p.named != m.cluster {
 				continue
 			}
 			for _, node := range p.cluster.Nodes.WithProviderID(m.providerID) {
-				p.cluster.Replan.Node(node.Name, anyMachine, source.Bulk)
+				p.cluster.Replan.Node(node.Name, anyMachine, urgency)
 			}
 		}
 	}

@@ -31,7 +31,7 @@ type provider struct {
 
 func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider {
 	read := func(m *machine) (*machine, error) { return k.readLive(ctx, m) }
-	done := func(node string) { cluster.Replan.Node(node, anyMachine, source.Bulk) }
+	done := func(node string) { cluster.Replan.Node(node, anyMachine, source.Urgent) }
 	return &provider{kind: k, cluster: cluster, named: cmp.Or(cluster.Name, k.settings.Cluster), rereads: newRereads(read, done)}
 }
 

@@ -23,13 +23,13 @@ func TestMain(m *testing.M) { harness.Main(m) }
 type oneNode struct {
 	source.Nodes
 	node      *corev1.Node
-	replanned chan string
+	replanned chan source.Urgency
 }
 
-func (c oneNode) List() []*corev1.Node                                { return []*corev1.Node{c.node} }
-func (c oneNode) WithProviderID(string) []*corev1.Node                { return c.List() }
-func (c oneNode) Node(name string, _ plan.SourceID, _ source.Urgency) { c.replanned <- name }
-func (c oneNode) All()                                                {}
+func (c oneNode) List() []*corev1.Node                             { return []*corev1.Node{c.node} }
+func (c oneNode) WithProviderID(string) []*corev1.Node             { return c.List() }
+func (c oneNode) Node(_ string, _ plan.SourceID, u source.Urgency) { c.replanned <- u }
+func (c oneNode) All()                                             {}
 
 // This covers what the binary does not show: the answer given to rules, and clusters that share caches.
 func TestProvidersOnARealServer(t *testing.T) {
@@ -48,8 +48,8 @@ func TestProvidersOnARealServer(t *testing.T) {
 		harness.Must(t, err)
 		return started
 	}
-	attach := func(k source.Kind, name string) (source.Provider, chan string) {
-		nodes := oneNode{node: node, replanned: make(chan string, 100)}
+	attach := func(k source.Kind, name string) (source.Provider, chan source.Urgency) {
+		nodes := oneNode{node: node, replanned: make(chan source.Urgency, 100)}
 		return k.Attach(t.Context(), source.Cluster{Name: name, Nodes: nodes, Replan: nodes}), nodes.replanned
 	}
 	await := func(what string, p source.Provider, holds func(source.Findings) bool) {
@@ -88,14 +88,19 @@ func TestProvidersOnARealServer(t *testing.T) {
 		text, err := f.Machine.JSON()
 		return err == nil && strings.Contains(string(text), `"phase":"Running"`) && len(f.Sources) == 0 && !f.Gates[0].Open
 	})
-	harness.Eventually(t, "a replan", func() error {
-		if len(mainReplanned) == 0 {
+	harness.Eventually(t, "an urgent replan", func() error {
+		if len(mainReplanned) == 0 || <-mainReplanned != source.Urgent {
 			return errors.New("none yet")
 		}
 		return nil
 	})
 	if len(otherReplanned) > 0 {
 		t.Error("an edit in one Cluster replanned a Node of another")
+	}
+
+	main.(*provider).rereads.done(node.Name)
+	if urgency := <-mainReplanned; urgency != source.Urgent {
+		t.Errorf("a finished re-read has the urgency %d", urgency)
 	}
 
 	watch := syncing.(*kind).machines.CRD

@@ -144,6 +144,7 @@ func (a *answer) wantAll(m *machine, around surroundings, subject source.Subject
 		wants = append(wants, taintWant(taint, initializing, recorded))
 	}
 	a.source.Wants = wants
+	a.markInitialized(recorded)
 	a.wantComputed(outdatedKey, around.outdated, recorded)
 	a.wantComputed(interruptibleKey, around.interruptible, recorded)
 }
@@ -151,8 +152,20 @@ func (a *answer) wantAll(m *machine, around surroundings, subject source.Subject
 // initializes reports whether this is a first sync that may add OnInitialization taints.
 func initializes(subject source.Subject, joinedWhileSyncing bool) bool {
 	_, gated := plan.Lookup(subject.Node, uninitializedKey)
-	_, clusterAPIWasFirst := subject.Node.Annotations[taintsFromMachineAnnotation]
+	_, clusterAPIWasFirst := plan.Lookup(subject.Node, plan.TaintsInitialized.Key)
 	return !subject.Record.MachineSynced() && (gated || joinedWhileSyncing && !clusterAPIWasFirst)
+}
+
+// markInitialized keeps Cluster API's controller from adding the once-only taints a
+// second time, which it does on a Node without its annotation. An empty one makes it remove nothing.
+func (a *answer) markInitialized(recorded plan.RecordedSource) {
+	prior, _ := recorded.Entry(plan.TaintsInitialized.Key)
+	adds := slices.ContainsFunc(a.source.Wants, func(w plan.Want) bool { return w.Mode == plan.Once })
+	// A Machine that names the annotation itself is reported for that.
+	named := slices.ContainsFunc(a.source.Wants, func(w plan.Want) bool { return w.Key == plan.TaintsInitialized.Key })
+	if (adds || prior.Owed) && !named {
+		a.source.Wants = append(a.source.Wants, plan.TaintsInitialized)
+	}
 }
 
 func taintWant(taint machineTaint, initializing bool, recorded plan.RecordedSource) plan.Want {

@@ -143,7 +143,7 @@ func TestWithoutAUsableMachine(t *testing.T) {
 func TestOnInitializationIsAddedOnlyToANewNode(t *testing.T) {
 	m := testMachine(t, "m")
 	seen := func(node *corev1.Node) *corev1.Node {
-		node.Annotations = map[string]string{taintsFromMachineAnnotation: ""}
+		node.Annotations = map[string]string{plan.TaintsInitialized.Key.Name: ""}
 		return node
 	}
 	for name, test := range map[string]struct {
