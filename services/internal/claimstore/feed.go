@@ -159,21 +159,3 @@ func (b *bucket) list(ctx context.Context, filter string) (map[string]entry, err
 	defer f.close()
 	return entries, f.read(ctx, func(e entry) { entries[e.key] = e }, func() bool { return f.caughtUp })
 }
-
-// follow passes all entries to loaded, then each change to changed. It returns
-// only with an error, after which anything may have changed.
-func (b *bucket) follow(ctx context.Context, loaded func(map[string]entry) error, changed func(entry)) error {
-	f, err := b.feed(ctx, ">")
-	if err != nil {
-		return err
-	}
-	defer f.close()
-	entries := map[string]entry{}
-	if err := f.read(ctx, func(e entry) { entries[e.key] = e }, func() bool { return f.caughtUp }); err != nil {
-		return err
-	}
-	if err := loaded(entries); err != nil {
-		return err
-	}
-	return f.read(ctx, changed, func() bool { return false })
-}
