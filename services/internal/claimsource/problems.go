@@ -19,10 +19,7 @@ import (
 // A claim that has been pending for this long is a problem.
 const longPending = time.Minute
 
-const (
-	reasonPending  plan.Reason = "ClaimPending"
-	reasonRestored plan.Reason = "ClaimStoreRestored"
-)
+const reasonRestored plan.Reason = "ClaimStoreRestored"
 
 // cause is why a claim is not in force.
 type cause uint8
@@ -41,10 +38,10 @@ var causes = map[cause]struct {
 	reason        plan.Reason
 	message, next string
 }{
-	notPlanned:   {reasonPending, "not planned yet", "check that the claim's cluster is served, and that the watcher keeps up"},
-	aNode:        {reasonPending, "pending, as no Node matches", "compare the claim's node with the cluster's Nodes, or release it; `labelsync claim list` shows it"},
-	itsMachine:   {reasonPending, "pending, as the Node of that name has another providerID or none", "send the claim again to apply it to the new machine, or release it"},
-	aWrite:       {reasonPending, "pending, as a Node has not been written", "`labelsync claim list` names the Node, and `labelsync explain` says why"},
+	notPlanned:   {health.ReasonClaimPending, "not planned yet", "check that the claim's cluster is served, and that the watcher keeps up"},
+	aNode:        {health.ReasonClaimPending, "pending, as no Node matches", "compare the claim's node with the cluster's Nodes, or release it; `labelsync claim list` shows it"},
+	itsMachine:   {health.ReasonClaimPending, "pending, as the Node of that name has another providerID or none", "send the claim again to apply it to the new machine, or release it"},
+	aWrite:       {health.ReasonClaimPending, "pending, as a Node has not been written", "`labelsync claim list` names the Node, and `labelsync explain` says why"},
 	approval:     {reasonRestored, "set before the claim store went backwards, and not in force", "release what was released after the backup; send the rest again, or use `labelsync approve`"},
 	selectorRoom: {plan.ReasonInvalid, "not applied, as " + errSelectorLimit.Error(), "release claims by selector, or name their Nodes instead"},
 	aReader:      {plan.ReasonSourceUnknown, "stored in a form that cannot be read, which holds every gate", "upgrade the watcher if a newer labelsync wrote it, or else delete its key from the claims bucket"},
@@ -105,19 +102,18 @@ func (p *provider) problems(now time.Time) (problems []health.Problem) {
 			Next:    "`labelsync doctor` checks NATS",
 		}}
 	}
-	// The first cluster also speaks for those that are not served.
-	served := map[string]bool{}
+	own, served, isFirst := p.cluster.Name, map[string]bool{}, true
 	for _, other := range p.kind.listProviders() {
-		served[other.cluster.Name] = true
+		served[other.cluster.Name], isFirst = true, isFirst && own <= other.cluster.Name
 	}
-	first, own := "", p.cluster.Name
-	isFirst := !slices.ContainsFunc(slices.Collect(maps.Keys(served)), func(other string) bool { return other < own })
-	if !isFirst {
-		first = own
+	// The first cluster also speaks for those that are not served.
+	start := target{cluster: own}
+	if isFirst {
+		start = target{}
 	}
 	for _, s := range p.kind.listSenders() {
 		groups := problemGroups{}
-		for next := range s.snapshot().from(target{cluster: first}, 0, func(next indexed) bool { return isFirst || next.target.cluster == own }) {
+		for next := range s.snapshot().from(start, 0, func(next indexed) bool { return isFirst || next.target.cluster == own }) {
 			if cluster := next.target.cluster; next.target.kind != byLastNode && (cluster == own || !served[cluster]) {
 				groups.add(next.claim, now)
 			}
@@ -151,7 +147,7 @@ func (groups problemGroups) add(c *storedClaim, now time.Time) {
 		return
 	}
 	key := groupKey{cause: found.cause}
-	if rule, _, named := strings.Cut(c.ID.Name, ":"); named && causes[key.cause].reason == reasonPending {
+	if rule, _, named := strings.Cut(c.ID.Name, ":"); named && causes[key.cause].reason == health.ReasonClaimPending {
 		if own := (groupKey{key.cause, rule}); groups[own] != nil || len(groups) < maxGroups {
 			key = own
 		}
