@@ -46,7 +46,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 	env.WaitNode("n", is.Labelled("example.com/mark", "ours"))
 	cli.until([]string{"doctor", "--watcher-user", env.User(install.Watcher), "--worker-user", env.User(install.Worker)}, "0 problems, 1 warning", "has the rights for the watcher")
 	env.Grant(install.Watcher, install.Rights(install.Watcher).Without("eventrules"))
-	cli.until([]string{"doctor", "--watcher-user", env.User(install.Watcher)}, "may not list", "eventrules.labelsync.io")
+	cli.until([]string{"doctor", "--watcher-user", env.User(install.Watcher)}, "may not get, list, watch eventrules.labelsync.io")
 	env.Grant(install.Watcher, install.Rights(install.Watcher))
 
 	call := atTerminal("doctor")

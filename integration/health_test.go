@@ -195,3 +195,29 @@ func TestDoctorChecksTheRightsThatTheChartGrants(t *testing.T) {
 	user := env.User(install.Watcher)
 	cli.until(doctor, "problem permissions "+user+" may not get machines.cluster.x-k8s.io", "warning permissions "+user+" may not list, watch pods")
 }
+
+func TestAWaitAtAGateCountsFromItsStart(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	cli := terminal{t, env}
+	env.Create(fixture.Node("stuck", "example.com/cni:NoSchedule"))
+	gate := func(condition string) {
+		env.Apply(`apiVersion: labelsync.io/v1alpha1
+kind: NodeGate
+metadata: {name: cni}
+spec: {nodeSelector: {}, taint: {key: example.com/cni}, until: [{condition: {type: ` + condition + `, status: "True"}}]}`)
+	}
+	gate("First")
+	watcher, _ := env.StartSync()
+	const age, waiting = "labelsync_problem_age_seconds", "reason=GateWaiting"
+	watcher.WaitMetric(6, age, waiting)
+	waitHealth(cli, "ok")
+
+	before := watcher.Metric(age, waiting)
+	gate("Second")
+	env.Create(fixture.Node("new", "example.com/cni:NoSchedule"))
+	cli.until([]string{"status"}, "Second", "on 2 Nodes")
+	if after := watcher.Metric(age, waiting); after < before {
+		t.Errorf("the oldest wait went from %v s to %v s", before, after)
+	}
+}

@@ -26,10 +26,12 @@ type monitor struct {
 	eventRules *eventrule.Syncer
 	firstSeen  firstSeen
 	refreshed  time.Time
+	// planned has the clusters whose Nodes have all been planned once.
+	planned map[string]bool
 }
 
 func (t *term) newMonitor() *monitor {
-	return &monitor{term: t, firstSeen: firstSeen{current: map[cause]time.Time{}}, eventRules: eventrule.NewSyncer(eventrule.SyncerOptions{
+	return &monitor{term: t, planned: map[string]bool{}, firstSeen: firstSeen{current: map[cause]time.Time{}}, eventRules: eventrule.NewSyncer(eventrule.SyncerOptions{
 		Bus: t.conn, Config: t.config, Fleet: t.settings.Fleet.Enabled, Log: t.log, Leading: t.elector.Holds,
 	})}
 }
@@ -41,11 +43,6 @@ func (m *monitor) run(ctx context.Context) {
 	running.Go(func() { m.services.Run(ctx, m.conn) })
 	running.Go(func() { m.eventRules.Run(ctx) })
 	m.publishSummaries(ctx)
-}
-
-func (t *term) publishSummaries(ctx context.Context) { t.newMonitor().publishSummaries(ctx) }
-func (t *term) publishLastSummary(ctx context.Context) {
-	t.newMonitor().publishLastSummary(ctx)
 }
 
 // addProblems completes a summary of the clusters with the problems of the installation.
@@ -76,9 +73,17 @@ func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time
 	m.firstSeen.endRound()
 }
 
+// clusterProblems are those on no Node. Until every Node has been planned, it is not known that there are no others.
+func (m *monitor) clusterProblems(c *cluster, now time.Time) []health.Problem {
+	problems := slices.Clone(c.problems())
+	if m.planned[c.name] = m.planned[c.name] || c.inputs.Swept(); !m.planned[c.name] {
+		problems = append(problems, health.Problem{Reason: health.ReasonStarting, Message: "the watcher is starting: not all Nodes have been planned yet"})
+	}
+	return m.prepare(c.name, problems, now)
+}
+
 // prepare dates, shortens and sorts problems for the summary.
 func (m *monitor) prepare(cluster string, problems []health.Problem, now time.Time) []health.Problem {
-	problems = slices.Clone(problems)
 	for i, p := range problems {
 		if p.Since.IsZero() {
 			p.Since = m.firstSeen.of(cause{cluster: cluster, reason: p.Reason, source: p.Source}, now)

@@ -124,8 +124,8 @@ func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 		reading[2] = c.reading.Err()
 		part.NoWorkers, part.QueueProblem = c.link.noWorkers.Load(), firstFailure(c.conn.Health.Err(), c.link.opening.Err(), c.link.publishing.Err())
 		if c.open.Load() {
+			part.Problems = m.clusterProblems(c, now)
 			m.summariseNodes(c, &part, now)
-			part.Problems = m.prepare(name, c.problems(), now)
 			c.reporter.RepeatIfDue(func() []report.Standing { return m.standing(c) })
 		} else {
 			reading = append(reading, ops.ErrStarting)

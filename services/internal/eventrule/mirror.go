@@ -86,11 +86,6 @@ func NewSyncer(options SyncerOptions) *Syncer {
 	}
 }
 
-// Mirror runs a Syncer that takes itself for the leader.
-func Mirror(ctx context.Context, conn *bus.Conn, config *rest.Config, fleet bool, log *slog.Logger) {
-	NewSyncer(SyncerOptions{Bus: conn, Config: config, Fleet: fleet, Log: log, Leading: func() bool { return true }}).Run(ctx)
-}
-
 // Run copies the installation's EventRules to NATS and writes their status, until ctx ends.
 func (m *Syncer) Run(ctx context.Context) {
 	var err error
