@@ -7,10 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/labelsync/labelsync/services/internal/bus"
 	"github.com/labelsync/labelsync/services/internal/work"
 )
 
@@ -19,6 +21,9 @@ var oldestNATS = version.MajorMinor(2, 15)
 
 // A worker's request for work can be between two of its renewals.
 const workerPatience = 3 * time.Second
+
+// nearlyFull is the share of its limit from which a stream may refuse the next message.
+const nearlyFull = 0.95
 
 func (d *doctor) checkNATS(ctx context.Context) {
 	conn, err := d.nats(ctx)
@@ -36,30 +41,72 @@ func (d *doctor) checkNATS(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	if _, err := conn.JetStream.AccountInfo(ctx); err != nil {
-		d.addf(problem, "start NATS with JetStream (-js), and enable it for this account", "JetStream does not answer: %v", err)
+		d.explainJetStream(conn.Explain(err))
 		return
 	}
-	d.checkReplicas(ctx)
+	streams, err := d.ownStreams(ctx)
+	if err != nil {
+		d.addf(warning, "run doctor as a NATS user who may list streams", "the streams cannot be listed: %v", err)
+		return
+	}
+	d.checkReplicas(streams)
+	for _, info := range streams {
+		d.checkStream(info)
+		if info.Config.Name == conn.Instance+"-in" {
+			d.checkInbox(ctx, info)
+		}
+	}
 }
 
-func (d *doctor) checkReplicas(ctx context.Context) {
-	var single, lagging []string
+const restoreQuorum = "bring back more than half of the NATS servers, with room on their disks and a network between them; labelsync goes on by itself"
+
+func (d *doctor) explainJetStream(err error) {
+	// A request that is denied gets no answer either.
+	switch denied := d.conn.NATS.LastError(); {
+	case errors.Is(denied, nats.ErrPermissionViolation):
+		d.addf(problem, "run doctor as a NATS user with the subjects of the chart's user 'cli'", "JetStream cannot be asked: %v", denied)
+	case errors.Is(err, bus.ErrNoQuorum):
+		d.addf(problem, restoreQuorum, "%v, as seen from the server %s", err, d.conn.NATS.ConnectedServerName())
+	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
+		d.addf(problem, "start NATS with JetStream (-js), and enable it for this account; if it stopped on a full disk, make room and restart the server", "JetStream does not answer: %v", err)
+	default:
+		d.addf(problem, "see the NATS server's log, and whether it is short of CPU or disk", "JetStream does not answer: %v", err)
+	}
+}
+
+func (d *doctor) ownStreams(ctx context.Context) (own []*jetstream.StreamInfo, err error) {
 	streams := d.conn.JetStream.ListStreams(ctx)
 	for info := range streams.Info() {
-		name := info.Config.Name
-		if !strings.HasPrefix(strings.TrimPrefix(name, "KV_"), d.conn.Instance+"-") {
-			continue
+		if strings.HasPrefix(strings.TrimPrefix(info.Config.Name, "KV_"), d.conn.Instance+"-") {
+			own = append(own, info)
 		}
+	}
+	return own, streams.Err()
+}
+
+// checkStream finds what makes a stream refuse messages.
+func (d *doctor) checkStream(info *jetstream.StreamInfo) {
+	config := info.Config
+	if bus.Leaderless(info) {
+		d.addf(problem, restoreQuorum, "the stream %s has no leader, and takes nothing", config.Name)
+	}
+	if config.Discard == jetstream.DiscardNew && config.MaxBytes > 0 && float64(info.State.Bytes) >= nearlyFull*float64(config.MaxBytes) {
+		d.addf(problem, "raise its limit with 'nats stream edit "+config.Name+" --max-bytes', or have less sent to it",
+			"the stream %s holds %d of its %d bytes, and refuses what does not fit", config.Name, info.State.Bytes, config.MaxBytes)
+	}
+}
+
+func (d *doctor) checkReplicas(streams []*jetstream.StreamInfo) {
+	var single, lagging []string
+	for _, info := range streams {
 		if info.Config.Replicas < 3 {
-			single = append(single, name)
+			single = append(single, info.Config.Name)
 		} else if info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Offline }) {
-			lagging = append(lagging, name)
+			lagging = append(lagging, info.Config.Name)
 		}
 	}
 	const loss = "if its disk is lost, so are the history and the claims that are not yet on Nodes"
 	switch {
-	case streams.Err() != nil:
-		d.addf(warning, "run doctor as a NATS user who may list streams", "the streams cannot be listed: %v", streams.Err())
 	case d.conn.NATS.ConnectedClusterName() == "":
 		d.addf(warning, "for production, run three NATS servers and set LABELSYNC_NATS_REPLICAS=3", "a single server holds a single replica: %s", loss)
 	case len(single) > 0:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,10 @@ type Conn struct {
 	Servers []string
 	// Health is nil while connected, and otherwise names the cause.
 	Health *ops.Condition
+
+	log *slog.Logger
+	// dial opens a further connection, to any of the servers.
+	dial func() (*nats.Conn, error)
 }
 
 // Connect returns at once, also while NATS is down. role names the client to the server.
@@ -46,10 +51,10 @@ func Connect(s Settings, instance, role string, log *slog.Logger) (*Conn, error)
 			health.Set(err)
 		}
 	}
+	// With an inbox of its own, a service can be barred from reading the answers to others.
+	options = append(options, nats.Name(instance+"-"+role), nats.CustomInboxPrefix(nats.InboxPrefix+instance+"."+role))
+	once := slices.Concat(options, []nats.Option{nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})})
 	options = append(options,
-		nats.Name(instance+"-"+role),
-		// With an inbox of its own, a service can be barred from reading the answers to others.
-		nats.CustomInboxPrefix(nats.InboxPrefix+instance+"."+role),
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(500*time.Millisecond),
 		// A buffered message would be sent after its sender had given up on it, or lost the Lease.
@@ -68,7 +73,10 @@ func Connect(s Settings, instance, role string, log *slog.Logger) (*Conn, error)
 		conn.Close()
 		return nil, fmt.Errorf("opening JetStream: %w", err)
 	}
-	return &Conn{NATS: conn, JetStream: js, Instance: instance, Replicas: s.Replicas, Servers: hosts, Health: health}, nil
+	return &Conn{
+		NATS: conn, JetStream: js, Instance: instance, Replicas: s.Replicas, Servers: hosts, Health: health,
+		log: log, dial: func() (*nats.Conn, error) { return nats.Connect(s.URL, once...) },
+	}, nil
 }
 
 // ErrDisconnected means that NATS cannot be reached. Health has logged why.

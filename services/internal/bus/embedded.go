@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +18,10 @@ import (
 
 // addressFile, in the data folder, holds the URL of the running embedded server.
 const addressFile = "nats-url"
+
+// maxStore leaves the disk as the only limit. NATS would set one from the space that is
+// free at its start, and hold to it after more was freed.
+const maxStore = 1 << 50
 
 // DefaultDataDir is under the user's state folder. Each API server gets its own,
 // so that switching contexts cannot apply one cluster's claims to another.
@@ -47,6 +52,10 @@ type Embedded struct {
 	Dir    string
 	server *server.Server
 	lock   *flock.Flock
+	log    *slog.Logger
+	// A server that is started again keeps its port and token, so that clients reconnect by themselves.
+	port  int
+	token string
 }
 
 // Embed starts a server that stores its data in dir.
@@ -58,16 +67,13 @@ func Embed(dir string, log *slog.Logger) (*Embedded, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	e := &Embedded{Dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+	e := &Embedded{Dir: dir, lock: flock.New(filepath.Join(dir, "lock")), log: log, port: server.RANDOM_PORT, token: rand.Text()}
 	if locked, err := e.lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
 		return nil, errors.New("another labelsync is using it")
 	}
-	if err = markIfNew(dir); err == nil {
-		err = e.start(log)
-	}
-	if err != nil {
+	if err := e.open(); err != nil {
 		e.Close()
 		return nil, err
 	}
@@ -75,33 +81,50 @@ func Embed(dir string, log *slog.Logger) (*Embedded, error) {
 	return e, nil
 }
 
-func (e *Embedded) start(log *slog.Logger) (err error) {
-	token := rand.Text()
+func (e *Embedded) open() error {
+	if err := markIfNew(e.Dir); err != nil {
+		return err
+	}
+	if err := e.start(); err != nil {
+		return err
+	}
+	e.URL = fmt.Sprintf("nats://%s@%s", e.token, e.server.Addr())
+	return os.WriteFile(filepath.Join(e.Dir, addressFile), []byte(e.URL+"\n"), 0o600)
+}
+
+func (e *Embedded) start() (err error) {
 	e.server, err = server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: token, NoSigs: true,
-		JetStream: true, StoreDir: e.Dir,
+		Host: "127.0.0.1", Port: e.port, Authorization: e.token, NoSigs: true,
+		JetStream: true, StoreDir: e.Dir, JetStreamMaxStore: maxStore,
 		// With no second replica, an acknowledged event must already be on disk.
 		SyncAlways: true,
 	})
 	if err != nil {
 		return err
 	}
-	e.server.SetLogger(serverLog{log.With("component", "nats")}, false, false)
+	e.server.SetLogger(serverLog{e.log.With("component", "nats")}, false, false)
 	e.server.Start()
-	if !e.server.ReadyForConnections(time.Minute) || !e.server.JetStreamEnabled() {
+	address, listening := e.server.Addr().(*net.TCPAddr)
+	if !listening || !e.server.ReadyForConnections(time.Minute) || !e.server.JetStreamEnabled() {
+		e.stop()
 		return errors.New("the embedded NATS did not start; the log says why")
 	}
-	e.URL = fmt.Sprintf("nats://%s@%s", token, e.server.Addr())
-	return os.WriteFile(filepath.Join(e.Dir, addressFile), []byte(e.URL+"\n"), 0o600)
+	e.port = address.Port
+	return nil
+}
+
+func (e *Embedded) stop() {
+	if e.server != nil {
+		e.server.Shutdown()
+		e.server.WaitForShutdown()
+		e.server = nil
+	}
 }
 
 // Close stops the server and frees its folder.
 func (e *Embedded) Close() {
 	_ = os.Remove(filepath.Join(e.Dir, addressFile))
-	if e.server != nil {
-		e.server.Shutdown()
-		e.server.WaitForShutdown()
-	}
+	e.stop()
 	_ = e.lock.Unlock()
 }
 

@@ -57,6 +57,7 @@ func Listen(ctx context.Context, addr string, profiles bool, log *slog.Logger) (
 func (s *Server) Require(condition *Condition) *Condition {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	condition.require()
 	s.required = append(s.required, condition)
 	return condition
 }
@@ -71,12 +72,17 @@ func (s *Server) Wired() {
 // Close stops serving.
 func (s *Server) Close() { _ = s.http.Close() }
 
-func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) {
 	if problems := s.problems(); len(problems) > 0 {
 		http.Error(w, strings.Join(problems, "\n"), http.StatusServiceUnavailable)
-		return
+	} else {
+		_, _ = fmt.Fprintln(w, "ok")
 	}
-	_, _ = fmt.Fprintln(w, "ok")
+	if r.URL.Query().Has("verbose") {
+		for _, problem := range Problems() {
+			_, _ = fmt.Fprintln(w, problem.String())
+		}
+	}
 }
 
 func (s *Server) problems() []string {

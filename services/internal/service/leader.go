@@ -13,8 +13,12 @@ import (
 	"github.com/labelsync/labelsync/services/internal/ops"
 )
 
-// firstLeaseWait is longer than one request for the Lease may take.
-const firstLeaseWait = 6 * time.Second
+const (
+	// firstLeaseWait is longer than one request for the Lease may take.
+	firstLeaseWait = 6 * time.Second
+	// takeoverWait is longer than it takes to replace a leader that has crashed.
+	takeoverWait = 20 * time.Second
+)
 
 // ErrStandby means that the leading watcher does not read this process's embedded NATS.
 var ErrStandby = errors.New("this 'labelsync all' is a standby with a data folder of its own, so nobody would apply its claims")
@@ -52,6 +56,8 @@ type leadership struct {
 	// identity is the holder that stands for this folder, if one does.
 	identity string
 	err      error
+	// Before unsureUntil, an unknown holder may be an earlier release that crashed on this folder.
+	unsureUntil time.Time
 }
 
 func newLeadership(dir string, log *slog.Logger) (*leadership, error) {
@@ -61,6 +67,7 @@ func newLeadership(dir string, log *slog.Logger) (*leadership, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// An upgraded folder goes on taking claims until another is seen to lead.
+		l.unsureUntil = time.Now().Add(takeoverWait)
 	case err != nil:
 		return nil, fmt.Errorf("reading the data folder: %w", err)
 	case identity == "":
@@ -82,7 +89,10 @@ func (l *leadership) observe(holder, self string, err error) {
 		// The election that follows decides.
 		return
 	case holder == self || holder == l.identity:
+		l.unsureUntil = time.Time{}
 		l.set(holder, nil)
+	case time.Now().Before(l.unsureUntil):
+		l.err = fmt.Errorf("%w: %s holds the Lease", errLeaderUnknown, holder)
 	default:
 		l.set("", fmt.Errorf("%w: %s holds the Lease; send them there, or give both the same LABELSYNC_NATS_URL", ErrStandby, holder))
 	}
@@ -90,7 +100,7 @@ func (l *leadership) observe(holder, self string, err error) {
 }
 
 func (l *leadership) set(identity string, refusal error) {
-	if identity != l.identity || (refusal == nil) != (l.err == nil) {
+	if identity != l.identity || errors.Is(refusal, ErrStandby) != errors.Is(l.err, ErrStandby) {
 		if err := bus.SetLastHolder(l.dir, identity); err != nil {
 			l.log.Warn("noting the Lease's holder in the data folder failed", "error", err)
 		}

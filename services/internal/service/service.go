@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/settings"
 	"github.com/labelsync/labelsync/services/internal/tracing"
@@ -73,6 +72,8 @@ type Process struct {
 	MayEmbedNATS bool
 	// HoldsCaches collects garbage sooner, since most of such a process's heap stays live.
 	HoldsCaches bool
+	// MemoryLimit is Go's soft limit in bytes, unless GOMEMLIMIT is set. Zero is none.
+	MemoryLimit int64
 }
 
 // Run returns when ctx has ended and every service has finished, or when one fails.
@@ -94,6 +95,9 @@ func (p Process) Run(ctx context.Context) error {
 
 	if p.HoldsCaches && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(cacheGCPercent)
+	}
+	if p.MemoryLimit > 0 && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(p.MemoryLimit)
 	}
 	log := newLogger(s)
 	log.Info("starting", "command", p.Name, "version", version.String(), "instance", s.Instance)
@@ -117,6 +121,7 @@ func (p Process) Run(ctx context.Context) error {
 		if runtime.leadership, err = newLeadership(embedded.Dir, log); err != nil {
 			return err
 		}
+		setups = append(setups, supervise(embedded))
 	}
 	conn, err := bus.Connect(s.NATS, s.Instance, p.Name, log)
 	if err != nil {
@@ -125,6 +130,9 @@ func (p Process) Run(ctx context.Context) error {
 	defer conn.Close()
 	server.Require(conn.Health)
 	runtime.Bus = conn
+	if suffix, usesJetStream := monitoredStreams[p.Name]; usesJetStream {
+		setups = append(setups, monitor(s.Instance+suffix))
+	}
 	return runAll(ctx, runtime, setups)
 }
 
@@ -147,22 +155,4 @@ func runAll(ctx context.Context, runtime *Runtime, setups []Setup) error {
 	}
 	runtime.Log.Info("stopped")
 	return nil
-}
-
-func embed(s Settings, log *slog.Logger) (*bus.Embedded, error) {
-	dir := s.DataDir
-	if dir == "" {
-		config, err := kube.ManagedConfig()
-		if err != nil {
-			return nil, err
-		}
-		if dir, err = bus.DefaultDataDir(s.Instance, config.Host); err != nil {
-			return nil, err
-		}
-	}
-	embedded, err := bus.Embed(dir, log)
-	if err != nil {
-		return nil, settings.Invalid("LABELSYNC_DATA_DIR", dir, fmt.Sprintf("a writable folder for this process alone (%v)", err))
-	}
-	return embedded, nil
 }
