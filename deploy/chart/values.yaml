@@ -123,11 +123,12 @@ nats:
   # Senders that publish over NATS. Each gets the user sender-NAME.
   senders: []
   image: nats:2.15.3
+  # 2Gi holds ten senders at their quota of claims.
   storage: {size: 2Gi, className: ""}
   # The room for the work queue with one replica. With more, the queue is on disk.
   maxMemoryStore: 256MB
 
-# All resource requests and limits are here.
+# All resource requests and limits are here. The gateway stays within 512Mi, so that is a safe limit for it.
 resources:
   watcher: {requests: {cpu: 100m, memory: 192Mi}}
   worker: {requests: {cpu: 100m, memory: 64Mi}}

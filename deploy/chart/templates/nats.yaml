@@ -68,8 +68,9 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 180
+          {{- /* After a failed write, a single server's stream takes nothing until a restart. Only the full check sees that. */}}
           livenessProbe:
-            httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
+            httpGet: {path: {{ eq (int .Values.nats.replicas) 1 | ternary "/healthz" "/healthz?js-enabled-only=true" | quote }}, port: monitor}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:

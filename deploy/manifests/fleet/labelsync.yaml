@@ -246,6 +246,9 @@ data:
       port: 6222
       authorization { user: route, password: $PASSWORD_ROUTE }
       routes: $ROUTES
+      # A server turns down new routes until its dead ones have timed out, which by default takes 60 to 90 s.
+      ping_interval: "3s"
+      ping_max: 3
     }
     authorization {
       users: [
@@ -930,7 +933,7 @@ spec:
         app.kubernetes.io/instance: labelsync
         app.kubernetes.io/name: labelsync
       annotations:
-        checksum/config: 2c62807cfe431135da2776f7b363fb2acc9259fef6202119d8c081fd2791bbe1
+        checksum/config: a8f29f277effafd92c5d6d3da040c5707da65f12342c12357515d1d8fed0efcf
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
