@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 		serviceCommand("Write queued changes to Nodes",
 			service.Process{Name: "worker", Services: []service.Loader{working}}),
 		serviceCommand("Take external systems' events, and store the claims that they make",
-			service.Process{Name: "gateway", Services: []service.Loader{receiving}}),
+			service.Process{Name: "gateway", Services: []service.Loader{receiving}, MemoryLimit: gateway.MemoryLimit}),
 		serviceCommand("Keep each Node's OpenStack host-id label right, with the usual OS_* variables or clouds.yaml",
 			service.Process{Name: "openstack", Services: []service.Loader{service.Load(openstack.New)}}),
 		versionCommand(),
