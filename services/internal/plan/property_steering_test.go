@@ -38,6 +38,9 @@ func TestAnOverrideKeepsItsEntryOffUntilItEnds(t *testing.T) {
 
 		later := plantest.Next(t, first.After(in), 4)
 		later.StartOverrides, later.EndOverrides = nil, nil
+		if rapid.Bool().Draw(t, "first sync") {
+			later.Sources = []plan.Source{machine(as(plan.Once, plantest.Keys[3]), as(plan.Once, plantest.Keys[4]), as(plan.Once, plantest.Keys[5]))}
+		}
 		second := plan.Compute(later)
 		for _, covered := range plantest.Keys {
 			if key.Covers(covered) && (present(later.Node, covered) || present(second.After(later), covered)) {

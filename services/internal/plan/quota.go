@@ -86,6 +86,11 @@ func (q *quota) charge(id SourceID, cost size) {
 	}
 }
 
+// scaled shrinks a reserve or share with the room, or a crowded Node would take nothing at all.
+func (q *quota) scaled(bytes int) int {
+	return bytes * (max(q.capacity, 0) >> 10) / (nodeAnnotationBytes >> 10)
+}
+
 // refusal says why the source may not grow by cost for an entry of that kind, or nothing if it may.
 func (q *quota) refusal(id SourceID, kind Kind, cost size) string {
 	if q.version1 {
@@ -95,7 +100,7 @@ func (q *quota) refusal(id SourceID, kind Kind, cost size) string {
 		return ""
 	}
 	own, isSender := q.byOwner[id.Owner()].plus(cost), id.Kind == Sender
-	share, reserved, large := senderBytes+senderTaintBytes, 0, own.total() > baseBytes
+	share, reserved, large := senderBytes+senderTaintBytes, 0, own.total() > q.scaled(baseBytes)
 	if kind == Label || kind == Annotation {
 		share, reserved = senderBytes, taintReserve
 	}
@@ -105,14 +110,12 @@ func (q *quota) refusal(id SourceID, kind Kind, cost size) string {
 	if large {
 		reserved += baseReserve
 	}
-	// The reserves shrink with the room, or a crowded Node would take nothing at all.
-	reserved = overrideReserve + reserved*(max(q.capacity, 0)>>10)/(nodeAnnotationBytes>>10)
 	switch {
 	case isSender && own.record > share:
 		return senderFull
 	case isSender && large && q.senders.plus(cost).total() > allSendersBytes:
 		return sendersFull
-	case q.used.plus(cost).total() > q.capacity-reserved:
+	case q.used.plus(cost).total() > q.capacity-overrideReserve-q.scaled(reserved):
 		return nodeFull
 	}
 	return ""

@@ -15,11 +15,13 @@ import (
 // Crowded draws a Node on which up to four senders have asked for more than there is
 // room for, under this release or the first, and the input in which they ask for more.
 func Crowded(t *rapid.T) plan.Input {
+	foreign := rapid.SampledFrom([]int{190 << 10, 150 << 10, 100 << 10, 5 << 10, 0}).Draw(t, "foreign")
 	in := plan.Input{Instance: Instance, Now: start, Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 		Name: "node.example", UID: "uid", ResourceVersion: "1",
-		Annotations: map[string]string{"foreign": strings.Repeat("f", rapid.SampledFrom([]int{0, 5 << 10, 100 << 10}).Draw(t, "foreign"))},
+		Annotations: map[string]string{"foreign": strings.Repeat("f", foreign)},
 	}}}
-	in.Version1 = rapid.Bool().Draw(t, "upgraded")
+	// Beside more foreign annotations, the first release could fill the Node.
+	in.Version1 = foreign <= 100<<10 && rapid.Bool().Draw(t, "upgraded")
 	for range rapid.IntRange(0, 2).Draw(t, "rounds") {
 		in.Sources = withGreedyClaims(t, in.Sources)
 		in.Node, in.Version1 = plan.Compute(in).After(in), false
