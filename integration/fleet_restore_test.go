@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/fixture"
@@ -26,16 +27,21 @@ func TestEverythingIsReadAgainAfterEtcdHasGoneBack(t *testing.T) {
 	}
 	applyNodeRule(env, "all", `clusterSelector: {}, nodeSelector: {}, labels: {example.com/a: "1"}`)
 	env.StartSync()
-	workload.WaitNode("n", is.Labelled("example.com/a", "1"))
+	seen := workload.WaitNode("n", is.Labelled("example.com/a", "1"))
+	env.Drain()
 
 	// No request fails, as when the API server is back before the client has given up.
 	gap := workload.Proxy.Hold(kube.Match{})
-	workload.Proxy.CutWatches(kube.Match{})
+	workload.Proxy.EndWatches(kube.Match{})
 	env.WaitCaught(gap, 1)
 	harness.Must(t, restore(t.Context()))
 	gap.End()
 
-	workload.Create(fixture.Node("later"))
+	later := fixture.Node("later")
+	workload.Create(later)
+	if order, err := resourceversion.CompareResourceVersion(later.ResourceVersion, seen.ResourceVersion); err != nil || order >= 0 {
+		t.Fatalf("etcd has not gone back: version %s came after %s (%v)", later.ResourceVersion, seen.ResourceVersion, err)
+	}
 	workload.WaitNode("later", is.Labelled("example.com/a", "1"))
 	workload.WaitNode("n", is.Labelled("example.com/a", "1"), is.NotLabelled("revision"))
 }

@@ -197,7 +197,7 @@ func (c *cluster) report(state *nodeState, gathered inputs.Gathered, result plan
 		result.Notes = append(result.Notes, plan.Note{Reason: plan.ReasonWriteFailed, Message: failure, Shared: true})
 	}
 	var standing []standingNote
-	for _, note := range result.Notes {
+	for _, note := range plan.LimitNotes(slices.Clone(result.Notes)) {
 		if i := slices.IndexFunc(before, func(s standingNote) bool { return s.Note == note }); i >= 0 {
 			standing = append(standing, before[i])
 			continue

@@ -36,7 +36,7 @@ type Proxy struct {
 	mu        sync.Mutex
 	upstreams map[string]http.RoundTripper
 	faults    []*Fault
-	watches   map[*kube.Request]context.CancelFunc
+	watches   map[*kube.Request]context.CancelCauseFunc
 }
 
 // Start runs a proxy in front of plane.
@@ -59,7 +59,7 @@ func Start(ctx context.Context, plane *kube.ControlPlane) (*Proxy, error) {
 	}
 	p := &Proxy{
 		URL: "https://" + address, address: address, plane: plane, target: target, certificate: certificate,
-		upstreams: map[string]http.RoundTripper{}, watches: map[*kube.Request]context.CancelFunc{},
+		upstreams: map[string]http.RoundTripper{}, watches: map[*kube.Request]context.CancelCauseFunc{},
 	}
 	return p, p.Listen(ctx)
 }
@@ -96,13 +96,18 @@ func (p *Proxy) Stop() {
 }
 
 // CutWatches breaks the open watches that match, and returns how many there were.
-func (p *Proxy) CutWatches(match kube.Match) int {
+func (p *Proxy) CutWatches(match kube.Match) int { return p.stopWatches(match, nil) }
+
+// EndWatches closes them with no error, as a server that shuts down does. A client then resumes, and does not list.
+func (p *Proxy) EndWatches(match kube.Match) int { return p.stopWatches(match, io.EOF) }
+
+func (p *Proxy) stopWatches(match kube.Match, cause error) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	cut := 0
 	for request, cancel := range p.watches {
 		if match.Matches(*request) {
-			cancel()
+			cancel(cause)
 			cut++
 		}
 	}
@@ -117,8 +122,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
 	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
 	fault := p.admit(&request, cancel)
 	defer p.forget(&request)
 
@@ -128,21 +133,36 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		FlushInterval: -1,
 		ErrorLog:      silence,
 	}
-	if fault != nil {
-		if !fault.strike(ctx, w) {
-			return
-		}
-		forward.ModifyResponse = func(response *http.Response) error {
+	if fault != nil && !fault.strike(ctx, w) {
+		return
+	}
+	forward.ModifyResponse = func(response *http.Response) error {
+		if fault != nil {
 			fault.noteAnswer(request, response.StatusCode)
-			return nil
 		}
+		response.Body = causeReader{response.Body, ctx}
+		return nil
 	}
 	forward.ServeHTTP(w, r.WithContext(ctx))
 }
 
+// causeReader ends with the cause for which its request was cancelled.
+type causeReader struct {
+	io.ReadCloser
+	ctx context.Context
+}
+
+func (r causeReader) Read(into []byte) (int, error) {
+	n, err := r.ReadCloser.Read(into)
+	if err != nil && r.ctx.Err() != nil {
+		err = context.Cause(r.ctx)
+	}
+	return n, err
+}
+
 // admit picks the request's fault and notes a watch in one step, so that no watch
 // slips between a new fault and the CutWatches that follows it.
-func (p *Proxy) admit(request *kube.Request, cancel context.CancelFunc) *Fault {
+func (p *Proxy) admit(request *kube.Request, cancel context.CancelCauseFunc) *Fault {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if request.Verb == "watch" {
