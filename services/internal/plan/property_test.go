@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -18,7 +19,8 @@ import (
 func TestSecondPlanIsEmpty(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := plantest.Input(t)
-		if rapid.Bool().Draw(t, "refuse") {
+		// An override whose removal is refused is not tried again: the command reports that.
+		if len(in.StartOverrides) == 0 && rapid.Bool().Draw(t, "refuse") {
 			in.Refused = map[plan.Key]string{rapid.SampledFrom(plantest.Keys).Draw(t, "refused"): "denied"}
 		}
 		first := plan.Compute(in)
@@ -84,8 +86,9 @@ func present(node *corev1.Node, key plan.Key) bool {
 }
 
 // undisturbed draws an input with a sound record and no override, on which nothing is put off.
-func undisturbed(t *rapid.T) plan.Input {
-	in := plantest.Input(t)
+func undisturbed(t *rapid.T) plan.Input { return withoutSteering(plantest.Input(t)) }
+
+func withoutSteering(in plan.Input) plan.Input {
 	delete(in.Node.Labels, plan.PausedLabel)
 	in.Backoff, in.GateHolds, in.StartOverrides, in.EndOverrides = nil, nil, nil, nil
 	if in.Prior.Trust != plan.Intact || len(in.Prior.Overrides) > 0 {
@@ -113,9 +116,22 @@ func TestOrderDoesNotMatter(t *testing.T) {
 
 func TestUnknownSourcesChangeNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		in := undisturbed(t)
+		in := withoutSteering(plantest.Settled(t))
 		in.Sources, in.Gates = nil, nil
 		if result := plan.Compute(in); !result.Empty() {
+			t.Fatalf("with every source unknown, the plan has %+v\nand turns %s\ninto      %s", result.Changes, in.Prior.Text, result.RecordText)
+		}
+	})
+}
+
+// After a change has had to wait, ownership may pass between the sources of its entry.
+func TestUnknownSourcesKeepTheirEntriesOwned(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		in := undisturbed(t)
+		in.Sources, in.Gates = nil, nil
+		result := plan.Compute(in)
+		sameKeys := maps.EqualFunc(in.Prior.Owners(), result.Record.Owners(), func(_, _ plan.SourceID) bool { return true })
+		if len(result.Changes) > 0 || !sameKeys {
 			t.Fatalf("with every source unknown, the plan has %+v\nand turns %s\ninto      %s", result.Changes, in.Prior.Text, result.RecordText)
 		}
 	})

@@ -4,6 +4,7 @@ package plantest
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,11 +33,22 @@ var (
 )
 
 // Input draws a Node with a past of several plans and foreign edits, and the input of its next plan.
-func Input(t *rapid.T) plan.Input {
+func Input(t *rapid.T) plan.Input { return input(t, func(*plan.Input) {}) }
+
+// Settled is Input with a past in which no change had to wait for a fight or a gate.
+func Settled(t *rapid.T) plan.Input {
+	return input(t, func(past *plan.Input) {
+		past.Backoff = nil
+		past.Sources = slices.DeleteFunc(past.Sources, func(s plan.Source) bool { return s.ID.Kind == plan.NodeGate })
+	})
+}
+
+func input(t *rapid.T, adjust func(past *plan.Input)) plan.Input {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node.example", UID: "uid", ResourceVersion: "1"}}
 	lastGood := ""
 	for round := range rapid.IntRange(0, 3).Draw(t, "rounds") {
 		in := Next(t, Edit(t, node), round)
+		adjust(&in)
 		node = plan.Compute(in).After(in)
 		lastGood = plan.ReadRecord(node, Instance, "").Text
 	}
@@ -109,6 +121,7 @@ func next(t *rapid.T, node *corev1.Node, prior plan.Prior, round int) plan.Input
 	if rarely(t, "override") || rarely(t, "override after all") {
 		length := rapid.SampledFrom([]time.Duration{24 * time.Hour, 30 * time.Minute}).Draw(t, "for")
 		in.StartOverrides = []plan.Override{{Key: overridable.Draw(t, "overridden"), Since: in.Now, Until: in.Now.Add(length)}}
+		in.Backoff = nil // the command knows of no fight
 	} else if rarely(t, "end of override") {
 		in.EndOverrides = []plan.Key{overridable.Draw(t, "ended")}
 	}
@@ -171,7 +184,7 @@ func Again(in plan.Input, result plan.Plan) plan.Input {
 		s.Wants = append([]plan.Want(nil), s.Wants...)
 		for j, want := range s.Wants {
 			// As the Machine source does after the first sync.
-			if owed, _ := recorded.Entry(want.Key); want.Mode == plan.Once && !owed.Owed {
+			if owed, _ := recorded.Entry(want.Key); want.Mode == plan.Once && !owed.Owed && in.Prior.MachineSynced() {
 				s.Wants[j].Mode = plan.Leave
 			}
 		}
