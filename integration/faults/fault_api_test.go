@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"context"
+	"errors"
 	"net/url"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,12 @@ var (
 	}}
 	hangAPI = fault{name: "hang the API server", strike: func(ctx context.Context, r *rig, b blow) error {
 		return outage(ctx, 3*b.length, r.APIServer.Freeze, r.APIServer.Thaw)
+	}}
+	// The first cluster must go on meanwhile.
+	hangSecondAPI = fault{name: "hang the second cluster", strike: func(ctx context.Context, r *rig, b blow) error {
+		return outage(ctx, b.length, r.second.APIServer.Freeze, func(ctx context.Context) error {
+			return errors.Join(r.load.Workloads[0].Probe(ctx), r.second.APIServer.Thaw(ctx))
+		})
 	}}
 	throttleAPI   = throughProxy("answer 429 to everything", "429", "")
 	failAPI       = throughProxy("answer 500 to everything", "500", "")

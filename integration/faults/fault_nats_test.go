@@ -2,12 +2,8 @@ package faults_test
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,10 +11,11 @@ import (
 
 	"github.com/labelsync/labelsync/integration/harness/await"
 	"github.com/labelsync/labelsync/integration/harness/containers"
+	"github.com/labelsync/labelsync/integration/harness/containers/images"
 )
 
 // The stores are small, so that they fill quickly.
-const fileStore, memoryStore = 8 << 20, 2 << 20
+const fileStore, memoryStore = 24 << 20, 2 << 20
 
 var storeLimits = fmt.Sprintf("max_file_store: %d\nmax_memory_store: %d", fileStore, memoryStore)
 
@@ -68,6 +65,20 @@ var (
 	partitionNATSServer = natsOutage("cut a NATS server off", 1, (*containers.Container).Cut, (*containers.Container).Rejoin)
 	restartNATS         = natsOutage("kill -9 every NATS server", 3, (*containers.Container).Kill, (*containers.Container).Start)
 
+	// Another container takes the server's address meanwhile, so its connections die without a reset.
+	moveNATSServer = fault{name: "cut a NATS server off, and give it another address", strike: func(ctx context.Context, r *rig, b blow) error {
+		server := r.NATS.Servers[b.choice%len(r.NATS.Servers)]
+		if err := server.Cut(ctx); err != nil {
+			return err
+		}
+		other, err := r.Run(ctx, containers.Spec{Name: containers.UniqueName(), Image: images.NATS, Args: []string{"--port", "4222"}})
+		if err != nil {
+			return err
+		}
+		linger(ctx, 2*b.length)
+		return errors.Join(server.Rejoin(ctx), other.Kill(ctx))
+	}}
+
 	// Work must go on as soon as there is a majority again.
 	loseQuorum = fault{name: "kill -9 two NATS servers", strike: func(ctx context.Context, r *rig, b blow) error {
 		// A server that an earlier fault left behind is no part of a majority.
@@ -94,6 +105,15 @@ var (
 		return r.createSmallStreams(ctx)
 	}}
 
+	restoreNATS = fault{name: "restore every NATS store", strike: func(ctx context.Context, r *rig, b blow) error {
+		// What the actors do meanwhile is lost too.
+		linger(ctx, b.length)
+		if err := r.load.Restoring(func() error { return r.onEach(0, 3, r.restore)(ctx) }); err != nil {
+			return err
+		}
+		return r.onEach(0, 3, (*containers.Container).Start)(ctx)
+	}}
+
 	fillNATS = fault{name: "fill the NATS stores", strike: func(ctx context.Context, r *rig, b blow) error {
 		if err := r.fill(ctx, jetstream.MemoryStorage, memoryStore); err != nil {
 			return err
@@ -106,21 +126,6 @@ var (
 		return errors.Join(r.unfill(ctx, jetstream.FileStorage), r.unfill(ctx, jetstream.MemoryStorage))
 	}}
 )
-
-var storeDir = regexp.MustCompile(`store_dir: \S+`)
-
-// wipe kills the server and points it at an empty folder: its image has no shell to delete with.
-func wipe(server *containers.Container, ctx context.Context) error { //nolint:revive // shaped like a method of Container
-	if err := server.Kill(ctx); err != nil {
-		return err
-	}
-	path := filepath.Join(server.Files, "nats.conf")
-	config, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, storeDir.ReplaceAll(config, []byte("store_dir: /data/"+rand.Text())), 0)
-}
 
 func ballast(storage jetstream.StorageType) string { return "ballast-" + storage.String() }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/install"
 )
 
@@ -32,14 +33,15 @@ func TestFaults(t *testing.T) {
 		once(stopLeader, crashLeader),
 		once(kill(install.Worker), kill(install.Worker)), once(kill(install.Gateway)),
 		once(fillNATS, partitionNATSServer),
-		once(slowWrites, expireWatches, failSources),
+		once(slowWrites, expireWatches, failSources, hangSecondAPI),
 	)
 	r.round(
 		once(freeze(install.Watcher)), once(freeze(install.Worker)), once(freeze(install.Gateway)),
-		once(loseNATSServer, loseQuorum),
+		once(restoreNATS, loseNATSServer, loseQuorum),
 		once(throttleAPI, failAPI, hangAPI),
 	)
 	r.round(once(wipeNATS), once(restartAPI))
+	harness.Must(t, r.load.ReleaseGreedy(t.Context()))
 }
 
 // parts lists the faults of each part. Two faults of one part never overlap.
@@ -47,8 +49,8 @@ var parts = [][]fault{
 	{kill(install.Watcher), freeze(install.Watcher)},
 	{kill(install.Worker), freeze(install.Worker)},
 	{kill(install.Gateway), freeze(install.Gateway)},
-	{loseNATSServer, loseNATSServer, partitionNATSServer, partitionNATSServer, loseQuorum, restartNATS, fillNATS, wipeNATS},
-	{restartAPI, hangAPI, throttleAPI, failAPI, failSources, expireWatches, slowWrites},
+	{loseNATSServer, loseNATSServer, partitionNATSServer, moveNATSServer, loseQuorum, restartNATS, fillNATS, wipeNATS, restoreNATS},
+	{restartAPI, hangAPI, throttleAPI, failAPI, failSources, expireWatches, slowWrites, hangSecondAPI},
 }
 
 // TestSoak draws overlapping faults at random, and enforces the deadlines.
@@ -73,6 +75,7 @@ func TestSoak(t *testing.T) {
 			t.Errorf("%s took %s, want at most %s", d.what, worst, d.limit)
 		}
 	}
+	harness.Must(t, r.load.ReleaseGreedy(t.Context()))
 }
 
 func drawLanes(dice *rand.Rand) (lanes []lane) {

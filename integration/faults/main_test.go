@@ -6,15 +6,14 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	rbacv1 "k8s.io/api/rbac/v1"
-
 	"github.com/labelsync/labelsync/integration/harness"
-	"github.com/labelsync/labelsync/integration/harness/install"
-	"github.com/labelsync/labelsync/integration/harness/kube"
 )
 
 // newTerm is what a watcher logs as it takes the Lease.
 const newTerm = `"msg":"leading"`
+
+// clusterNames are those of a fleet's two clusters. The first is the management cluster too.
+var clusterNames = []string{"first", "second"}
 
 var seedFlag = flag.Uint64("seed", 0, "the seed of the workload and the faults; 0 picks one")
 
@@ -33,13 +32,4 @@ func pickSeed(t *testing.T) uint64 {
 		}
 	})
 	return seed
-}
-
-// rights lets workers create Nodes, so that only the write itself keeps a deleted Node from coming back.
-func rights(command install.Command) kube.Rights {
-	granted := install.Rights(command)
-	if command == install.Worker {
-		granted.Cluster = append(granted.Cluster, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"create"}})
-	}
-	return granted
 }

@@ -3,7 +3,9 @@ package faults_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -13,57 +15,106 @@ import (
 	"testing"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/labelsync/labelsync/integration/faults/checker"
 	"github.com/labelsync/labelsync/integration/faults/workload"
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/binaries"
+	"github.com/labelsync/labelsync/integration/harness/fixture"
 	"github.com/labelsync/labelsync/integration/harness/install"
 	"github.com/labelsync/labelsync/integration/harness/kube"
+	"github.com/labelsync/labelsync/integration/harness/proxy"
 )
 
 var mutantsFlag = flag.Bool("mutants", false, "run TestMutants, which builds labelsync once for each mutant")
 
 // TestRaces runs a fast workload on plain processes, where -race reaches labelsync
-// too. Slow writes lose races, and unreadable sources must remove nothing.
+// too. Slow writes lose races, unreadable sources must remove nothing, and a restored
+// NATS must bring nothing back.
 func TestRaces(t *testing.T) {
 	t.Parallel()
-	ctx, env := t.Context(), harness.New(t)
+	t.Run("cluster", func(t *testing.T) {
+		t.Parallel()
+		env := harness.New(t)
+		// Workers may create Nodes, so that only the write itself keeps a deleted Node from coming back.
+		rights := install.Rights(install.Worker)
+		rights.Cluster = append(rights.Cluster, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"create"}})
+		env.Grant(install.Worker, rights)
+		race(t, env, 60*time.Millisecond, []workload.Cluster{{Name: fixture.ClusterName, Plane: env.Plane}}, env.Proxy)
+	})
+	t.Run("fleet", func(t *testing.T) {
+		t.Parallel()
+		env := harness.NewFleet(t)
+		var clusters []workload.Cluster
+		var proxies []*proxy.Proxy
+		for i, cluster := range []*harness.Cluster{env.Cluster, harness.NewCluster(t)} {
+			name := clusterNames[i]
+			proxies = append(proxies, env.AddWorkload(fixture.Namespace+"/"+name, fixture.Labels{workload.ClusterLabel: name}, cluster).Proxy)
+			clusters = append(clusters, workload.Cluster{Name: name, Plane: cluster.Plane})
+		}
+		race(t, env, 200*time.Millisecond, clusters, proxies[0])
+	})
+}
+
+// race takes the proxy that carries the writes to the first cluster.
+func race(t *testing.T, env *harness.Env, pace time.Duration, clusters []workload.Cluster, writes *proxy.Proxy) {
+	ctx, js := t.Context(), env.JetStream()
 	senders := filepath.Join(t.TempDir(), "senders.yaml")
-	harness.Must(t, os.WriteFile(senders, workload.SendersFile(), 0o600))
-	env.Grant(install.Worker, rights(install.Worker))
+	harness.Must(t, os.WriteFile(senders, workload.SendersFile(len(clusters) > 1), 0o600))
 	watcher, _ := env.StartSync()
 	env.Start(install.Worker)
-	gateway := env.Start(install.Gateway, "LABELSYNC_SENDERS_FILE="+senders)
-	// Until the first reads are done, a mutant can go wrong in ways that the checker has no name for.
-	env.Settle()
-	load, err := workload.New(ctx, env.Plane, workload.Options{
-		Seed: pickSeed(t), Pace: 60 * time.Millisecond,
-		Doors: []workload.Door{workload.Gateway(gateway.Name, gateway.URL("gateway")), workload.Inbox(env.JetStream())},
+	gateway := env.Start(install.Gateway, append(workload.GatewaySettings(), "LABELSYNC_SENDERS_FILE="+senders)...)
+	if len(clusters) == 1 {
+		// Until the first reads are done, a mutant can go wrong in ways that the checker has no name for.
+		env.Settle()
+	}
+	load, err := workload.New(ctx, workload.Options{
+		Seed: pickSeed(t), Pace: pace, Management: env.Plane, Clusters: clusters, GatewayURL: gateway.URL("gateway"), JetStream: js,
+		Doors: []workload.Door{workload.Gateway(gateway.Name, gateway.URL("gateway")), workload.Inbox(js)},
+		Command: func(ctx context.Context, args ...string) ([]byte, error) {
+			result, err := env.Install.Run(ctx, install.Invocation{Args: args})
+			if err == nil && result.ExitCode != 0 {
+				err = fmt.Errorf("exit code %d: %s", result.ExitCode, result.Stderr)
+			}
+			return []byte(result.Stdout), err
+		},
 	})
 	harness.Must(t, err)
-	harness.Must(t, load.Converge(ctx))
+	defer t.Log(load)
 
 	// The actors run into this race too, but not in every short run.
-	hold := env.Proxy.Hold(harness.NodeWrites(workload.Doomed))
-	harness.Must(t, load.DeleteUnderWrite(ctx, func() { env.WaitCaught(hold, 1) }))
+	hold := writes.Hold(harness.NodeWrites(workload.Doomed))
+	harness.Must(t, load.Workloads[0].DeleteUnderWrite(ctx, func() { env.WaitCaught(hold, 1) }))
 	env.Release(hold)
 	harness.Must(t, load.Converge(ctx))
 
+	var restore func() error
+	harness.Must(t, load.BackingUp(ctx, func() (err error) {
+		restore, err = env.NATS.Snapshot()
+		return err
+	}))
+	failSource := func(ctx context.Context, resource string) {
+		linger(ctx, 3*time.Second)
+		unreadable := env.Proxy.Fail(kube.Match{Resource: resource}, http.StatusInternalServerError)
+		defer unreadable.End()
+		env.Proxy.CutWatches(kube.Match{Resource: resource})
+		linger(ctx, 3*time.Second)
+	}
 	harness.Must(t, load.During(ctx, func(ctx context.Context) error {
-		slow := env.Proxy.Delay(harness.NodeWrites(""), 150*time.Millisecond)
+		slow := writes.Delay(harness.NodeWrites(""), 150*time.Millisecond)
 		defer slow.End()
-		for _, resource := range []string{"machines", "noderules"} {
-			linger(ctx, 3*time.Second)
-			unreadable := env.Proxy.Fail(kube.Match{Resource: resource}, http.StatusInternalServerError)
-			env.Proxy.CutWatches(kube.Match{Resource: resource})
-			linger(ctx, 3*time.Second)
-			unreadable.End()
+		failSource(ctx, "machines")
+		if err := errors.Join(load.Restoring(restore), env.NATS.Start(ctx)); err != nil {
+			return err
 		}
+		failSource(ctx, "noderules")
 		return nil
 	}))
 	harness.Must(t, load.Converge(ctx))
-	harness.Must(t, load.Checker.BackedOff(len(watcher.LogLines(newTerm))))
-	t.Logf("checked %+v", load.Checker.Counts())
+	harness.Must(t, load.BackedOff(ctx, len(watcher.LogLines(newTerm))))
+	harness.Must(t, load.CheckHeld(ctx))
+	harness.Must(t, load.ReleaseGreedy(ctx))
 }
 
 // TestMutants shows that the checker can fail: TestRaces must catch a labelsync
@@ -81,6 +132,12 @@ func TestMutants(t *testing.T) {
 		{"unknown is empty", "plan/stake.go", "p.Wants, p.Priority, p.Adopt = nil,", "p.State, p.Wants, p.Priority, p.Adopt = Active, nil,", checker.UnknownIsNotEmpty},
 		{"no seal", "plan/seal.go", "ok && sealOf(record) == seal {", "ok {", checker.OnlyOurs + ": .*/quarantine"},
 		{"no backoff", "../watcher/fights.go", "freeWrites = 5", "freeWrites = 5000", checker.NoFights},
+		{"no precedence", "plan/stake.go", "outranks(&a.Source, &b.Source)", "outranks(&b.Source, &a.Source)", checker.Shared + ": "},
+		{"no paused Nodes", "plan/compute.go", "Labels[PausedLabel]; paused {", "Labels[PausedLabel]; paused && false {", checker.Paused + ": .* on a paused Node"},
+		{"no paused sources", "inputs/controls.go", "c.PauseOf(cluster, id); covered {", "c.PauseOf(cluster, id); covered && false {", checker.Paused + ": .* went on to step"},
+		{"no lasting overrides", "plan/resolve.go", "d.overrideOf(e.key); overridden {", "d.overrideOf(e.key); overridden && d.overrideStarts(e.key) {", checker.Overridden + ": "},
+		{"no damping", "../watcher/loops.go", "if !review.notBefore.After(now) {", "if true {", checker.NoLoops + ": "},
+		{"no hold after a restore", "claimsource/evaluation.go", "findings.RequireApproval(a.source.ID, mayBeReleased)", "", checker.NeverBackwards + ": the claim "},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			original := filepath.Join(root, "services", "internal", mutant.file)
@@ -97,7 +154,7 @@ func TestMutants(t *testing.T) {
 			goFlags, err := exec.CommandContext(t.Context(), "go", "env", "GOFLAGS").Output()
 			harness.Must(t, err)
 
-			races := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestRaces$", "-seed="+flag.Lookup("seed").Value.String())
+			races := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestRaces$/^cluster$", "-seed="+flag.Lookup("seed").Value.String())
 			races.Env = append(os.Environ(), "GOFLAGS="+strings.TrimSpace(string(goFlags))+" -overlay="+overlay)
 			output, _ := races.CombinedOutput()
 			caught := regexp.MustCompile("(" + mutant.violation + ").*").Find(output)

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -46,7 +47,11 @@ type rig struct {
 	proxy    *containers.Container
 	services map[install.Command][]*containers.Container
 	js       jetstream.JetStream
-	load     *workload.Workload
+	load     *workload.Fleet
+	// second is the fleet's other cluster, which labelsync reaches with no proxy.
+	second *containers.ControlPlane
+	// backups has a copy of each NATS server's store.
+	backups map[*containers.Container][]byte
 
 	mu sync.Mutex
 	// struck counts the faults by name, and timings has every measurement of each deadline.
@@ -68,43 +73,80 @@ func newRig(t *testing.T, seed uint64, pace time.Duration) *rig {
 	t.Cleanup(conn.Close)
 	r.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(2*time.Second))
 	harness.Must(t, err)
-	harness.Must(t, r.createSmallStreams(ctx))
-	harness.Must(t, r.Plane.Create(ctx, fixture.Cluster(fixture.ClusterName)))
-	harness.Must(t, r.startProxy(ctx))
+	var starting errgroup.Group
+	starting.Go(func() (err error) {
+		r.second, err = r.StartNamedControlPlane(ctx, "second-")
+		return err
+	})
+	starting.Go(func() error { return r.startProxy(ctx) })
+	starting.Go(func() error { return r.createSmallStreams(ctx) })
+	harness.Must(t, starting.Wait())
+	harness.Must(t, r.createClusters(ctx))
 	harness.Must(t, r.startServices(ctx))
+	harness.Must(t, r.awaitReady(ctx))
 
 	doors := []workload.Door{workload.Inbox(r.js)}
 	for _, gateway := range r.services[install.Gateway] {
-		doors = append(doors, workload.Gateway(gateway.Name, "http://"+gateway.Address(containers.GatewayPort)))
+		doors = append(doors, workload.Gateway(gateway.Name, gatewayURL(gateway)))
 	}
-	r.load, err = workload.New(ctx, r.Plane, workload.Options{Seed: seed, Pace: pace, Doors: doors})
+	r.load, err = workload.New(ctx, workload.Options{
+		Seed: seed, Pace: pace, Management: r.Plane, Doors: doors, GatewayURL: gatewayURL(r.services[install.Gateway][0]), JetStream: r.js,
+		Clusters: []workload.Cluster{{Name: clusterNames[0], Plane: r.Plane}, {Name: clusterNames[1], Plane: r.second.Plane}},
+		Command: func(ctx context.Context, args ...string) ([]byte, error) {
+			return r.proxy.Exec(ctx, append([]string{"labelsync"}, args...)...)
+		},
+	})
 	harness.Must(t, err)
-	harness.Must(t, r.load.Converge(ctx))
-	harness.Must(t, r.awaitReady(ctx))
 	return r
 }
 
+func gatewayURL(gateway *containers.Container) string {
+	return "http://" + gateway.Address(containers.GatewayPort)
+}
+
+// createClusters gives each Cluster an administrator's credentials, as Cluster API does.
+func (r *rig) createClusters(ctx context.Context) error {
+	first, firstErr := r.proxiedKubeconfig(ctx, "fleet", kube.Rights{Cluster: []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}}})
+	// Admission lets kube.Admin do anything.
+	second, secondErr := r.second.Kubeconfig(kube.User{Name: "fleet", Groups: kube.Admin.Groups})
+	if err := errors.Join(firstErr, secondErr); err != nil {
+		return err
+	}
+	for i, kubeconfig := range [][]byte{first, second} {
+		cluster := fixture.Cluster(clusterNames[i])
+		cluster.Labels = fixture.Labels{workload.ClusterLabel: cluster.Name}
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: cluster.Name + "-kubeconfig"}, Data: map[string][]byte{"value": kubeconfig}}
+		if err := r.Plane.Create(ctx, secret, cluster); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startProxy also makes the proxy's container the place for operators' commands: no fault strikes it.
 func (r *rig) startProxy(ctx context.Context) error {
 	program, buildErr := binaries.Own("integration/faults/apiproxy").ForImage(ctx)
 	serving, err := r.Plane.Authority.IssueServer(proxyHost)
-	if err := errors.Join(buildErr, err); err != nil {
+	admin, adminErr := r.Kubeconfig(kube.Admin)
+	if err := errors.Join(buildErr, err, adminErr); err != nil {
 		return err
 	}
 	const dir = containers.FilesDir
 	r.proxy, err = r.Run(ctx, containers.Spec{
-		Name: proxyHost, Image: images.NATS, Program: program, Ports: []int{proxyControlPort},
-		Args:  []string{containers.APIServerURL, dir + "/ca.crt", dir + "/serving.crt", dir + "/serving.key"},
-		Files: map[string][]byte{"ca.crt": r.Plane.Authority.Cert, "serving.crt": serving.Cert, "serving.key": serving.Key},
+		Name: proxyHost, Image: images.Labelsync, Program: program, Ports: []int{proxyControlPort},
+		Args:     []string{containers.APIServerURL, dir + "/ca.crt", dir + "/serving.crt", dir + "/serving.key"},
+		Files:    map[string][]byte{"ca.crt": r.Plane.Authority.Cert, "serving.crt": serving.Cert, "serving.key": serving.Key, "admin": admin},
+		Settings: []string{"KUBECONFIG=" + dir + "/admin", "LABELSYNC_NATS_URL=" + r.NATS.URLFor("cli")},
 	})
 	return err
 }
 
 func (r *rig) startServices(ctx context.Context) (err error) {
-	r.Files["senders.yaml"] = workload.SendersFile()
-	r.Settings = []string{"LABELSYNC_SENDERS_FILE=" + containers.FilesDir + "/senders.yaml"}
+	r.Files["senders.yaml"] = workload.SendersFile(true)
+	r.Settings = append(workload.GatewaySettings(), "LABELSYNC_FLEET=true", "LABELSYNC_SENDERS_FILE="+containers.FilesDir+"/senders.yaml")
 	for command, count := range replicas {
 		r.services[command] = make([]*containers.Container, count)
-		if r.Files[string(command)], err = r.proxiedKubeconfig(ctx, command); err != nil {
+		if r.Files[string(command)], err = r.proxiedKubeconfig(ctx, string(command), install.FleetRights(command)); err != nil {
 			return err
 		}
 	}
@@ -121,12 +163,11 @@ func (r *rig) startServices(ctx context.Context) (err error) {
 }
 
 // proxiedKubeconfig signs in with a service account's token, which unlike a certificate passes through the proxy.
-func (r *rig) proxiedKubeconfig(ctx context.Context, command install.Command) ([]byte, error) {
-	name := string(command)
+func (r *rig) proxiedKubeconfig(ctx context.Context, name string, granted kube.Rights) ([]byte, error) {
 	user := kube.User{Name: "system:serviceaccount:" + install.Namespace + ":" + name}
 	if err := errors.Join(
 		r.Plane.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: install.Namespace, Name: name}}),
-		r.Plane.Grant(ctx, user, install.Namespace, rights(command)),
+		r.Plane.Grant(ctx, user, install.Namespace, granted),
 	); err != nil {
 		return nil, err
 	}

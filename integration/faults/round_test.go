@@ -49,6 +49,10 @@ func outage(ctx context.Context, length time.Duration, begin, end func(context.C
 func (r *rig) round(lanes ...lane) {
 	r.t.Helper()
 	ctx := r.t.Context()
+	if slices.ContainsFunc(slices.Concat(lanes...), func(b blow) bool { return b.name == restoreNATS.name }) {
+		harness.Must(r.t, r.load.BackingUp(ctx, func() error { return r.backUp(ctx) }))
+		harness.Must(r.t, r.load.AwaitSummary(ctx))
+	}
 	var lastFault time.Time
 	harness.Must(r.t, r.load.During(ctx, func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
@@ -61,7 +65,8 @@ func (r *rig) round(lanes ...lane) {
 	harness.Must(r.t, r.load.Converge(ctx))
 	r.measured(convergence, time.Since(lastFault))
 	harness.Must(r.t, r.awaitReady(ctx))
-	harness.Must(r.t, r.load.Checker.BackedOff(r.terms(ctx)))
+	harness.Must(r.t, r.load.BackedOff(ctx, r.terms(ctx)))
+	harness.Must(r.t, r.load.CheckHeld(ctx))
 }
 
 // terms counts how often a watcher has come to lead.
@@ -122,7 +127,7 @@ func (r *rig) faultCount() (count int) {
 }
 
 func (r *rig) summarize() {
-	r.t.Logf("%d faults; %d events stored; checked %+v", r.faultCount(), r.load.Stored(), r.load.Checker.Counts())
+	r.t.Logf("%d faults; %s", r.faultCount(), r.load)
 	for _, name := range slices.Sorted(maps.Keys(r.struck)) {
 		r.t.Logf("%5d × %s", r.struck[name], name)
 	}

@@ -22,6 +22,11 @@ const (
 	UnknownIsNotEmpty = "unknown is not empty"
 	WithinBudget      = "within budget"
 	NoFights          = "no fights"
+	Shared            = "shared entries"
+	Paused            = "paused"
+	Overridden        = "overridden"
+	NoLoops           = "no loops"
+	WithinScope       = "within scope"
 )
 
 // Checker is safe for concurrent use.
@@ -32,6 +37,7 @@ type Checker struct {
 	mu         sync.Mutex
 	nodes      map[string]*nodeModel
 	eligible   []string
+	sharers    []sharer
 	violations []error
 	counts     Counts
 }
@@ -41,6 +47,11 @@ type Counts struct {
 	Versions, ByLabelsync int
 	// Of labelsync's versions: those of a locked Node, those that mend a record, and those that set the contested entry.
 	Locked, Mended, Contested int
+	// Of labelsync's versions: those that change the shared taint while several sources want it,
+	// those of a Node with an override, and those of a Node that the greedy sender has crowded.
+	Shared, Overridden, Crowded int
+	// Looped are labelsync's versions of the Node on which the greedy sender's claims undo each other.
+	Looped int
 }
 
 // nodeModel outlasts the Node objects that have its name.
@@ -56,7 +67,8 @@ type nodeModel struct {
 	// disturbed keys were last set by a rival, or by the Node's registration.
 	disturbed map[string]bool
 	// lagging keys may be behind their source's others, as admission has refused to change them.
-	lagging map[string]bool
+	lagging  map[string]bool
+	override override
 }
 
 // New returns a Checker for a cluster that has no Nodes yet.
@@ -95,18 +107,19 @@ func (c *Checker) Saw(node *corev1.Node) {
 	defer c.mu.Unlock()
 	n := c.model(node.Name)
 	registered, byRival := n.node == nil, stampOf(node) > n.stamp
-	before := n.entries
+	before, overridden := n.entries, n.override.key
+	n.override = overrideOf(node)
 	n.node, n.entries, n.stamp = node, EntriesOf(node), max(n.stamp, stampOf(node))
 	c.counts.Versions++
 	switch {
 	case registered:
 		n.hadOnce = false
-		n.disturb(n.sourceKeys())
+		n.disturb(append(n.sourceKeys(), c.standing.Shared))
 		if !byRival {
 			c.violate(node, fmt.Errorf("%s: a deleted Node was created again", NeverBackwards))
 		}
 	case byRival:
-		n.disturb(before.changedIn(n.entries))
+		n.disturb(append(before.changedIn(n.entries), overridden))
 		if n.entries.has(c.standing.Lock) {
 			n.lockTaints()
 		}
@@ -114,6 +127,7 @@ func (c *Checker) Saw(node *corev1.Node) {
 		c.count(n)
 		c.checkWrite(n, before.changedIn(n.entries))
 	}
+	c.violate(node, n.checkOverride())
 }
 
 // Deleted takes the deletion of a Node, in order with Saw.
@@ -136,7 +150,9 @@ func (n *nodeModel) lockTaints() {
 }
 
 // excused keys need not show their source's step yet.
-func (n *nodeModel) excused(key string) bool { return n.disturbed[key] || n.lagging[key] }
+func (n *nodeModel) excused(key string) bool {
+	return n.disturbed[key] || n.lagging[key] || key == n.override.key
+}
 
 func (c *Checker) count(n *nodeModel) {
 	c.counts.ByLabelsync++
@@ -146,16 +162,30 @@ func (c *Checker) count(n *nodeModel) {
 	if n.disturbed["annotation:"+Record] {
 		c.counts.Mended++
 	}
+	if n.override.key != "" {
+		c.counts.Overridden++
+	}
+	if c.standing.Greedy.crowds(n) {
+		c.counts.Crowded++
+	}
+	if n.name == c.standing.Greedy.Looping {
+		c.counts.Looped++
+	}
 }
 
 func (c *Checker) checkWrite(n *nodeModel, changed []string) {
 	if len(changed) == 0 {
 		c.violate(n.node, fmt.Errorf("%s: a write changed nothing", OneWrite))
 	}
+	c.violate(n.node, n.checkPause(changed))
+	c.violate(n.node, c.checkShared(n, slices.Contains(changed, c.standing.Shared)))
 	sourceKeys := n.sourceKeys()
 	for _, key := range changed {
 		delete(n.disturbed, key)
-		if !slices.Contains(sourceKeys, key) {
+		switch {
+		case c.standing.Greedy.has(key):
+			c.violate(n.node, c.standing.Greedy.checkChange(n, key))
+		case key != c.standing.Shared && !slices.Contains(sourceKeys, key):
 			c.violate(n.node, c.checkChange(n, key))
 		}
 	}
@@ -206,7 +236,7 @@ func (c *Checker) Converged(stamps map[string]int) error {
 		if exists != (n.node != nil) || n.stamp < stamp {
 			errs = append(errs, fmt.Errorf("the last change to %s has not been seen", name))
 		} else if exists {
-			errs = append(errs, c.standing.settled(n), n.settled())
+			errs = append(errs, c.standing.settled(n), c.sharedSettled(n), n.settled())
 		}
 	}
 	return errors.Join(errs...)

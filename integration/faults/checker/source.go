@@ -40,6 +40,8 @@ type Source struct {
 	accepted int
 	// Steps before lostBefore may have gone with a store.
 	lostBefore int
+	// Steps from pausedFrom on, if it is not 0, were proposed during a pause that still lasts.
+	pausedFrom int
 }
 
 // Propose must be called before the wish is sent. Call accepted once it is known to be stored.
@@ -58,12 +60,15 @@ func (s *Source) Propose(wish Wish) (accepted func()) {
 	}
 }
 
-// Lost lets Nodes stay as they are, because the steps so far may have been wiped.
+// Lost lets Nodes stay as they are, because the steps so far may have been wiped, or
+// replaced by a backup. No Node may go back to the step that the backup has.
 func (s *Source) Lost() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lostBefore = len(s.steps)
 }
+
+func (s *Source) lost() bool { return s.accepted < s.lostBefore }
 
 // shows reports whether the Node is at a step, apart from the excused keys.
 func (s *Source) shows(place int, n *nodeModel, excused func(key string) bool) bool {
@@ -77,9 +82,13 @@ func nothingExcused(string) bool { return false }
 // advance returns the earliest step from floor on that explains the Node.
 func (s *Source) advance(floor int, n *nodeModel) (int, error) {
 	for place := floor; place < len(s.steps); place++ {
-		if s.shows(place, n, n.excused) {
-			return place, nil
+		if !s.shows(place, n, n.excused) {
+			continue
 		}
+		if s.pausedFrom != 0 && place >= s.pausedFrom {
+			return place, fmt.Errorf("%s: %s went on to step %d, and has been paused since step %d", Paused, s.name, place, s.pausedFrom-1)
+		}
+		return place, nil
 	}
 	shown := n.entries.only(s.keys)
 	if len(shown) == 0 {
@@ -96,7 +105,7 @@ func (s *Source) advance(floor int, n *nodeModel) (int, error) {
 // settled returns nil if the Node shows a step at which the source may have come to rest.
 func (s *Source) settled(floor int, n *nodeModel) error {
 	first, excused := max(floor, s.accepted), nothingExcused
-	if s.accepted < s.lostBefore {
+	if s.lost() {
 		first, excused = floor, n.excused
 	}
 	for place := first; place < len(s.steps); place++ {

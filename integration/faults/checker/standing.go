@@ -26,6 +26,9 @@ type Standing struct {
 	Contested string
 	// Lock is an entry that has admission refuse any change to the Sources' taints on its Node.
 	Lock string
+	// Shared is a taint that several sources want, each with a value of its own. See Checker.Share.
+	Shared string
+	Greedy Greedy
 }
 
 // checkChange judges labelsync's change to a key that no Source has.

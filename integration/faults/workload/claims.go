@@ -1,9 +1,13 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,33 +21,54 @@ import (
 const claimTTL = 2 * time.Second
 
 type claim struct {
-	name, key string
+	sender, name, key string
 	// nodes are those that the claim may name. Only a claim for one Node cordons.
 	nodes  []string
 	source *checker.Source
+	// taint has no value. Unless it is shared, it is the claim's own.
+	taint    api.ClaimTaint
+	priority int32
 }
 
+func (c *claim) taintKey() string { return "taint:" + c.taint.Key + ":" + c.taint.Effect }
+
+func (w *Workload) declare(c claim) *claim {
+	c.sender, c.taint.Key, c.taint.Effect = cmp.Or(c.sender, mainSender), cmp.Or(c.taint.Key, c.key), cmp.Or(c.taint.Effect, "NoSchedule")
+	_, wish := c.set("", c.nodes, "")
+	c.source = w.Checker.Source("the claim "+c.name, c.nodes, slices.Sorted(maps.Keys(wish.Entries))...)
+	return &c
+}
+
+const ownClaimKey = "example.com/claim-own"
+
 func (w *Workload) declareClaims() {
-	declare := func(name, key string, nodes []string, further ...string) *claim {
-		keys := append([]string{"label:" + key, "taint:" + key + ":NoSchedule"}, further...)
-		return &claim{name, key, nodes, w.Checker.Source("the claim "+name, nodes, keys...)}
-	}
 	for _, node := range w.names {
-		w.claims = append(w.claims, declare(node, "example.com/claim-own", []string{node}, "cordon"))
+		w.claims = append(w.claims, w.declare(claim{name: node, key: ownClaimKey, nodes: []string{node}}))
 	}
 	for _, name := range []string{"group-a", "group-b", "group-c"} {
-		w.claims = append(w.claims, declare(name, "example.com/claim-"+name, w.names))
+		w.claims = append(w.claims, w.declare(claim{name: name, key: "example.com/claim-" + name, nodes: w.names}))
 	}
-	w.probe = declare(probeNode, "example.com/claim-own", []string{probeNode}, "cordon")
+	for priority, rank := range []int{claimRank, priorityClaimRank} {
+		name := fmt.Sprint("sharing-", priority)
+		c := w.declare(claim{name: name, key: "example.com/" + name, nodes: w.sharingNodes(), taint: api.ClaimTaint{Key: sharedTaint}, priority: int32(priority)})
+		w.Checker.Share(c.source, "label:"+c.key, rank)
+		// It is drawn more often than the others.
+		w.claims = append(w.claims, c, c, c)
+	}
+	w.probe = w.declare(claim{name: probeNode, key: ownClaimKey, nodes: []string{probeNode}})
+	w.released.claim = w.declare(claim{sender: restoredSender, name: restoredNode, key: ownClaimKey, nodes: []string{restoredNode}, taint: api.ClaimTaint{Effect: "NoExecute"}})
 }
 
 // set returns a new state of the claim for these Nodes, and what it means for them.
-func (c *claim) set(nodes []string, value string) (api.Claim, checker.Wish) {
+func (c *claim) set(cluster string, nodes []string, value string) (api.Claim, checker.Wish) {
 	data := api.Claim{
-		Name: c.name, Node: api.ClaimTarget{Selector: "kubernetes.io/hostname in (" + strings.Join(nodes, ",") + ")"},
-		Labels: map[string]string{c.key: value}, Taints: []api.ClaimTaint{{Key: c.key, Value: value, Effect: "NoSchedule"}},
+		Name: c.name, Cluster: cluster, Node: api.ClaimTarget{Selector: "kubernetes.io/hostname in (" + strings.Join(nodes, ",") + ")"},
+		Labels: map[string]string{c.key: value}, Taints: []api.ClaimTaint{{Key: c.taint.Key, Value: value, Effect: c.taint.Effect}}, Priority: c.priority,
 	}
-	wish := checker.Wish{Nodes: nodes, Entries: checker.Entries{"label:" + c.key: value, "taint:" + c.key + ":NoSchedule": value}}
+	wish := checker.Wish{Nodes: nodes, Entries: checker.Entries{"label:" + c.key: value}}
+	if c.taint.Key != sharedTaint {
+		wish.Entries[c.taintKey()] = value
+	}
 	if len(c.nodes) == 1 {
 		data.Node, data.Cordon, wish.Entries["cordon"] = api.ClaimTarget{Name: nodes[0]}, true, ""
 	}
@@ -51,20 +76,24 @@ func (c *claim) set(nodes []string, value string) (api.Claim, checker.Wish) {
 }
 
 func (w *Workload) changeClaim(ctx context.Context, dice *rand.Rand) error {
-	c, door, roll := pick(dice, w.claims), pick(dice, w.options.Doors), dice.IntN(10)
-	data, wish := c.set(someOf(dice, c.nodes, min(3, len(c.nodes))), w.nextValue())
+	c, door, roll := pick(dice, w.claims), pick(dice, w.fleet.options.Doors), dice.IntN(10)
+	data, wish := c.set(w.cluster, someOf(dice, c.nodes, min(3, len(c.nodes))), w.nextValue())
 	switch {
 	case roll == 0:
-		w.repeat(ctx, door, dice.Uint())
+		w.fleet.repeat(ctx, door, dice.Uint())
 		return nil
 	case roll < 4:
-		return ignoreRefusal(send(ctx, w, door, c, checker.Wish{}, api.ClaimReleaseType, api.ClaimRelease{Name: c.name}))
+		return ignoreRefusal(w.release(ctx, door, c))
 	case roll == 4:
 		data.TTL, wish.TTL = claimTTL.String(), claimTTL
 	case roll == 5 && len(c.nodes) == 1:
 		data.Node = api.ClaimTarget{ProviderID: fixture.ProviderID(c.name)}
 	}
 	return ignoreRefusal(send(ctx, w, door, c, wish, api.ClaimSetType, data))
+}
+
+func (w *Workload) release(ctx context.Context, door Door, c *claim) error {
+	return send(ctx, w, door, c, checker.Wish{}, api.ClaimReleaseType, api.ClaimRelease{Name: c.name, Cluster: w.cluster})
 }
 
 // send makes one attempt. An event that a door does not confirm may still land.
@@ -81,56 +110,48 @@ func send[T api.Claim | api.ClaimRelease](ctx context.Context, w *Workload, door
 	if err != nil {
 		return err
 	}
-	w.mu.Lock()
-	wipes := w.wipes
-	w.mu.Unlock()
+	f := w.fleet
+	f.mu.Lock()
+	losses := f.losses
+	f.mu.Unlock()
 	accepted := c.source.Propose(wish)
-	if err := door.deliver(ctx, body); err != nil {
+	if err := door.deliver(ctx, c.sender, body); err != nil {
 		return err
 	}
 	accepted()
-	w.stored.Add(1)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if wipes == w.wipes {
-		w.repeatable = append(w.repeatable, body)
+	f.stored.Add(1)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if losses == f.losses && c.sender == mainSender {
+		f.repeatable = append(f.repeatable, body)
 	}
 	return nil
 }
 
 // repeat sends an old event again, which must change nothing.
-func (w *Workload) repeat(ctx context.Context, door Door, choice uint) {
-	w.repeating.Lock()
-	defer w.repeating.Unlock()
-	w.mu.Lock()
-	old := w.repeatable
-	w.mu.Unlock()
+func (f *Fleet) repeat(ctx context.Context, door Door, choice uint) {
+	f.repeating.Lock()
+	defer f.repeating.Unlock()
+	f.mu.Lock()
+	old := f.repeatable
+	f.mu.Unlock()
 	if len(old) > 0 {
-		_ = door.deliver(ctx, old[choice%uint(len(old))])
+		_ = door.deliver(ctx, mainSender, old[choice%uint(len(old))])
 	}
 }
 
-// Wiping runs wipe, which makes NATS lose its store. labelsync then owes nothing
-// for the claims that have not reached their Nodes, and forgets what it has seen.
-func (w *Workload) Wiping(wipe func() error) error {
-	w.repeating.Lock()
-	defer w.repeating.Unlock()
-	err := wipe()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.wipes, w.repeatable = w.wipes+1, nil
-	for _, c := range append([]*claim{w.probe}, w.claims...) {
-		c.source.Lost()
-	}
-	return err
-}
-
-func (w *Workload) probeDoor(ctx context.Context, door Door) error {
-	if err := w.await(ctx, door.name+" to store a claim", func() error {
-		data, wish := w.probe.set(w.probe.nodes, w.nextValue())
-		return send(ctx, w, door, w.probe, wish, api.ClaimSetType, data)
+// land sets a claim for one Node anew, and returns once that Node shows it.
+func (w *Workload) land(ctx context.Context, door Door, c *claim) (wish checker.Wish, err error) {
+	if err := w.await(ctx, door.name+" to store the claim "+c.name, func() error {
+		var data api.Claim
+		data, wish = c.set(w.cluster, c.nodes, w.nextValue())
+		return send(ctx, w, door, c, wish, api.ClaimSetType, data)
 	}); err != nil {
-		return err
+		return wish, err
 	}
-	return w.await(ctx, "a claim through "+door.name+" to land", func() error { return w.Checker.Shows(probeNode, w.probe.source) })
+	return wish, w.awaitShown(ctx, "a claim through "+door.name+" to land", c)
+}
+
+func (w *Workload) awaitShown(ctx context.Context, what string, c *claim) error {
+	return w.await(ctx, what, func() error { return w.Checker.Shows(c.nodes[0], c.source) })
 }

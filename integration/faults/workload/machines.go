@@ -29,22 +29,29 @@ type machine struct {
 func (w *Workload) createMachine(ctx context.Context, name string) error {
 	w.machines[name] = &machine{source: w.Checker.Source("the Machine", []string{name},
 		"label:"+machineLabel, "annotation:"+machineAnnotation, "taint:"+machineTaint+":NoSchedule")}
-	object := fixture.Machine(name, nil)
-	defer w.machines[name].source.Propose(shapeMachine(object, w.nextValue(), false))()
-	return w.plane.Create(ctx, object)
+	w.Checker.Share(w.machines[name].source, "annotation:"+machineAnnotation, machineRank)
+	object := w.machineObject(name)
+	defer w.machines[name].source.Propose(shapeMachine(object, name, w.nextValue(), false))()
+	return w.fleet.options.Management.Create(ctx, object)
+}
+
+func (w *Workload) machineObject(node string) *clusterv1.Machine {
+	object := fixture.Machine(node, nil)
+	object.Name, object.Spec.ClusterName, object.Labels[clusterv1.ClusterNameLabel] = w.name+"-"+node, w.name, w.name
+	return object
 }
 
 // shapeMachine gives a Machine its next state, and returns what that means for its Node.
-func shapeMachine(object *clusterv1.Machine, value string, full bool) checker.Wish {
+func shapeMachine(object *clusterv1.Machine, node, value string, full bool) checker.Wish {
 	entries := checker.Entries{"label:" + machineLabel: value}
 	object.Labels[machineLabel], object.Annotations = value, nil
 	object.Spec.Taints = []clusterv1.MachineTaint{fixture.OnInitialization(onceTaint)}
 	if full {
 		object.Annotations = map[string]string{machineAnnotation: value}
-		object.Spec.Taints = append(object.Spec.Taints, fixture.Always(machineTaint+"="+value+":NoSchedule"))
+		object.Spec.Taints = append(object.Spec.Taints, fixture.Always(machineTaint+"="+value+":NoSchedule"), fixture.Always(sharedTaint+"="+value+":NoSchedule"))
 		entries["annotation:"+machineAnnotation], entries["taint:"+machineTaint+":NoSchedule"] = value, value
 	}
-	return checker.Wish{Nodes: []string{object.Name}, Entries: entries}
+	return checker.Wish{Nodes: []string{node}, Entries: entries}
 }
 
 func (w *Workload) changeMachine(ctx context.Context, dice *rand.Rand) error {
@@ -55,10 +62,10 @@ func (w *Workload) editMachine(ctx context.Context, name string, full bool) erro
 	m := w.machines[name]
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	object, value := fixture.Machine(name, nil), w.nextValue()
-	defer m.source.Propose(shapeMachine(object, value, full))()
+	object, value := w.machineObject(name), w.nextValue()
+	defer m.source.Propose(shapeMachine(object, name, value, full))()
 	return insist(ctx, "an edit of the Machine "+name, func() error {
-		return w.plane.Edit(ctx, object, func() { shapeMachine(object, value, full) })
+		return w.fleet.options.Management.Edit(ctx, object, func() { shapeMachine(object, name, value, full) })
 	})
 }
 

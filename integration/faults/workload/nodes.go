@@ -79,7 +79,7 @@ func (w *Workload) exists(name string) bool {
 
 // stamp marks a version as not labelsync's. Each attempt at a write needs a new one.
 func (w *Workload) stamp(node *corev1.Node) {
-	stamp := int(w.serial.Add(1))
+	stamp := int(w.fleet.serial.Add(1))
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, checker.Stamp, strconv.Itoa(stamp))
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -135,7 +135,7 @@ func toggleForeign(node *corev1.Node, value string) {
 func undo(node *corev1.Node, choice int) {
 	entries := checker.EntriesOf(node)
 	ours := slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(key string) bool {
-		return key != "label:"+machineLabel && !strings.Contains(key, machineTaint) && !strings.Contains(key, "/rule-") && !strings.Contains(key, "/claim-")
+		return key != "label:"+machineLabel && key != standing.Shared && !strings.Contains(key, machineTaint) && !strings.Contains(key, "/rule-") && !strings.Contains(key, "/claim-")
 	})
 	// While a gate is shut, a missing label must mean that labelsync has not set it.
 	if _, gated := entries["taint:"+startupTaint]; gated || len(ours) == 0 {

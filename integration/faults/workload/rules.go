@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/labelsync/labelsync/integration/faults/checker"
+	"github.com/labelsync/labelsync/integration/faults/greedy"
 	"github.com/labelsync/labelsync/integration/harness/fixture"
 	"github.com/labelsync/labelsync/integration/harness/kube"
 )
@@ -29,7 +30,20 @@ var standing = checker.Standing{
 	Rationed: "taint:example.com/rationed:NoExecute", Budget: 2,
 	Contested: "label:" + contestedLabel,
 	Lock:      "label:" + lockLabel,
+	Shared:    "taint:" + sharedTaint + ":NoSchedule",
+	Greedy:    checker.Greedy{Prefix: greedy.Prefix, Scope: slices.Concat(crowdedNodes, loopingNodes), Looping: loopingNode},
 }
+
+// A full Machine, one rule and two claims want sharedTaint, each with a value of its own.
+const sharedTaint = "example.com/shared"
+
+// The order in which they win. The claim with a priority is the only one that has any.
+const (
+	machineRank = iota
+	priorityClaimRank
+	ruleRank
+	claimRank
+)
 
 // Admission never lets the last rule's annotation through, so its Node fails for the whole run.
 const standingRules = `
@@ -76,13 +90,19 @@ spec:
 type rule struct {
 	name, key string
 	source    *checker.Source
+	// shares means that its taint is sharedTaint.
+	shares bool
 }
 
 func (w *Workload) createRules(ctx context.Context) error {
 	for _, name := range []string{"first", "second"} {
 		key := "example.com/rule-" + name
-		w.rules = append(w.rules, &rule{name, key, w.Checker.Source("the rule "+name, w.names, "label:"+key, "taint:"+key+":NoSchedule")})
+		w.rules = append(w.rules, &rule{name: name, key: key, source: w.Checker.Source("the rule "+name, w.names, "label:"+key, "taint:"+key+":NoSchedule")})
 	}
+	const witness = "example.com/sharing-rule"
+	sharing := &rule{name: "sharing", key: witness, source: w.Checker.Source("the rule sharing", w.names, "label:"+witness), shares: true}
+	w.Checker.Share(sharing.source, "label:"+witness, ruleRank)
+	w.rules = append(w.rules, sharing)
 	if _, err := w.plane.DenyNodeWrites(ctx, `has(object.metadata.annotations) && 'example.com/refused' in object.metadata.annotations || `+lockedTaints); err != nil {
 		return err
 	}
@@ -91,12 +111,26 @@ func (w *Workload) createRules(ctx context.Context) error {
 
 func (w *Workload) apply(ctx context.Context, manifest string) error {
 	return insist(ctx, "a change to a rule", func() error {
-		objects, err := kube.Decode(strings.NewReader(manifest))
+		objects, err := w.decodeRules(manifest)
 		if err != nil {
 			return err
 		}
-		return w.plane.Apply(ctx, objects...)
+		return w.fleet.options.Management.Apply(ctx, objects...)
 	})
+}
+
+func (w *Workload) ruleName(name string) string { return w.name + "-" + name }
+
+// decodeRules makes the rules this cluster's own.
+func (w *Workload) decodeRules(manifest string) ([]kube.Object, error) {
+	if w.cluster != "" {
+		manifest = strings.ReplaceAll(manifest, "\nspec:\n", fmt.Sprintf("\nspec:\n  clusterSelector: {matchLabels: {%s: %s}}\n", ClusterLabel, w.name))
+	}
+	objects, err := kube.Decode(strings.NewReader(manifest))
+	for _, object := range objects {
+		object.SetName(w.ruleName(object.GetName()))
+	}
+	return objects, err
 }
 
 func ruleManifest(name string, nodes []string, entries string) string {
@@ -119,19 +153,30 @@ func (w *Workload) changeRule(ctx context.Context, dice *rand.Rand) error {
 		return w.apply(ctx, ruleManifest("rationed", nodes,
 			fmt.Sprintf("taints: [{key: example.com/rationed, effect: NoExecute}]\n  budget: {evict: %d}", standing.Budget)))
 	default:
-		nodes, value := someOf(dice, w.names, 3), w.nextValue()
-		defer r.source.Propose(checker.Wish{Nodes: nodes, Entries: checker.Entries{"label:" + r.key: value, "taint:" + r.key + ":NoSchedule": value}})()
-		return w.apply(ctx, ruleManifest(r.name, nodes, fmt.Sprintf("labels: {%s: %q}\n  taints: [{key: %[1]s, value: %[2]q, effect: NoSchedule}]", r.key, value)))
+		return w.moveRule(ctx, dice, r)
 	}
 }
 
+// sharingNodes is where rules and claims that share a taint meet often. Half of them register again.
+func (w *Workload) sharingNodes() []string { return w.names[stableNodes-2 : stableNodes+2] }
+
+func (w *Workload) moveRule(ctx context.Context, dice *rand.Rand, r *rule) error {
+	value := w.nextValue()
+	wish, taint := checker.Wish{Nodes: someOf(dice, w.sharingNodes(), 3), Entries: checker.Entries{"label:" + r.key: value}}, sharedTaint
+	if !r.shares {
+		wish.Nodes, wish.Entries["taint:"+r.key+":NoSchedule"], taint = someOf(dice, w.names, 3), value, r.key
+	}
+	defer r.source.Propose(wish)()
+	return w.apply(ctx, ruleManifest(r.name, wish.Nodes, fmt.Sprintf("labels: {%s: %q}\n  taints: [{key: %s, value: %[2]q, effect: NoSchedule}]", r.key, value, taint)))
+}
+
 func (w *Workload) deleteRule(ctx context.Context, r *rule) error {
-	objects, err := kube.Decode(strings.NewReader(ruleManifest(r.name, nil, "")))
+	objects, err := w.decodeRules(ruleManifest(r.name, nil, ""))
 	if err != nil {
 		return err
 	}
 	defer r.source.Propose(checker.Wish{})()
-	return insist(ctx, "the deletion of a rule", func() error { return unlessNotFound(w.plane.Delete(ctx, objects...)) })
+	return insist(ctx, "the deletion of a rule", func() error { return unlessNotFound(w.fleet.options.Management.Delete(ctx, objects...)) })
 }
 
 func unlessNotFound(err error) error {

@@ -1,5 +1,5 @@
-// Package workload keeps changing a small cluster's Machines, rules, claims and
-// Nodes, and tells a checker what it asked for. A seed fixes each actor's
+// Package workload keeps changing the Machines, rules, claims and Nodes of small
+// clusters, and tells a checker what it asked for. A seed fixes each actor's
 // choices; how they interleave is up to the machine.
 package workload
 
@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/labelsync/labelsync/integration/faults/checker"
 	"github.com/labelsync/labelsync/integration/harness/await"
+	"github.com/labelsync/labelsync/integration/harness/fixture"
 	"github.com/labelsync/labelsync/integration/harness/kube"
 )
 
@@ -26,110 +23,85 @@ const (
 	probeNode = "probe"
 )
 
-// Options configure a Workload.
-type Options struct {
-	Seed uint64
-	// Pace is the mean pause between two actions of one actor.
-	Pace time.Duration
-	// Doors are the ways in for claims.
-	Doors []Door
+// Cluster is a cluster that has no Nodes yet.
+type Cluster struct {
+	// Name is that of its Cluster object, which is in fixture.Namespace. In a fleet,
+	// that object has the name in ClusterLabel too.
+	Name  string
+	Plane *kube.ControlPlane
 }
 
-// Workload is a cluster's objects and the actors that change them.
+// ClusterLabel is what rules pick a fleet's Clusters by.
+const ClusterLabel = "example.com/cluster"
+
+// Workload is one cluster's objects and the actors that change them.
 type Workload struct {
 	Checker *checker.Checker
 
-	options  Options
+	fleet *Fleet
+	name  string
+	// cluster is how claims and commands name it. It is empty outside a fleet.
+	cluster  string
 	plane    *kube.ControlPlane
 	names    []string
-	actors   []actor
 	machines map[string]*machine
 	rules    []*rule
 	claims   []*claim
 	probe    *claim
+	released releasedClaim
 	// locked are the Nodes that were given lockLabel, oldest first. Only one actor uses it.
-	locked []string
-	// serial numbers every value and stamp, so that no two steps look alike.
-	serial atomic.Int64
-	stored atomic.Int64
-
-	// repeating keeps a repeat from straddling a wipe, after which it would be news.
-	repeating sync.Mutex
+	locked   []string
+	operator operator
 
 	mu sync.Mutex
 	// stamps holds the latest stamp of each Node that exists.
 	stamps map[string]int
-	// repeatable are events that were stored since the last wipe.
-	repeatable [][]byte
-	wipes      int
 }
 
-type actor struct {
-	dice *rand.Rand
-	act  func(context.Context, *rand.Rand) error
-}
-
-// New creates the objects in a cluster that has fixture.ClusterName and no Nodes.
-// The checker runs until ctx ends.
-func New(ctx context.Context, plane *kube.ControlPlane, options Options) (*Workload, error) {
-	w := &Workload{Checker: checker.New(standing), options: options, plane: plane, machines: map[string]*machine{}, stamps: map[string]int{}}
+func newWorkload(fleet *Fleet, cluster Cluster) *Workload {
+	w := &Workload{Checker: checker.New(standing), fleet: fleet, name: cluster.Name, plane: cluster.Plane, machines: map[string]*machine{}, stamps: map[string]int{}}
+	if len(fleet.options.Clusters) > 1 {
+		w.cluster = fixture.Namespace + "/" + cluster.Name
+	}
 	for i := range nodeCount {
 		w.names = append(w.names, fmt.Sprintf("node-%02d", i))
 	}
-	for i, act := range []func(context.Context, *rand.Rand) error{w.changeMachine, w.changeRule, w.changeClaim, w.changeNode, w.changeNode, w.spoil} {
-		w.actors = append(w.actors, actor{rand.New(rand.NewPCG(options.Seed, uint64(i))), act})
+	for _, act := range []func(context.Context, *rand.Rand) error{w.changeMachine, w.changeRule, w.changeClaim, w.changeNode, w.changeNode, w.spoil} {
+		fleet.addActor(1, act)
 	}
-	if err := w.Checker.Follow(ctx, plane.Client.CoreV1().Nodes()); err != nil {
-		return nil, err
+	// Each of its actions starts a process or two.
+	fleet.addActor(8, w.operate)
+	return w
+}
+
+func (w *Workload) create(ctx context.Context) error {
+	if err := w.Checker.Follow(ctx, w.plane.Client.CoreV1().Nodes()); err != nil {
+		return err
 	}
 	w.declareClaims()
 	if err := w.createRules(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	for _, name := range append([]string{probeNode, contestedNode, forgingNode}, w.names...) {
+	for _, name := range append([]string{probeNode, contestedNode, forgingNode, restoredNode, loopingNode}, w.names...) {
 		if err := w.createMachine(ctx, name); err != nil {
-			return nil, err
+			return err
 		}
 		if err := w.register(ctx, name); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return w, w.quarantine(ctx)
+	return w.quarantine(ctx)
 }
 
-// During runs the actors until disturb returns, and lets each finish its action.
-func (w *Workload) During(ctx context.Context, disturb func(context.Context) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	done := make(chan struct{})
-	group.Go(func() error {
-		defer close(done)
-		return disturb(ctx)
-	})
-	for _, a := range w.actors {
-		group.Go(func() error {
-			for {
-				select {
-				case <-done:
-					return nil
-				case <-time.After(time.Duration(a.dice.ExpFloat64() * float64(w.options.Pace))):
-				}
-				if err := a.act(ctx, a.dice); err != nil {
-					return err
-				}
-			}
-		})
-	}
-	return group.Wait()
-}
-
-// Converge returns once each door has taken a new claim and every Node is as
-// its sources want it, or at the first violation.
-func (w *Workload) Converge(ctx context.Context) error {
+func (w *Workload) converge(ctx context.Context) error {
 	if err := w.liftLocks(ctx, 0); err != nil {
 		return err
 	}
-	for _, door := range w.options.Doors {
-		if err := w.probeDoor(ctx, door); err != nil {
+	if err := w.standDown(ctx); err != nil {
+		return err
+	}
+	for _, door := range w.fleet.options.Doors {
+		if _, err := w.land(ctx, door, w.probe); err != nil {
 			return err
 		}
 	}
@@ -141,7 +113,7 @@ func (w *Workload) Converge(ctx context.Context) error {
 }
 
 func (w *Workload) await(ctx context.Context, what string, check func() error) error {
-	return await.Until(ctx, what, func() error {
+	return await.Until(ctx, what+" in the cluster "+w.name, func() error {
 		unmet := check()
 		if err := w.Checker.Err(); err != nil {
 			return await.Hopeless(err)
@@ -150,10 +122,7 @@ func (w *Workload) await(ctx context.Context, what string, check func() error) e
 	})
 }
 
-// Stored counts the claim events that labelsync said it had stored.
-func (w *Workload) Stored() int { return int(w.stored.Load()) }
-
-func (w *Workload) nextValue() string { return fmt.Sprint(w.serial.Add(1)) }
+func (w *Workload) nextValue() string { return fmt.Sprint(w.fleet.serial.Add(1)) }
 
 // insist repeats a request until the API server takes it. No request has a
 // timeout, as one that was given up on could land after its successor.

@@ -33,6 +33,10 @@ func (n *Network) StartNATS(ctx context.Context, config NATSConfig) (*NATS, erro
 	if err != nil {
 		return nil, err
 	}
+	pings, err := chart.RoutePings()
+	if err != nil {
+		return nil, err
+	}
 	var routes []string
 	for i := range max(1, config.Servers) {
 		routes = append(routes, fmt.Sprintf(`"nats-route://nats-%d:6222"`, i))
@@ -43,7 +47,7 @@ func (n *Network) StartNATS(ctx context.Context, config NATSConfig) (*NATS, erro
 		text := fmt.Sprintf("server_name: %s\nport: %d\nhttp_port: %d\njetstream {\nstore_dir: /data\n%s\n}\n", name, NATSPort, NATSMonitorPort, config.JetStream)
 		if len(routes) > 1 {
 			// Advertised addresses would go stale, and the test could not reach them.
-			text += fmt.Sprintf("cluster { name: test, port: 6222, no_advertise: true, routes: [%s] }\n", strings.Join(routes, ", "))
+			text += fmt.Sprintf("cluster { name: test, port: 6222, no_advertise: true, %s, routes: [%s] }\n", pings, strings.Join(routes, ", "))
 		}
 		server, err := n.Run(ctx, Spec{
 			Name: name, Image: images.NATS, Args: []string{"--config", FilesDir + "/nats.conf"},
