@@ -33,11 +33,16 @@ type cluster struct {
 	hadBulkChange bool
 }
 
-func startCluster(b *testing.B) *cluster {
+func needLinux(b *testing.B) {
 	b.Helper()
 	if testing.Short() || runtime.GOOS != "linux" {
 		b.Skip("needs real servers, which -short leaves out, and Linux's /proc")
 	}
+}
+
+func startCluster(b *testing.B) *cluster {
+	b.Helper()
+	needLinux(b)
 	plane, err := kube.Start(b.Context(), "--audit-log-path=", "--audit-policy-file=")
 	must(b, err)
 	must(b, plane.InstallUsualCRDs(b.Context()))

@@ -9,8 +9,10 @@ import (
 	"github.com/labelsync/labelsync/integration/harness"
 )
 
+const defaultSize = 5000
+
 var (
-	size     = flag.Int("nodes", 5000, "Nodes in the large cluster; every other size is in proportion")
+	size     = flag.Int("nodes", defaultSize, "Nodes in the large cluster; every other size is in proportion")
 	profiles = flag.String("profiles", "", "an absolute `folder` for CPU and heap profiles of the bulk change")
 )
 

@@ -134,15 +134,9 @@ func (r *run) awaitIdle() { r.awaitBacklog(0) }
 // awaitBacklog returns once the backlog is no larger, and the watcher has all but stopped using CPU.
 func (r *run) awaitBacklog(nodes int) {
 	r.b.Helper()
-	const window, idleUse = 500 * time.Millisecond, 10 * time.Millisecond
-	for began := time.Now(); time.Since(began) < patience; {
-		before := cpuTime(r.b, r.watcher.Process)
-		time.Sleep(window)
-		if cpuTime(r.b, r.watcher.Process)-before <= idleUse && int(r.metric(r.watcher, "labelsync_backlog")) <= nodes {
-			return
-		}
+	if !cameToRest(r.b, r.watcher, func() bool { return int(r.metric(r.watcher, "labelsync_backlog")) <= nodes }) {
+		r.b.Fatalf("the watcher never came to rest; its log ends:\n%s", r.watcher.Tail(8))
 	}
-	r.b.Fatalf("the watcher never came to rest; its log ends:\n%s", r.watcher.Tail(8))
 }
 
 // timeWrites returns the time from the start of cause until so many writes have landed.

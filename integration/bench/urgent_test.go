@@ -129,9 +129,12 @@ func (s sender) release(node string) error {
 	return s.post(api.ClaimReleaseType, fmt.Sprintf(`{"name":%q}`, node))
 }
 
+func newEvent(eventType, data string) string {
+	return fmt.Sprintf(`{"specversion":"1.0","id":%q,"source":"/bench","type":%q,"data":%s}`, rand.Text(), eventType, data)
+}
+
 func (s sender) post(eventType, data string) error {
-	event := fmt.Sprintf(`{"specversion":"1.0","id":%q,"source":"/bench","type":%q,"data":%s}`, rand.Text(), eventType, data)
-	request, err := http.NewRequestWithContext(s.b.Context(), http.MethodPost, s.url, strings.NewReader(event))
+	request, err := http.NewRequestWithContext(s.b.Context(), http.MethodPost, s.url, strings.NewReader(newEvent(eventType, data)))
 	if err != nil {
 		return err
 	}

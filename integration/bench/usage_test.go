@@ -11,23 +11,30 @@ import (
 	"github.com/labelsync/labelsync/integration/harness/process"
 )
 
+// running is a child process, or one in a container.
+type running interface{ PID() int }
+
+type pid int
+
+func (p pid) PID() int { return int(p) }
+
 type mebibytes float64
 
 func (m mebibytes) String() string { return fmt.Sprintf("%.1f MiB", float64(m)) }
 
 // peakMemory is the most that the process has had resident, the pages of its binary included.
-func peakMemory(b *testing.B, p *process.Process) mebibytes {
+func peakMemory(b *testing.B, p running) mebibytes {
 	b.Helper()
 	return memoryFigure(b, p, "VmHWM")
 }
 
 // binaryMemory is the part of the resident memory that the kernel can drop and read again.
-func binaryMemory(b *testing.B, p *process.Process) mebibytes {
+func binaryMemory(b *testing.B, p running) mebibytes {
 	b.Helper()
 	return memoryFigure(b, p, "RssFile")
 }
 
-func memoryFigure(b *testing.B, p *process.Process, name string) mebibytes {
+func memoryFigure(b *testing.B, p running, name string) mebibytes {
 	b.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	must(b, err)
@@ -38,7 +45,7 @@ func memoryFigure(b *testing.B, p *process.Process, name string) mebibytes {
 	return mebibytes(kibibytes / 1024)
 }
 
-func cpuTime(b *testing.B, p *process.Process) (total time.Duration) {
+func cpuTime(b *testing.B, p running) (total time.Duration) {
 	b.Helper()
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
 	must(b, err)
@@ -51,6 +58,20 @@ func cpuTime(b *testing.B, p *process.Process) (total time.Duration) {
 		total += time.Duration(ticks) * tick
 	}
 	return total
+}
+
+// cameToRest waits until the process has all but stopped using CPU, and done holds.
+func cameToRest(b *testing.B, p running, done func() bool) bool {
+	b.Helper()
+	const window, idleUse = 500 * time.Millisecond, 10 * time.Millisecond
+	for began := time.Now(); time.Since(began) < patience; {
+		before := cpuTime(b, p)
+		time.Sleep(window)
+		if cpuTime(b, p)-before <= idleUse && done() {
+			return true
+		}
+	}
+	return false
 }
 
 // meterCPU returns a function that says what each process has spent on each of so many Nodes.
