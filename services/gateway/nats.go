@@ -54,7 +54,11 @@ func (g *gateway) settle(ctx context.Context, message jetstream.Msg) error {
 		g.report.refused(from, err)
 		// What a standby kept would land when it takes over, long after it was sent.
 		if refused := refusal.Of(err); !refused.Temporary() || refused.Lasting && stored.NumDelivered >= lastingAttempts || errors.Is(err, service.ErrStandby) {
-			err = g.report.audit(ctx, refusedEvent(name, event, refused))
+			share := unknownSender
+			if from != nil {
+				share = name
+			}
+			err = g.report.audit(ctx, share, refusedEvent(name, event, refused))
 		}
 	}
 	// An acknowledgement that is lost brings the message back, as a duplicate.

@@ -39,13 +39,16 @@ type reporter struct {
 	// recent is for status.
 	recent feed.Refusals
 
-	auditHealth              *ops.Condition
-	strangers, outages       *rate.Limiter
-	refusals, failedExamples rations
+	auditHealth                       *ops.Condition
+	strangers, outages                *rate.Limiter
+	refusals, failedExamples, audited rations
 }
 
 // rations has a limiter for each sender, so that one's flood hides nothing of another's.
 type rations struct {
+	limit rate.Limit
+	burst int
+
 	mu       sync.Mutex
 	bySender map[string]*rate.Limiter
 }
@@ -57,7 +60,7 @@ func (r *rations) of(sender string) *rate.Limiter {
 		r.bySender = map[string]*rate.Limiter{}
 	}
 	if r.bySender[sender] == nil {
-		r.bySender[sender] = rate.NewLimiter(2, 200)
+		r.bySender[sender] = rate.NewLimiter(r.limit, r.burst)
 	}
 	return r.bySender[sender]
 }
@@ -74,6 +77,8 @@ func newReporter(runtime *service.Runtime) *reporter {
 		}),
 		auditHealth: ops.NewCondition(runtime.Log, "writing refusals to the audit stream"),
 		strangers:   rate.NewLimiter(0.1, 20), outages: rate.NewLimiter(0.1, 20),
+		refusals: rations{limit: 2, burst: 200}, failedExamples: rations{limit: 2, burst: 200},
+		audited: rations{limit: rate.Every(time.Minute), burst: 1000},
 	}
 }
 
@@ -132,7 +137,7 @@ func (r *reporter) accepted(ctx context.Context, name string, done outcome) {
 		r.log.Warn("an EventRule failed on an event", "sender", name, "rule", failed.rule,
 			"source", refusal.Printable(failed.event.Source), "id", refusal.Printable(failed.event.ID), "error", failed.why.Error())
 		// The log has it, and the rest of the event is stored.
-		_ = r.audit(ctx, api.EventRefused{Sender: name, Event: &failed.event, Rule: failed.rule, Problem: failed.why.Problem()})
+		_ = r.audit(ctx, name, api.EventRefused{Sender: name, Event: &failed.event, Rule: failed.rule, Problem: failed.why.Problem()})
 	}
 }
 
@@ -140,10 +145,14 @@ func (r *reporter) accepted(ctx context.Context, name string, done outcome) {
 func (r *reporter) tryAudit(ctx context.Context, refused api.EventRefused) {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	_ = r.audit(ctx, refused)
+	_ = r.audit(ctx, refused.Sender, refused)
 }
 
-func (r *reporter) audit(ctx context.Context, refused api.EventRefused) error {
+// audit drops a refusal past the sender's share, or a flood would push the Nodes' history out of the stream.
+func (r *reporter) audit(ctx context.Context, share string, refused api.EventRefused) error {
+	if !r.audited.of(share).Allow() {
+		return nil
+	}
 	e := r.stream.NewEvent(api.EventRefusedType, refused.Sender)
 	err := e.SetData(event.ApplicationJSON, refused)
 	if err == nil {
