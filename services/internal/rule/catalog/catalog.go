@@ -45,10 +45,39 @@ type Options struct {
 	OnChange, OnStatus func()
 }
 
+// lister reads the objects of one CRD.
+type lister interface {
+	// list fails unless the result is complete and current, and get finds nothing then.
+	list() ([]*object, error)
+	get(name string) (*object, bool)
+	// liveCRD asks the API server.
+	liveCRD(context.Context) (*kube.CRD, error)
+}
+
+type cacheLister struct{ cache *kube.CustomCache[*object] }
+
+func (l cacheLister) list() ([]*object, error) {
+	cache, err := l.cache.Current()
+	if err != nil {
+		return nil, err
+	}
+	return cache.List(), nil
+}
+
+func (l cacheLister) get(name string) (*object, bool) {
+	cache, err := l.cache.Current()
+	if err != nil {
+		return nil, false
+	}
+	return cache.Get("", name)
+}
+
+func (l cacheLister) liveCRD(ctx context.Context) (*kube.CRD, error) { return l.cache.CRD.GetLive(ctx) }
+
 // Catalog keeps a Snapshot current.
 type Catalog struct {
 	options  Options
-	cache    *kube.CustomCache[*object]
+	objects  lister
 	wake     chan struct{}
 	snapshot atomic.Pointer[Snapshot]
 
@@ -66,10 +95,8 @@ type Catalog struct {
 
 // New prepares a catalog. run fills it, and blocks until ctx ends.
 func New(options Options) (c *Catalog, run func(context.Context)) {
-	c = &Catalog{options: options, wake: make(chan struct{}, 1), keeping: map[types.UID]bool{}}
-	c.snapshot.Store(&Snapshot{Family: options.Family, Incomplete: kube.NotSyncedError{What: options.Family.Plural}})
-	var runCache func(context.Context)
-	c.cache, runCache = kube.NewCustomCache(options.Client, kube.CustomOptions[*object]{
+	c = newCatalog(options)
+	cache, runCache := kube.NewCustomCache(options.Client, kube.CustomOptions[*object]{
 		What: options.Family.Plural, Resource: options.Family.Resource.GroupResource(), Trim: c.trim,
 		Versions: func(*kube.CRD) []string { return []string{options.Family.Resource.Version} },
 		OnChange: func(_, _ *object, _ bool) {
@@ -78,10 +105,17 @@ func New(options Options) (c *Catalog, run func(context.Context)) {
 		},
 		OnHealth: c.poke,
 	})
+	c.objects = cacheLister{cache}
 	return c, func(ctx context.Context) {
 		go runCache(ctx)
 		c.follow(ctx)
 	}
+}
+
+func newCatalog(options Options) *Catalog {
+	c := &Catalog{options: options, wake: make(chan struct{}, 1), keeping: map[types.UID]bool{}}
+	c.snapshot.Store(&Snapshot{Family: options.Family, Incomplete: kube.NotSyncedError{What: options.Family.Plural}})
+	return c
 }
 
 // Snapshot returns the latest one.
@@ -89,11 +123,7 @@ func (c *Catalog) Snapshot() *Snapshot { return c.snapshot.Load() }
 
 // Status returns the status that the API server has for the entry's object, unless that has changed since.
 func (c *Catalog) Status(entry Entry) (status v1alpha1.Status, current bool) {
-	cache, err := c.cache.Current()
-	if err != nil {
-		return status, false
-	}
-	o, found := cache.Get("", entry.ID.Name)
+	o, found := c.objects.get(entry.ID.Name)
 	if !found || o.UID != entry.UID || o.Generation != entry.Generation || o.instance != c.options.Instance {
 		return status, false
 	}
@@ -142,11 +172,11 @@ func (c *Catalog) read(ctx context.Context, last *Snapshot) (next *Snapshot, unc
 		}
 	}
 
-	cache, err := c.cache.Current()
+	objects, err := c.objects.list()
 	next.Incomplete, next.Read = err, last.Read || err == nil || errors.Is(err, kube.ErrCRDAbsent)
 	c.wasAbsent = c.wasAbsent || errors.Is(err, kube.ErrCRDAbsent) || errors.Is(err, kube.ErrCRDDeleted)
 	if err == nil {
-		c.list(cache, next, missing)
+		c.list(objects, next, missing)
 		if len(missing) > 0 || last.Incomplete != nil {
 			next.Incomplete = c.confirm(ctx)
 		}
@@ -163,8 +193,8 @@ func (c *Catalog) read(ctx context.Context, last *Snapshot) (next *Snapshot, unc
 }
 
 // list moves the objects that are still there from missing to next.
-func (c *Catalog) list(cache *kube.Cache[*object], next *Snapshot, missing map[string]Entry) {
-	for _, o := range cache.List() {
+func (c *Catalog) list(objects []*object, next *Snapshot, missing map[string]Entry) {
+	for _, o := range objects {
 		if _, replaced := c.options.Overlay[o.Name]; replaced || o.instance != c.options.Instance {
 			continue
 		}
@@ -182,7 +212,7 @@ func (c *Catalog) list(cache *kube.Cache[*object], next *Snapshot, missing map[s
 func (c *Catalog) confirm(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	crd, err := c.cache.CRD.GetLive(ctx)
+	crd, err := c.objects.liveCRD(ctx)
 	if err != nil {
 		return err
 	}
