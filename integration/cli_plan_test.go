@@ -82,7 +82,7 @@ func TestPlanForetellsWhatThenHappens(t *testing.T) {
 	cli.pipe(2, damped, "plan", "-f", "-").shows("add cordon rule/damped 31")
 	loop := ruleYAML("doer", `nodeSelector: {matchExpressions: [{key: example.com/y, operator: DoesNotExist}]}, labels: {example.com/x: ""}`) +
 		ruleYAML("undoer", `nodeSelector: {matchExpressions: [{key: example.com/x, operator: Exists}]}, labels: {example.com/y: ""}`)
-	cli.pipe(0, loop, "plan", "-f", "-").shows("31 Nodes would still be changing")
+	cli.pipe(1, loop, "plan", "-f", "-").shows("31 Nodes would still be changing")
 	everywhere := printedJSON[planned](cli.pipe(2, ruleYAML("drain", drainSpec+", budget: {evict: unlimited}"), "plan", "-f", "-", "-o", "json"))
 	if got := fmt.Sprint(everywhere.Evictions); got != "[{worker 0 true} {web 0 false} {patient 90 false} {on-a-held-node 0 false}]" {
 		t.Errorf("without a budget, the evictions are %s", got)

@@ -233,6 +233,7 @@ spec:
                 type: string
               dryRun:
                 description: DryRun freezes the rule, and reports what it would change.
+                  Deleting it still follows deletionPolicy.
                 type: boolean
               labels:
                 additionalProperties:
@@ -343,7 +344,7 @@ spec:
                 type: integer
               suspend:
                 description: 'Suspend freezes the rule: it adds, restores and removes
-                  nothing.'
+                  nothing. Deleting it still follows deletionPolicy.'
                 type: boolean
               taints:
                 description: Taints are added to those that the Node has.

@@ -67,6 +67,8 @@ func publicChanges(changes []plan.Change) []api.EntryChange {
 type changeGroup struct {
 	api.EntryChange
 	Nodes []string `json:"nodes"`
+
+	evicts bool
 }
 
 // changeGroups folds the changes of many Nodes.
@@ -80,7 +82,7 @@ func (g changeGroups) add(node string, changes []plan.Change) {
 		public := audit.EntryChange(change)
 		id, _ := json.Marshal(public)
 		if g[string(id)] == nil {
-			g[string(id)] = &changeGroup{EntryChange: public}
+			g[string(id)] = &changeGroup{EntryChange: public, evicts: change.Key.Evicts()}
 		}
 		g[string(id)].Nodes = append(g[string(id)].Nodes, node)
 	}
@@ -109,7 +111,7 @@ func (g changeGroups) sorted() []changeGroup {
 	}
 	slices.SortFunc(groups, func(a, b changeGroup) int {
 		return cmp.Or(
-			cmp.Compare(weight(a.Kind, a.Effect), weight(b.Kind, b.Effect)), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect),
+			trueFirst(a.evicts, b.evicts), cmp.Compare(weight(a.Kind, a.Effect), weight(b.Kind, b.Effect)), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect),
 			cmp.Compare(len(b.Nodes), len(a.Nodes)), cmp.Compare(a.Nodes[0], b.Nodes[0]),
 		)
 	})

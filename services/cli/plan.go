@@ -29,6 +29,7 @@ type planAnswer struct {
 	Reports   []reportView  `json:"reports"`
 	Warnings  []string      `json:"warnings"`
 	Caveats   []string      `json:"caveats"`
+	Errors    []ruleError   `json:"errors"`
 }
 
 func planCommand(s *session) *cobra.Command {
@@ -38,7 +39,8 @@ func planCommand(s *session) *cobra.Command {
 		Short: "Show what would change, and write nothing",
 		Long: `Show what labelsync would change now, or after the NodeRules and NodeGates in the files
 were applied. It writes nothing, and needs no installation.
-Exit status: 0 if no value would change, 2 if one would, 1 on an error.`,
+Exit status: 0 if no value would change, 2 if one would, 1 on an error. It is an error
+if a rule in the files fails on a Node, or never settles.`,
 		Example: `  labelsync plan
   labelsync plan -f gpu.yaml -f rules/
   kustomize build . | labelsync plan -f - -o json`,
@@ -53,7 +55,7 @@ Exit status: 0 if no value would change, 2 if one would, 1 on an error.`,
 		if err == nil {
 			err = s.show(answer, func() { s.printPlan(answer) })
 		}
-		if err = cmp.Or(err, s.out.Err()); err == nil && answer.Changing > 0 {
+		if err = cmp.Or(err, s.out.Err(), joinRuleErrors(answer.Errors)); err == nil && answer.Changing > 0 {
 			return errChangesPlanned
 		}
 		return err
@@ -72,23 +74,26 @@ func (s *session) plan(ctx context.Context, files *ruleFiles) (planAnswer, error
 	for _, node := range v.cluster.Nodes().List() {
 		names = append(names, node.Name)
 	}
-	outlooks, unsettled, err := v.foretell(ctx, names)
+	simulated, err := v.simulate(ctx, names)
 	if err != nil {
 		return planAnswer{}, err
 	}
+	outlooks := simulated.outlooks
 	if err := unreadableRules(outlooks); err != nil {
 		return planAnswer{}, err
 	}
+	ruleErrors, faults := findFaults(files, simulated, v.cluster.Problems())
 	answer := planAnswer{
+		Errors:   ruleErrors,
 		Instance: v.site.instance, Nodes: len(outlooks), Holds: holdViews(v.cluster.Ledger().Holds()),
 		Pauses:   pauseViews(v.site.state.Controls.Pauses, s.cluster),
 		Reports:  groupNotes(outlooks, v.site.writeReports(s.cluster)),
-		Warnings: slices.Concat(files.warnings, files.unread(v.site.instance, v.site.state.Installation.Fleet), v.cluster.Warnings(), unsettled),
+		Warnings: slices.Concat(files.warnings, files.unread(v.site.instance, v.site.state.Installation.Fleet), v.cluster.Warnings(), faults, outOfServiceWarnings(outlooks)),
 	}
 	groups := changeGroups{}
 	for _, o := range outlooks {
 		groups.add(o.in.Node.Name, o.result.Changes)
-		if len(o.result.Changes) > 0 {
+		if len(o.result.Changes) > 0 || simulated.unsettled[o.in.Node.Name] {
 			answer.Changing++
 		} else if o.result.RecordChanges {
 			answer.Recording++
@@ -144,7 +149,10 @@ func groupNotes(outlooks []outlook, fromWatcher []state.Report) []reportView {
 }
 
 func (s *session) printPlan(a planAnswer) {
-	if a.Changing == 0 {
+	if len(a.Errors) > 0 {
+		s.out.Linef(output.Bad, "%s in the files would not work.", output.Count(len(a.Errors), "rule"))
+	}
+	if a.Changing == 0 && len(a.Errors) == 0 {
 		s.out.Linef(output.Good, "No value would change on %s.", output.Count(a.Nodes, "Node"))
 	} else {
 		s.out.Linef(output.Heading, "%d of %s would change.", a.Changing, output.Count(a.Nodes, "Node"))

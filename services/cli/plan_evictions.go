@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 
 	"github.com/labelsync/labelsync/services/cli/output"
 )
@@ -32,21 +31,17 @@ type eviction struct {
 	AfterSeconds int64 `json:"afterSeconds"`
 	// Own marks a Pod of labelsync itself.
 	Own bool `json:"own,omitempty"`
+	// Forced means that the Pod is deleted, and its volumes detached, without waiting for the kubelet.
+	Forced bool `json:"forced,omitempty"`
 }
 
-// evictions lists the Pods that the planned NoExecute taints would evict, labelsync's own first.
+// evictions lists the Pods that the planned taints would evict, labelsync's own first.
 func (s *session) evictions(ctx context.Context, v *survey, outlooks []outlook) ([]eviction, error) {
-	taints := map[string][]corev1.Taint{}
+	nodes := map[string]evictingNode{}
 	var selectors []string
 	for _, o := range outlooks {
-		name := o.in.Node.Name
-		for _, change := range o.result.Changes {
-			if change.Key.Effect == corev1.TaintEffectNoExecute && !change.Action.Removes() {
-				taints[name] = append(taints[name], corev1.Taint{Key: change.Key.Name, Value: change.Value, Effect: change.Key.Effect})
-			}
-		}
-		if taints[name] != nil {
-			selectors = append(selectors, "spec.nodeName="+name)
+		if node := evictingNodeOf(o); node.force || len(node.taints) > 0 {
+			nodes[o.in.Node.Name], selectors = node, append(selectors, "spec.nodeName="+o.in.Node.Name)
 		}
 	}
 	if len(selectors) > fewNodes {
@@ -57,8 +52,9 @@ func (s *session) evictions(ctx context.Context, v *survey, outlooks []outlook) 
 	found := []eviction{}
 	for _, selector := range selectors {
 		err := v.server.eachPod(ctx, selector, func(pod *corev1.Pod) {
-			if after, evicted := evictedAfter(pod, taints[pod.Spec.NodeName]); evicted {
-				found = append(found, eviction{pod.Spec.NodeName, pod.Namespace, pod.Name, controllerOf(pod), after, v.site.owns(pod)})
+			node := nodes[pod.Spec.NodeName]
+			if after, evicted := node.evictsAfter(pod); evicted {
+				found = append(found, eviction{pod.Spec.NodeName, pod.Namespace, pod.Name, controllerOf(pod), after, v.site.owns(pod), node.force})
 			}
 		})
 		if err != nil {
@@ -86,28 +82,6 @@ func (a *apiServer) eachPod(ctx context.Context, fieldSelector string, visit fun
 	}
 }
 
-// evictedAfter goes by the first toleration that matches each taint, as Kubernetes does.
-func evictedAfter(pod *corev1.Pod, taints []corev1.Taint) (seconds int64, evicted bool) {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	if static || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return 0, false
-	}
-	var limits []int64
-	for _, taint := range taints {
-		i := slices.IndexFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, true) })
-		if i < 0 {
-			return 0, true
-		}
-		if limit := pod.Spec.Tolerations[i].TolerationSeconds; limit != nil {
-			limits = append(limits, max(*limit, 0))
-		}
-	}
-	if len(limits) == 0 {
-		return 0, false
-	}
-	return slices.Min(limits), true
-}
-
 func controllerOf(pod *corev1.Pod) string {
 	if owner := metav1.GetControllerOf(pod); owner != nil {
 		return owner.Kind + "/" + owner.Name
@@ -124,12 +98,19 @@ func (s *session) printEvictions(evictions []eviction) {
 	if len(evictions) == 0 {
 		return
 	}
-	s.section("NoExecute would evict")
+	heading := "NoExecute would evict"
+	if slices.ContainsFunc(evictions, func(e eviction) bool { return e.Forced }) {
+		heading = "NoExecute and out-of-service would evict"
+	}
+	s.section(heading)
 	table := indented("NODE", "POD", "WHEN", "CONTROLLER", "")
 	for _, e := range evictions[:min(len(evictions), podsShown)] {
 		style, when, remark := output.Plain, "at once", ""
 		if e.AfterSeconds > 0 {
 			when = fmt.Sprintf("after %ds", e.AfterSeconds)
+		}
+		if e.Forced {
+			style, when = output.Bad, when+", by force"
 		}
 		if e.Own {
 			style, remark = output.Bad, "labelsync's own"

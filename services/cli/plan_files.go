@@ -15,6 +15,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/cli/manifest"
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/rule"
 	"github.com/labelsync/labelsync/services/internal/settings"
 )
@@ -59,6 +60,9 @@ func (f *ruleFiles) read(stdin io.Reader) error {
 			names = append(names, manifest.PathName(path))
 		}
 		return fmt.Errorf("there is no NodeRule or NodeGate in %s", strings.Join(names, ", "))
+	}
+	if f.recursive && len(f.paths) == 0 {
+		f.warnings = append(f.warnings, "--recursive does nothing without -f, so no file was read")
 	}
 	var counts []string
 	for _, kind := range slices.Sorted(maps.Keys(skipped)) {
@@ -113,6 +117,18 @@ func addObject[T any, P interface {
 	}
 	f.places[id], *list = object.Place, append(*list, decoded)
 	return errors.Join(problems...)
+}
+
+// placeOf says where the files have the source, or is empty.
+func (f *ruleFiles) placeOf(id plan.SourceID) string {
+	switch id.Kind {
+	case plan.Rule:
+		return f.places["NodeRule/"+id.Name]
+	case plan.NodeGate:
+		return f.places["NodeGate/"+id.Name]
+	default:
+		return ""
+	}
 }
 
 func instanceOf(meta metav1.ObjectMeta) string {

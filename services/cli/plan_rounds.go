@@ -2,42 +2,61 @@ package cli
 
 import (
 	"context"
-	"fmt"
+	"maps"
 	"slices"
 
-	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// Rules that feed each other need a write for each link of the chain.
-const maxRounds = 8
+const (
+	// maxChanges is how often one entry may change before its Node counts as never settling.
+	// A chain of rules, however long, changes each entry once.
+	maxChanges = 8
+	// loopChanges tells the entries of a loop from those that were set, and then corrected.
+	loopChanges = 3
+)
 
-// foretell plans the Nodes, supposes the plans written, and plans again until
-// nothing changes. Each outlook has the net change from the Node as it is now.
-func (v *survey) foretell(ctx context.Context, names []string) (outlooks []outlook, warnings []string, err error) {
-	if outlooks, err = v.look(ctx, names); err != nil {
-		return nil, nil, err
+// simulation is what becomes of the Nodes, write after write.
+type simulation struct {
+	// outlooks have the net change from each Node as it is now.
+	outlooks []outlook
+	// changes has, by Node and entry, the source of each change.
+	changes map[string]map[plan.Key][]plan.SourceID
+	// unsettled has the Nodes that would go on changing.
+	unsettled map[string]bool
+}
+
+// simulate plans the Nodes, supposes the plans written, and plans again until each Node has settled or never will.
+func (v *survey) simulate(ctx context.Context, names []string) (*simulation, error) {
+	latest, err := v.look(ctx, names)
+	if err != nil {
+		return nil, err
 	}
-	byName := make(map[string]*outlook, len(outlooks))
-	for i := range outlooks {
-		byName[outlooks[i].in.Node.Name] = &outlooks[i]
+	s := &simulation{outlooks: slices.Clone(latest), changes: map[string]map[plan.Key][]plan.SourceID{}, unsettled: map[string]bool{}}
+	byName := make(map[string]*outlook, len(latest))
+	for i := range s.outlooks {
+		byName[s.outlooks[i].in.Node.Name] = &s.outlooks[i]
 	}
-	latest := slices.Clone(outlooks)
-	for round := 1; ; round++ {
-		written, freesRoom := v.supposeWritten(latest)
-		if len(written) == 0 {
-			return outlooks, nil, nil
-		}
-		if round == maxRounds {
-			return outlooks, []string{fmt.Sprintf("%s would still be changing after %d writes, as sources undo each other: %s",
-				output.Count(len(written), "Node"), maxRounds, someNames(written))}, nil
+	for {
+		var due []string
+		freesRoom := false
+		for _, o := range latest {
+			v.cluster.Planned(o.in, o.result)
+			if !o.result.Empty() {
+				s.countChanges(o)
+				v.cluster.Suppose(o.result.After(o.in))
+				due, freesRoom = append(due, o.in.Node.Name), freesRoom || len(o.in.Prior.Sources) > 0
+			}
 		}
 		if freesRoom {
-			written = append(written, heldNodes(outlooks)...)
+			due = append(due, heldNodes(s.outlooks)...)
 		}
-		slices.Sort(written)
-		if latest, err = v.look(ctx, slices.Compact(written)); err != nil {
-			return nil, nil, err
+		if due = slices.DeleteFunc(due, func(name string) bool { return s.unsettled[name] }); len(due) == 0 {
+			return s, nil
+		}
+		slices.Sort(due)
+		if latest, err = v.look(ctx, slices.Compact(due)); err != nil {
+			return nil, err
 		}
 		for _, next := range latest {
 			byName[next.in.Node.Name].follow(next.result)
@@ -45,14 +64,37 @@ func (v *survey) foretell(ctx context.Context, names []string) (outlooks []outlo
 	}
 }
 
-func (v *survey) supposeWritten(outlooks []outlook) (written []string, freesRoom bool) {
-	for _, o := range outlooks {
-		if !o.result.Empty() {
-			v.cluster.Suppose(o.result.After(o.in))
-			written, freesRoom = append(written, o.in.Node.Name), freesRoom || len(o.in.Prior.Sources) > 0
+func (s *simulation) countChanges(o outlook) {
+	name, changes := o.in.Node.Name, o.result.Changes
+	if len(changes) == 0 {
+		changes = []plan.Change{{Entry: plan.Entry{Key: plan.RecordKey(o.in.Instance)}}}
+	}
+	if s.changes[name] == nil {
+		s.changes[name] = map[plan.Key][]plan.SourceID{}
+	}
+	for _, change := range changes {
+		s.changes[name][change.Key] = append(s.changes[name][change.Key], change.Source)
+		if len(s.changes[name][change.Key]) >= maxChanges {
+			s.unsettled[name] = true
 		}
 	}
-	return written, freesRoom
+}
+
+func (s *simulation) unsettledNodes() []string { return slices.Sorted(maps.Keys(s.unsettled)) }
+
+// loops has, for each source whose entries never settle, its Nodes in order.
+func (s *simulation) loops() map[plan.SourceID][]string {
+	loops := map[plan.SourceID][]string{}
+	for _, name := range s.unsettledNodes() {
+		for _, sources := range s.changes[name] {
+			for _, id := range sources[min(loopChanges-1, len(sources)):] {
+				if nodes := loops[id]; id != (plan.SourceID{}) && (len(nodes) == 0 || nodes[len(nodes)-1] != name) {
+					loops[id] = append(nodes, name)
+				}
+			}
+		}
+	}
+	return loops
 }
 
 func heldNodes(outlooks []outlook) (names []string) {

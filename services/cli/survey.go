@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/health"
 	"github.com/labelsync/labelsync/services/internal/inputs"
 	"github.com/labelsync/labelsync/services/internal/machine"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -179,6 +180,6 @@ func (i *installation) writeReports(cluster string) []state.Report {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(summary.Reports), func(report state.Report) bool {
-		return report.Reason != plan.ReasonWriteFailed && report.Reason != plan.ReasonRefused && report.Reason != plan.ReasonFight
+		return !health.OnlyWatcherKnows(report.Reason)
 	})
 }

@@ -109,10 +109,10 @@ type NodeRuleSpec struct {
 	// Budget caps how many Nodes the rule may taint or cordon at once.
 	// +optional
 	Budget api.Budget `json:"budget,omitzero"`
-	// Suspend freezes the rule: it adds, restores and removes nothing.
+	// Suspend freezes the rule: it adds, restores and removes nothing. Deleting it still follows deletionPolicy.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
-	// DryRun freezes the rule, and reports what it would change.
+	// DryRun freezes the rule, and reports what it would change. Deleting it still follows deletionPolicy.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 }

@@ -5,22 +5,20 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/rule/judge"
 	"github.com/labelsync/labelsync/services/internal/rule/status"
-	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-// A deleted Node is remembered this long, in case its machine registers again.
+// A deleted Node's latest Jobs are remembered this long, in case its machine registers again.
 const rememberDeparted = 24 * time.Hour
 
 // nodeState is what is kept for one Node name.
 type nodeState struct {
 	uid types.UID
-	// namedSince is when the machine took the name, and formerSince is that of the Node before.
-	namedSince, formerSince time.Time
 	// clocks and evaluated need no lock: calls for one Node never overlap.
 	clocks    judge.Clocks
 	evaluated standing
@@ -53,22 +51,15 @@ func (s *standing) judged(i int, outcome judge.Outcome) {
 	}
 }
 
-func (p *provider) stateOf(subject source.Subject) *nodeState {
+func (p *provider) stateOf(node *corev1.Node) *nodeState {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	node := subject.Node
 	state := p.nodes[node.Name]
 	if state == nil || state.uid != node.UID {
-		next := &nodeState{uid: node.UID}
-		if state != nil {
-			next.formerSince = state.namedSince
-		}
-		state, p.nodes[node.Name] = next, next
+		state = &nodeState{uid: node.UID}
+		p.nodes[node.Name] = state
 	}
-	state.goneAt, state.namedSince = time.Time{}, node.CreationTimestamp.Time
-	if subject.Reregistered {
-		state.namedSince = state.formerSince
-	}
+	state.goneAt = time.Time{}
 	return state
 }
 
@@ -84,6 +75,11 @@ func (p *provider) Planned(in plan.Input, result plan.Plan) {
 	for _, note := range result.Notes {
 		if i, listed := next.view.index[note.Source]; listed {
 			next.marks[i] |= status.MarkFor(note.Reason)
+		}
+	}
+	for _, recorded := range result.Record.Sources {
+		if i, listed := next.view.index[recorded.SourceID]; listed && slices.ContainsFunc(recorded.Entries, func(e plan.RecordedEntry) bool { return e.Owned }) {
+			next.marks[i] |= status.Owning
 		}
 	}
 	after := in.Node
@@ -112,7 +108,7 @@ func (p *provider) Gone(node string) {
 	defer p.mu.Unlock()
 	// The Node that took the name may have been evaluated already.
 	if state := p.nodes[node]; state != nil && (!replaced || successor.UID != state.uid) {
-		p.nodes[node] = &nodeState{uid: state.uid, namedSince: state.namedSince, formerSince: state.formerSince, goneAt: now}
+		p.nodes[node] = &nodeState{uid: state.uid, goneAt: now}
 		p.kind.status.Touch()
 	}
 	if now.Sub(p.sweptAt) < time.Hour {

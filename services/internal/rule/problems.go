@@ -13,13 +13,6 @@ import (
 	"github.com/labelsync/labelsync/services/internal/rule/status"
 )
 
-// The reasons of the problems that one rule or gate can have.
-const (
-	ReasonInvalidSource    plan.Reason = "InvalidSource"
-	ReasonSuspended        plan.Reason = "Suspended"
-	ReasonEvaluationFailed plan.Reason = "EvaluationFailed"
-)
-
 // A first read that has had no answer for this long is no longer just a start.
 const firstReadPatience = 30 * time.Second
 
@@ -46,13 +39,13 @@ func (p *provider) Problems() (problems []health.Problem) {
 			continue // its kind's problem covers it
 		// The mistake may be in the clusterSelector, and must show somewhere.
 		case len(entry.Errors) > 0 && (v.here[i] || !p.kind.selectsACluster(entry)):
-			problem.Reason, problem.Message = ReasonInvalidSource, entry.Broken().Error()
+			problem.Reason, problem.Message = health.ReasonInvalidSource, entry.Broken().Error()
 			problem.Next = "it changes nothing until you correct it: " + edit
 		case entry.Suspend && v.here[i]:
-			problem.Reason, problem.Message = ReasonSuspended, "it changes nothing while spec.suspend is set"
+			problem.Reason, problem.Message = health.ReasonSuspended, "it changes nothing while spec.suspend is set"
 			problem.Next = "to resume it, unset spec.suspend: " + edit
 		case failure != nil:
-			problem.Reason, problem.Message = ReasonEvaluationFailed, "it cannot be evaluated "+failure.Failure()
+			problem.Reason, problem.Message = health.ReasonEvaluationFailed, "it cannot be evaluated "+failure.Failure()
 			problem.Next = "correct or guard the expression with: " + edit + "; if something cannot be read, run: labelsync doctor"
 		default:
 			continue

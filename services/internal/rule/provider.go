@@ -2,7 +2,6 @@ package rule
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -42,8 +41,8 @@ func (p *provider) Settled() bool {
 }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	v, state := p.currentView(), p.stateOf(subject)
-	trial := &judge.Trial{Subject: subject, Findings: findings, Evidence: v.watches, NamedSince: state.namedSince, Clocks: state.clocks}
+	v, state := p.currentView(), p.stateOf(subject.Node)
+	trial := &judge.Trial{Subject: subject, Findings: findings, Evidence: v.watches, Clocks: state.clocks}
 	result := newStanding(v)
 	for i, entry := range v.entries {
 		if v.here[i] && trial.Selects(entry.Rule) {
@@ -66,23 +65,6 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 		}
 	}
 	state.clocks, state.evaluated = trial.Close(), result
-}
-
-// Warnings implements source.Adviser. Those of overlaid objects are the caller's to give.
-func (p *provider) Warnings() (warnings []string) {
-	v := p.currentView()
-	for i, entry := range v.entries {
-		if entry.Overlaid() || !v.here[i] {
-			continue
-		}
-		if len(entry.Errors) > 0 {
-			warnings = append(warnings, fmt.Sprintf("%s: %v", entry.ID, entry.Broken()))
-		}
-		for _, warning := range entry.Warnings {
-			warnings = append(warnings, fmt.Sprintf("%s: %s", entry.ID, warning))
-		}
-	}
-	return warnings
 }
 
 // NewlySelects implements source.Selective.

@@ -91,7 +91,7 @@ func (s *story) after(d time.Duration, tainted bool) {
 	s.t.Helper()
 	s.now, s.found = s.now.Add(d), source.Findings{Machine: s.machine}
 	prior := plan.ReadRecord(s.node, "i", "")
-	trial := &Trial{Subject: source.Subject{Node: s.node, Record: prior.Record, Now: s.now}, Findings: &s.found, Evidence: s, Clocks: s.clocks, NamedSince: s.namedSince}
+	trial := &Trial{Subject: source.Subject{Node: s.node, Record: prior.Record, Now: s.now, NamedSince: s.namedSince}, Findings: &s.found, Evidence: s, Clocks: s.clocks}
 	switch recorded, isRecorded := prior.Source(s.rule.ID); {
 	case s.deleted && isRecorded:
 		trial.Deleted(recorded, nil)
@@ -119,8 +119,8 @@ func (s *story) after(d time.Duration, tainted bool) {
 
 func (s *story) wantRecheck(in time.Duration) {
 	s.t.Helper()
-	if got := s.found.NextRecheck().Sub(s.now); got != in {
-		s.t.Errorf("the recheck is in %s, want %s", got, in)
+	if got := s.found.Rechecks[s.rule.ID].Sub(s.now); got != in {
+		s.t.Errorf("the rule's recheck is in %s, want %s", got, in)
 	}
 }
 

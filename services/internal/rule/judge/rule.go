@@ -38,6 +38,10 @@ func (h *hearing) want(s *plan.Source, entry spec.Entry) {
 		if err == nil {
 			want.Value, err = entry.From.Text(vars)
 		}
+		// The plan checks every other value, but passes over those of a dry run.
+		if err == nil && h.rule.DryRun {
+			err = plan.CheckEntry(h.rule.ID.Kind, want.Entry)
+		}
 		if err != nil {
 			want.Mode, want.Reason = plan.Invalid, err.Error()
 			h.fail(at(entry.Key.String(), err))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/labelsync/labelsync/services/internal/expr"
 	"github.com/labelsync/labelsync/services/internal/kube"
@@ -29,8 +28,6 @@ type Trial struct {
 	source.Subject
 	Findings *source.Findings
 	Evidence Evidence
-	// NamedSince is when this machine took the Node's name. Older Pods and Jobs were another's.
-	NamedSince time.Time
 	// Clocks are those that the Node's last trial ended with.
 	Clocks Clocks
 	// Undamped takes every `for` as served, to show what a rule will do once it has waited.

@@ -50,15 +50,20 @@ NodeRule | cannot read node.status.images | nodeSelector: {}, when: [{anyOf: [{e
 func TestWarnings(t *testing.T) {
 	const taint, protected = ", taints: [{key: t, effect: NoSchedule}]", ", labels: {a.node-restriction.kubernetes.io/p: x}"
 	for spec, want := range map[string]string{
-		"nodeSelector: {matchLabels: {pool: a}}, labels: {b: c}":                          "",
-		"nodeSelector: {matchLabels: {node-role.kubernetes.io/gpu: ''}}" + taint:          "",
-		"nodeSelector: {}, when: [{expression: \"node.metadata.name == 'a'\"}]" + taint:   "",
-		"nodeSelector: {matchLabels: {topology.kubernetes.io/zone: a}}" + protected:       "gives the protected label a.node-restriction.kubernetes.io/p on inputs that a kubelet can write: label topology.kubernetes.io/zone",
-		"nodeSelector: {}, when: [{anyOf: [{condition: {type: A}}]}]" + taint:             "lifts taint t:NoSchedule on inputs that a kubelet can write: condition A",
-		"nodeSelector: {}, labelsFrom: {node-restriction.kubernetes.io/k: node.status.x}": "can write: node.status.x",
-		"nodeSelector: {matchExpressions: [{key: b, operator: Exists}]}, labels: {b: c}":  "label b feeds its own nodeSelector",
-		"nodeSelector: {}, labelsFrom: {b: \"node.metadata.labels['b'] + 'x'\"}":          "label b feeds its own expressions",
-		"nodeSelector: {}, when: [{podReady: {selector: {}}}], labels: {b: c}":            "name a namespace",
+		"nodeSelector: {matchLabels: {pool: a}}, labels: {b: c}":                                                          "",
+		"nodeSelector: {matchLabels: {node-role.kubernetes.io/gpu: ''}}" + taint:                                          "",
+		"nodeSelector: {}, when: [{expression: \"node.metadata.name == 'a'\"}]" + taint:                                   "",
+		"nodeSelector: {matchLabels: {topology.kubernetes.io/zone: a}}" + protected:                                       "gives the protected label a.node-restriction.kubernetes.io/p on inputs that a kubelet can write: label topology.kubernetes.io/zone",
+		"nodeSelector: {}, when: [{anyOf: [{condition: {type: A}}]}]" + taint:                                             "lifts taint t:NoSchedule on inputs that a kubelet can write: condition A",
+		"nodeSelector: {}, labelsFrom: {node-restriction.kubernetes.io/k: node.status.x}":                                 "can write: node.status.x",
+		"nodeSelector: {matchExpressions: [{key: b, operator: Exists}]}, labels: {b: c}":                                  "label b feeds its own nodeSelector",
+		"nodeSelector: {}, labelsFrom: {b: \"node.metadata.labels['b'] + 'x'\"}":                                          "label b feeds its own expressions",
+		"nodeSelector: {}, when: [{podReady: {selector: {}}}], labels: {b: c}":                                            "name a namespace",
+		"nodeSelector: {}, taints: [{key: node.kubernetes.io/out-of-service, effect: PreferNoSchedule}]":                  "force-delete Pods",
+		"nodeSelector: {}, labelsFrom: {a: node.metdata.name}":                                                            "it reads node.metdata, which no Node has",
+		"nodeSelector: {}, labelsFrom: {a: node.name}":                                                                    "it reads node.name, which",
+		"nodeSelector: {}, labelsFrom: {a: \"node.status.?nodeInfo.kernel.orValue('')\"}":                                 "it reads node.status.nodeInfo.kernel, which",
+		"nodeSelector: {}, labelsFrom: {a: node.kind + node.status.capacity.cpu + node.spec.configSource.configMap.name}": "",
 		"nodeSelector: {}": "names no label",
 	} {
 		rule := compileYAML(t, "NodeRule", spec)

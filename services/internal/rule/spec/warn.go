@@ -16,7 +16,16 @@ func (r *Rule) warnings() []string {
 	if stake, inputs := r.stake(), r.kubeletInputs(); stake != "" && len(inputs) > 0 {
 		warnings = append(warnings, fmt.Sprintf("it %s on inputs that a kubelet can write: %s", stake, strings.Join(inputs, ", ")))
 	}
+	for _, read := range r.reads() {
+		path := unknownField(read)
+		if warning := fmt.Sprintf("it reads %s, which no Node has", strings.Join(path, ".")); path != nil && !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
 	for _, entry := range r.Entries {
+		if entry.Key.Kind == plan.Taint && entry.Key.Name == corev1.TaintNodeOutOfService {
+			warnings = append(warnings, fmt.Sprintf("its %s makes Kubernetes force-delete Pods and detach their volumes, whatever the effect: set it only on a machine that is powered off", entry.Key))
+		}
 		if entry.Key.Kind == plan.Label && slices.Contains(r.selectedLabels(), entry.Key.Name) {
 			warnings = append(warnings, fmt.Sprintf("its %s feeds its own nodeSelector, so it may never let go of a Node", entry.Key))
 		}

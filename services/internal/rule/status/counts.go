@@ -15,13 +15,15 @@ import (
 // Marks say how one rule stands on one Node.
 type Marks uint8
 
-// The marks, one for each count in a status.
+// The marks.
 const (
 	Matched Marks = 1 << iota
 	Waiting
 	Held
 	Conflicting
 	Failing
+	// Owning means that the Node has entries which the rule's deletion would release. No status shows it.
+	Owning
 )
 
 // MarkFor returns the mark that a note earns its source, if any.
@@ -40,7 +42,7 @@ func MarkFor(reason plan.Reason) Marks {
 
 // Counts sum up one rule.
 type Counts struct {
-	matched, waiting, held, conflicting, failing int32
+	matched, waiting, held, conflicting, failing, owning int32
 	// failure is that of the first Node by name, so that the text is stable.
 	failedNode, failure string
 }
@@ -53,7 +55,14 @@ func (c *Counts) Add(marks Marks) {
 	c.held += one(Held)
 	c.conflicting += one(Conflicting)
 	c.failing += one(Failing)
+	c.owning += one(Owning)
 }
+
+// Matched is how many Nodes have that mark.
+func (c *Counts) Matched() int { return int(c.matched) }
+
+// Owning is how many Nodes have that mark.
+func (c *Counts) Owning() int { return int(c.owning) }
 
 // Fail notes why the rule could not be evaluated on a Node.
 func (c *Counts) Fail(node, failure string) {
@@ -83,7 +92,7 @@ func statusOf(entry catalog.Entry, counts *Counts, current v1alpha1.Status) v1al
 	case len(entry.Errors) > 0:
 		ready.Reason, ready.Message = v1alpha1.ReasonInvalid, entry.Fault()
 	case entry.Suspend:
-		ready.Reason, ready.Message = v1alpha1.ReasonSuspended, "nothing changes while spec.suspend is set"
+		ready.Reason, ready.Message = v1alpha1.ReasonSuspended, "nothing changes while spec.suspend is set; deleting it still releases its entries"
 	case counts.failure != "":
 		ready.Reason, ready.Message = v1alpha1.ReasonEvaluationFailed, counts.Failure()
 	case entry.DryRun:
