@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelsync/labelsync/pkg/api"
+	"github.com/labelsync/labelsync/services/internal/bus"
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claimstore"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -33,9 +34,25 @@ type claimRun struct {
 	sender  string
 	wait    bool
 	timeout time.Duration
+	command *cobra.Command
+	// warnings are those that were printed, for the JSON answer.
+	warnings []string
+}
+
+func (r *claimRun) warn(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+	r.warnf(format, args...)
+}
+
+func (r *claimRun) connect(ctx context.Context) (*bus.Conn, error) {
+	if r.command.Flags().Changed("timeout") && !r.wait {
+		r.warn("--timeout does nothing without --wait")
+	}
+	return r.nats(ctx)
 }
 
 func (r *claimRun) addClaimFlags(command *cobra.Command, name, senderHelp, waitHelp string) {
+	r.command, r.warnings = command, []string{}
 	command.Flags().StringVar(&r.sender, "sender", name, senderHelp)
 	command.Flags().BoolVar(&r.wait, "wait", false, waitHelp)
 	command.Flags().DurationVar(&r.timeout, "timeout", time.Minute, "how long --wait waits")
@@ -46,7 +63,7 @@ func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (*claim
 	if err := sender.CheckName(r.sender); err != nil {
 		return nil, fmt.Errorf("--sender: %w", err)
 	}
-	conn, err := r.nats(ctx)
+	conn, err := r.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +92,9 @@ func (r *claimRun) apply(ctx context.Context, store *claimstore.Store, event cla
 	}
 	if results[0].Stale > 0 {
 		return fmt.Errorf("a claim stays as it is, because its last event is later than NATS's time, %s: try again, and check the gateways' clocks", now.UTC().Format(time.RFC3339))
+	}
+	if site := r.found; site != nil && site.lease != nil && site.watcher == "" {
+		r.warn("no watcher is running, so no Node changes for now")
 	}
 	return nil
 }

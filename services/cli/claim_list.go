@@ -16,6 +16,11 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
+type claimListAnswer struct {
+	api.ClaimList
+	Warnings []string `json:"warnings"`
+}
+
 func claimListCommand(s *session) *cobra.Command {
 	r := &claimRun{session: s}
 	command := &cobra.Command{Use: "list", Args: arguments(0, 0), Short: "List the live claims, each with its state", RunE: s.run(r.list)}
@@ -24,7 +29,7 @@ func claimListCommand(s *session) *cobra.Command {
 }
 
 func (r *claimRun) list(ctx context.Context, _ []string) error {
-	conn, err := r.nats(ctx)
+	conn, err := r.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,12 +43,34 @@ func (r *claimRun) list(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return r.show(api.ClaimList{Claims: statuses}, func() {
+	if r.wait && slices.ContainsFunc(statuses, func(s api.ClaimStatus) bool { return s.State == api.ClaimPending }) {
+		r.warn("a claim is still pending after %s", r.timeout)
+	}
+	if len(statuses) == 0 && (r.sender != "" || r.cluster != "") {
+		// Only a hint, so a failure to read the rest is none of the command.
+		if others, _ := claimstore.NewReader(conn).List(ctx, claimstore.Query{}); len(others) > 0 {
+			r.warn("no claim matches --sender and --cluster; the claims are of %s", claimOwners(others))
+		}
+	}
+	return r.show(claimListAnswer{api.ClaimList{Claims: statuses}, r.warnings}, func() {
 		if len(statuses) == 0 {
 			r.out.Linef(output.Plain, "No claims.")
 		}
 		r.out.Table(claimTable(statuses, time.Now()))
 	})
+}
+
+// claimOwners takes claims in order of sender and cluster.
+func claimOwners(statuses []api.ClaimStatus) string {
+	var owners []string
+	for _, status := range statuses {
+		owner := "sender/" + status.Sender
+		if status.Cluster != "" {
+			owner += " in " + status.Cluster
+		}
+		owners = append(owners, owner)
+	}
+	return someNames(slices.Compact(owners))
 }
 
 func claimTable(statuses []api.ClaimStatus, now time.Time) *output.Table {

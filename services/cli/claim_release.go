@@ -20,6 +20,13 @@ type claimRelease struct {
 	all bool
 }
 
+type claimReleaseAnswer struct {
+	api.ClaimList
+	// Unknown has the names under which the sender had no live claim in NATS.
+	Unknown  []string `json:"unknown"`
+	Warnings []string `json:"warnings"`
+}
+
 func claimReleaseCommand(s *session) *cobra.Command {
 	r := &claimRelease{claimRun: claimRun{session: s}}
 	command := &cobra.Command{
@@ -58,8 +65,10 @@ func (r *claimRelease) release(ctx context.Context, names []string) error {
 	if err := r.apply(ctx, store, event); err != nil {
 		return err
 	}
-	released, deadline := api.ClaimList{Claims: []api.ClaimStatus{}}, time.Now().Add(r.timeout)
-	for _, release := range r.chosen(event, live) {
+	releases, unknown := r.chosen(event, live)
+	released := claimReleaseAnswer{ClaimList: api.ClaimList{Claims: []api.ClaimStatus{}}, Unknown: unknown, Warnings: r.warnings}
+	deadline := time.Now().Add(r.timeout)
+	for _, release := range releases {
 		r.cluster = release.Cluster
 		status, err := r.follow(ctx, store, release.Name, deadline)
 		if err != nil {
@@ -69,7 +78,9 @@ func (r *claimRelease) release(ctx context.Context, names []string) error {
 	}
 	return cmp.Or(r.show(released, func() {
 		for _, status := range released.Claims {
-			r.out.Linef(output.Plain, "claim %s of sender/%s is released", status.Name, r.sender)
+			if !slices.Contains(unknown, status.Name) {
+				r.out.Linef(output.Plain, "claim %s of sender/%s is released", status.Name, r.sender)
+			}
 		}
 		if len(released.Claims) == 0 {
 			r.out.Linef(output.Plain, "sender/%s has no stored claims; any that only Nodes remember are ended, and not waited for", r.sender)
@@ -78,25 +89,34 @@ func (r *claimRelease) release(ctx context.Context, names []string) error {
 }
 
 // chosen lists what the event released, and warns of names that may be slips.
-func (r *claimRelease) chosen(event claim.Event, live []api.ClaimStatus) []api.ClaimRelease {
-	var releases []api.ClaimRelease
+func (r *claimRelease) chosen(event claim.Event, live []api.ClaimStatus) (releases []api.ClaimRelease, unknown []string) {
+	var names []string
 	for _, status := range live {
-		if r.all && status.Sender == r.sender {
+		if status.Sender != r.sender {
+			continue
+		}
+		if names = append(names, status.Name); r.all {
 			releases = append(releases, api.ClaimRelease{Name: status.Name, Cluster: status.Cluster})
 		}
 	}
+	if r.all && len(releases) == 0 && len(live) > 0 {
+		r.warn("sender/%s has no stored claims; the claims are of %s", r.sender, claimOwners(live))
+	}
+	unknown = []string{}
 	for _, release := range event.Releases {
 		releases = append(releases, release.ClaimRelease)
 		named := slices.DeleteFunc(slices.Clone(live), func(s api.ClaimStatus) bool { return s.Name != release.Name })
 		switch {
 		case slices.ContainsFunc(named, func(s api.ClaimStatus) bool { return s.Sender == r.sender && s.Cluster == r.cluster }):
+			continue
 		case len(named) > 0 && named[0].Sender != r.sender:
-			r.warnf("sender/%s has no stored claim %s, but sender/%s has: add --sender %[3]s", r.sender, release.Name, named[0].Sender)
+			r.warn("sender/%s has no stored claim %s, but sender/%s has: add --sender %[3]s", r.sender, release.Name, named[0].Sender)
 		case len(named) > 0:
-			r.warnf("the claim %s is for a cluster: add --cluster %s", release.Name, named[0].Cluster)
+			r.warn("the claim %s is for a cluster: add --cluster %s", release.Name, named[0].Cluster)
 		default:
-			r.warnf("sender/%s has no stored claim %s; the release still ends one that only a Node remembers", r.sender, release.Name)
+			r.warn("sender/%s has no stored claim %s, so this ends only one that a Node may remember; its claims are: %s", r.sender, release.Name, cmp.Or(someNames(names), "none"))
 		}
+		unknown = append(unknown, release.Name)
 	}
-	return releases
+	return releases, unknown
 }

@@ -13,12 +13,21 @@ import (
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/claimstore"
 )
 
 type claimSet struct {
 	claimRun
 	claim                       api.Claim
 	labels, annotations, taints []string
+}
+
+type claimSetAnswer struct {
+	api.ClaimStatus
+	// Replaced is the live claim that had the name.
+	Replaced *api.Claim  `json:"replaced,omitempty"`
+	Losing   []claimLoss `json:"losing"`
+	Warnings []string    `json:"warnings"`
 }
 
 func claimSetCommand(s *session) *cobra.Command {
@@ -55,20 +64,52 @@ func (r *claimSet) set(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := r.apply(ctx, store, claim.Event{Sets: []claim.Set{{Claim: r.claim}}}); err != nil {
+	answer, err := r.replace(ctx, store)
+	if err != nil {
 		return err
 	}
+	r.warnIfUnmatched(ctx)
 	status, err := r.follow(ctx, store, r.claim.Name, time.Now().Add(r.timeout))
 	if err != nil {
 		return err
 	}
-	return cmp.Or(r.show(status, func() {
+	answer.ClaimStatus, answer.Warnings = status, r.warnings
+	return cmp.Or(r.show(answer, func() {
 		if status.State == api.ClaimApplied {
 			r.out.Linef(output.Good, "claim %s of sender/%s is applied on %s", status.Name, r.sender, output.Count(status.Nodes, "Node"))
 		} else if !r.wait {
 			r.out.Linef(output.Plain, "claim %s of sender/%s is stored; follow it with: %s", status.Name, r.sender, r.next("claim", "list"))
 		}
 	}), r.outcome(status))
+}
+
+// replace stores the claim, and says at once what that takes away.
+func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer claimSetAnswer, err error) {
+	former, err := store.Get(ctx, claimstore.Query{Sender: r.sender, Cluster: r.cluster}, r.claim.Name)
+	var unknown error
+	switch {
+	case errors.Is(err, claimstore.ErrNotFound):
+	case err != nil:
+		r.warn("it is unknown whether this replaces a claim: %s", firstLine(err))
+	default:
+		if answer.Replaced = &former.Claim; mayTakeAway(former.Claim, r.claim) {
+			answer.Losing, unknown = r.losses(ctx, former.Claim)
+		}
+	}
+	if err := r.apply(ctx, store, claim.Event{Sets: []claim.Set{{Claim: r.claim}}}); err != nil {
+		return answer, err
+	}
+	if unknown != nil {
+		r.warn("the former claim %s wanted %s for %s; which Nodes lose that is unknown: %s",
+			former.Name, output.Shorten(claimWants(former.Claim), valueShown), targetText(former.Node), firstLine(unknown))
+	}
+	if !former.Expires.IsZero() && r.claim.TTL == "" {
+		r.warn("the former claim %s was to end at %s; without --ttl this one never does", former.Name, output.Moment(former.Expires, time.Now()))
+	}
+	if answer.Losing = append([]claimLoss{}, answer.Losing...); !r.wantsJSON() {
+		r.printLosses(answer.Losing)
+	}
+	return answer, nil
 }
 
 func (r *claimSet) complete(name string) (err error) {

@@ -33,13 +33,17 @@ type override struct {
 	cordon, end                 bool
 	length                      time.Duration
 	reason                      string
+	// warnings are those that were printed, for the JSON answer.
+	warnings []string
 }
 
 type overrideAnswer struct {
-	Node    string            `json:"node"`
-	Changes []api.EntryChange `json:"changes"`
-	Started []overrideView    `json:"started"`
-	Ended   []overrideView    `json:"ended"`
+	Node     string            `json:"node"`
+	Changes  []api.EntryChange `json:"changes"`
+	Started  []overrideView    `json:"started"`
+	Ended    []overrideView    `json:"ended"`
+	Absent   []absentEntry     `json:"absent"`
+	Warnings []string          `json:"warnings"`
 }
 
 func overrideCommand(s *session) *cobra.Command {
@@ -117,7 +121,17 @@ func (o *override) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	answer := overrideAnswer{Node: name, Changes: publicChanges(written.Plan.Changes), Started: overrideViews(in.StartOverrides), Ended: overrideViews(ending(in))}
+	absent := absentEntries(in)
+	for _, entry := range absent {
+		o.warn(entry.warning(name))
+	}
+	if o.end && len(ending(in)) == 0 {
+		o.warn(name + " has no override, so none was ended")
+	}
+	answer := overrideAnswer{
+		Node: name, Changes: publicChanges(written.Plan.Changes), Started: overrideViews(in.StartOverrides), Ended: overrideViews(ending(in)),
+		Absent: absent, Warnings: append([]string{}, o.warnings...),
+	}
 	if err := o.show(answer, func() { o.print(in, written.Plan) }); err != nil {
 		return err
 	}
@@ -127,6 +141,14 @@ func (o *override) run(ctx context.Context, args []string) error {
 		refusals = append(refusals, fmt.Errorf("%s is still on the Node, as the API server refused: %s", key, written.Refused[key]))
 	}
 	return errors.Join(refusals...)
+}
+
+// warn says each thing once, though a lost race has the Node read again.
+func (o *override) warn(text string) {
+	if !slices.Contains(o.warnings, text) {
+		o.warnings = append(o.warnings, text)
+		o.warnf("%s", text)
+	}
 }
 
 func checkReason(reason string) error {
@@ -183,9 +205,9 @@ func (o *override) read(ctx context.Context, server *apiServer, found *installat
 		case in.Prior.Trust == plan.Lost && found.watcher != "" && time.Since(started) < recordRepairTime:
 			continue
 		case in.Prior.Trust == plan.Lost:
-			o.warnf("the record on %s does not match its seal, so a new one is started; what labelsync had set there now counts as set by hand", name)
+			o.warn(fmt.Sprintf("the record on %s does not match its seal, so a new one is started; what labelsync had set there now counts as set by hand", name))
 		case (o.namedInstance() == "" || found.lease == nil) && len(others) > 0 && !slices.Contains(others, found.instance):
-			o.warnf("this override binds only the installation %s, and %s is managed by %s; see --instance", found.instance, name, strings.Join(others, ", "))
+			o.warn(fmt.Sprintf("this override binds only the installation %s, and %s is managed by %s; see --instance", found.instance, name, strings.Join(others, ", ")))
 		}
 		return in, nil
 	}
@@ -200,7 +222,7 @@ func (o *override) addRequest(in *plan.Input, keys []plan.Key, by string) error 
 	for _, key := range keys {
 		in.StartOverrides = append(in.StartOverrides, plan.Override{Key: key, Since: since, Until: until, Reason: strings.ToValidUTF8(o.reason, "?"), By: by})
 	}
-	if len(plan.Compute(*in).RecordText) > plan.MaxRecordBytes {
+	if !plan.Compute(*in).Fits(*in) {
 		return fmt.Errorf("the record on %s has no room for this override: shorten --reason, or end another override", in.Node.Name)
 	}
 	return nil
@@ -239,10 +261,6 @@ func (o *override) print(in plan.Input, result plan.Plan) {
 		o.out.Linef(output.Good, "Took %s off %s. %s", planEntryText(plan.Entry{Key: change.Key, Value: *change.Previous}), name, origin)
 	}
 	for _, started := range in.StartOverrides {
-		if !slices.ContainsFunc(result.Decisions, func(d plan.Decision) bool { return started.Key.Covers(d.Key) }) &&
-			!slices.ContainsFunc(result.Changes, func(c plan.Change) bool { return started.Key.Covers(c.Key) }) {
-			o.out.Linef(output.Warning, "Nothing was taken off for %s. If that is a typo, look with: %s", started.Key, o.next("explain", name))
-		}
 		o.out.Linef(output.Plain, "No source can put %s on %s until %s.", started.Key, name, output.Moment(started.Until, in.Now))
 	}
 	for _, ended := range ending(in) {
@@ -250,8 +268,6 @@ func (o *override) print(in plan.Input, result plan.Plan) {
 	}
 	if !o.end {
 		o.out.Linef(output.Faint, "To end it sooner: %s", o.next("override", name, "--end"))
-	} else if len(ending(in)) == 0 {
-		o.out.Linef(output.Plain, "%s has no override.", name)
 	}
 }
 
