@@ -20,6 +20,7 @@ type CSINode struct {
 
 func trimCSINode(raw *storagev1.CSINode) *CSINode {
 	trimmed := &CSINode{ObjectMeta: kube.Identity(raw)}
+	trimmed.CreationTimestamp = raw.CreationTimestamp
 	for _, driver := range raw.Spec.Drivers {
 		trimmed.Drivers = append(trimmed.Drivers, driver.Name)
 	}

@@ -93,8 +93,7 @@ func (h *hearing) test(test spec.Test) verdict {
 		return verdict{holds: h.memo.Job != nil, err: h.jobErr}
 	case spec.CSIDriver:
 		found, err := h.Evidence.CSINode(h.Node.Name)
-		ours := found != nil && (found.Owner == "" || found.Owner == h.Node.UID || h.Reregistered)
-		return verdict{holds: ours && slices.Contains(found.Drivers, string(test)), err: err}
+		return verdict{holds: found != nil && h.owns(found) && slices.Contains(found.Drivers, string(test)), err: err}
 	case spec.Expression:
 		vars, err := h.varsFor(test.Program)
 		if err != nil {
@@ -113,6 +112,11 @@ func (h *hearing) condition(test spec.Condition) verdict {
 		}
 	}
 	return verdict{holds: test.Status == corev1.ConditionUnknown}
+}
+
+// owns rules out the CSINode of an earlier machine of this name, however often this one has registered since.
+func (h *hearing) owns(csiNode *evidence.CSINode) bool {
+	return csiNode.Owner == "" || csiNode.Owner == h.Node.UID || h.Reregistered && !csiNode.CreationTimestamp.Time.Before(h.NamedSince)
 }
 
 // runsHere rules out a Pod whose status was written by an earlier machine of this name.
