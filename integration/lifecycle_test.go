@@ -81,7 +81,9 @@ func TestServicesWaitForNATSAndTheAPIServer(t *testing.T) {
 	env.WaitNode("n", inTier("1"), is.Ungated())
 	for _, service := range services {
 		service.WaitReady()
-		checkLoggedOnce(t, service, "does not work yet", env.NATS.Servers[0].Address)
+		// On a slow machine the outage lasts long enough for a changed text to be logged too.
+		_, cause, _ := strings.Cut(service.WaitLog("does not work yet", env.NATS.Servers[0].Address), `"level"`)
+		checkLoggedOnce(t, service, cause)
 		if lines := service.LogLines(`"level":"ERROR"`); len(lines) > 0 {
 			t.Errorf("%s took its start for a fault: %q", service.Name, lines)
 		}

@@ -44,7 +44,7 @@ type Condition struct {
 	graceEnds time.Time
 	// failingSince and failedAt are the first and the latest of a run of failures.
 	failingSince, failedAt time.Time
-	// waiting means that a failure within the grace period has been logged.
+	// waiting means that the failure in logged was within the grace period.
 	waiting  bool
 	logged   string
 	loggedAt time.Time
@@ -70,7 +70,7 @@ func (c *Condition) Set(err error) {
 	now := time.Now()
 	c.err = err
 	if err == nil {
-		if c.logged != "" || c.waiting {
+		if c.logged != "" {
 			c.log.Info(c.what + " works again")
 		}
 		c.logged, c.waiting, c.graceEnds, c.failingSince = "", false, time.Time{}, time.Time{}
@@ -87,15 +87,17 @@ func (c *Condition) Set(err error) {
 }
 
 func (c *Condition) logFailure(now time.Time) {
-	switch cause := c.err.Error(); {
-	case now.Before(c.graceEnds):
-		if !c.waiting {
-			c.waiting = true
-			c.log.Info(c.what+" does not work yet; waiting", "cause", cause)
-			time.AfterFunc(c.graceEnds.Sub(now), c.endGrace)
-		}
-	case c.logged == "" || c.logged != cause && now.Sub(c.loggedAt) > relogAfter:
-		c.logged, c.loggedAt = cause, now
+	cause, waiting := c.err.Error(), now.Before(c.graceEnds)
+	if c.logged != "" && waiting == c.waiting && (c.logged == cause || now.Sub(c.loggedAt) <= relogAfter) {
+		return
+	}
+	if waiting && !c.waiting {
+		time.AfterFunc(c.graceEnds.Sub(now), c.endGrace)
+	}
+	c.logged, c.loggedAt, c.waiting = cause, now, waiting
+	if waiting {
+		c.log.Info(c.what+" does not work yet; waiting", "cause", cause)
+	} else {
 		c.log.Error(c.what+" failed; retrying", "error", cause)
 	}
 }
