@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/gateway/intake"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
+	"github.com/labelsync/labelsync/services/gateway/share"
 	"github.com/labelsync/labelsync/services/internal/sender"
 )
 
@@ -90,7 +90,7 @@ const maxDiscardedBytes = 64 << 20
 // discardRest lets a client finish sending. Many read no answer before that, and would see only a broken connection.
 func discardRest(r *http.Request) {
 	if r.Header.Get("Expect") == "" && r.ContentLength <= maxDiscardedBytes {
-		_, _ = io.CopyN(io.Discard, r.Body, maxDiscardedBytes)
+		share.Discard(r, maxDiscardedBytes)
 	}
 }
 

@@ -19,7 +19,7 @@ const (
 	// bytesPerRequest is a request's connection and goroutine.
 	bytesPerRequest = 64 << 10
 	bytesPerHeader  = 100
-	// http2Buffer is how much of its bodies a connection may send ahead.
+	// http2Buffer is what a request is charged for the bodies that its connection may send ahead.
 	http2Buffer = 256 << 10
 	// bytesPerBodyByte is what the densest JSON takes once it is decoded.
 	bytesPerBodyByte = 64

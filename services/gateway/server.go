@@ -24,7 +24,8 @@ const (
 	// idleTimeout is above that of load balancers, which would otherwise reuse a closed connection.
 	idleTimeout    = 11 * time.Minute
 	maxHeaderBytes = 64 << 10
-	maxStreams     = 100
+	// An HTTP/2 connection's window is that of all its streams, so that one that waits for a share blocks no other.
+	maxStreams, streamWindow = 16, 64 << 10
 	// drainTimeout is under the 30 s that Kubernetes waits after SIGTERM.
 	drainTimeout = 25 * time.Second
 
@@ -49,7 +50,8 @@ func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener) error {
 		WriteTimeout: bodyTimeout + maxWait + longestStore,
 		ConnContext:  share.ConnContext, ConnState: share.ConnState,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: http2Buffer, MaxReceiveBufferPerStream: http2Buffer,
+			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10,
+			MaxReceiveBufferPerConnection: maxStreams * streamWindow, MaxReceiveBufferPerStream: streamWindow,
 		},
 		// Port scans and failed handshakes would fill the log.
 		ErrorLog: slog.NewLogLogger(g.log.Handler(), slog.LevelDebug),

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -44,6 +45,8 @@ type conn struct {
 	place    *list.Element
 	bytes    int
 	requests int
+	// discards counts the requests whose bodies are being read and dropped.
+	discards int
 	closed   bool
 }
 
@@ -94,7 +97,7 @@ func (c *conn) renew() {
 func (c *conn) Read(buffer []byte) (int, error) {
 	n, err := c.TCPConn.Read(buffer)
 	c.update(func() {
-		if c.place != nil {
+		if c.place != nil && c.discards == 0 {
 			more := min(n*bytesPerHeaderByte, maxConnBytes-c.bytes)
 			c.bytes += more
 			c.listener.bytes += more
@@ -148,4 +151,13 @@ func KeepConn(ctx context.Context) (done func()) {
 	}
 	c.update(func() { c.requests++; c.remove() })
 	return func() { c.update(func() { c.requests--; c.renew() }) }
+}
+
+// Discard drops up to most bytes of the request's body. They take no memory, so they close no other connection.
+func Discard(r *http.Request, most int64) {
+	if c, is := r.Context().Value(connKey{}).(*conn); is {
+		c.update(func() { c.discards++ })
+		defer c.update(func() { c.discards-- })
+	}
+	_, _ = io.CopyN(io.Discard, r.Body, most)
 }

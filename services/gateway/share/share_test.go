@@ -64,13 +64,15 @@ func TestOldestConnectionThatServesNoSenderIsClosed(t *testing.T) {
 			defer KeepConn(r.Context())()
 			serving <- struct{}{}
 			<-finish
+		case "/refused":
+			Discard(r, 1<<20)
 		case "/waiting":
 			serving <- struct{}{}
 			<-r.Context().Done()
 			close(gaveUp)
 		}
 	})}
-	go func() { _ = server.Serve(NewListener(listener, 4*bytesPerConn)) }()
+	go func() { _ = server.Serve(NewListener(listener, 6*bytesPerConn)) }()
 	t.Cleanup(func() { _ = server.Close() })
 	send := func(text string) net.Conn {
 		conn, err := new(net.Dialer).DialContext(context.WithoutCancel(t.Context()), "tcp", listener.Addr().String())
@@ -91,6 +93,12 @@ func TestOldestConnectionThatServesNoSenderIsClosed(t *testing.T) {
 	<-serving
 	waiting := send("POST /waiting HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\n")
 	<-serving
+	checkAnswered(send("POST /refused HTTP/1.1\r\nHost: h\r\nContent-Length: 500000\r\n\r\n" + strings.Repeat("x", 500_000)))
+	select {
+	case <-gaveUp:
+		t.Fatal("a refused body has closed another connection")
+	default:
+	}
 	for range 10 {
 		send("")
 	}
