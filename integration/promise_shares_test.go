@@ -57,7 +57,7 @@ func TestHugeClaimsLeaveTheNodeWritable(t *testing.T) {
 	env.WaitNode("n", inTier("2"), is.NotTainted(ourTaint))
 
 	t.Log("a record of version 2 is written, read, restored and left behind")
-	applyNodeRule(env, "big", fmt.Sprintf(`{nodeSelector: {}, annotations: {example.com/a: %[1]s, example.com/b: %[1]s, example.com/c: %[1]s}}`, strings.Repeat("a", 4000)))
+	applyNodeRule(env, "big", fmt.Sprintf(`nodeSelector: {}, annotations: {example.com/a: %[1]s, example.com/b: %[1]s, example.com/c: %[1]s}`, strings.Repeat("a", 4000)))
 	big := env.WaitNode("n", is.Annotated("example.com/c", strings.Repeat("a", 4000)))
 	if seal := big.Labels[sealLabel]; !strings.HasPrefix(seal, "v2-") {
 		t.Errorf("the seal is %s", seal)
