@@ -137,3 +137,18 @@ func TestAGateWaitsForARuleThatSelectsOnAMachineLabel(t *testing.T) {
 	env.WaitNode("n", is.Ungated())
 	env.CheckAlways(first, is.Either(is.Gated(), is.All(inTier("gold"), is.Tainted(ourTaint))))
 }
+
+func TestANodeIsStillJoiningWhileItsGateWaitsForASource(t *testing.T) {
+	t.Parallel()
+	env := harness.New(t)
+	applyNodeRule(env, "gold", "nodeSelector: {matchLabels: {"+tierLabel+": gold}}, budget: {fence: 0}, taints: [{key: example.com/dedicated, value: batch, effect: NoSchedule}]")
+	applyNodeRule(env, "tier", "nodeSelector: {matchLabels: {pool: a}}, labels: {"+tierLabel+": gold}")
+	applyNodeGate(env, "startup", "nodeSelector: {}, taint: {key: example.com/starting}")
+	env.StartSync()
+	env.Settle()
+	const starting = "example.com/starting:NoSchedule"
+	joined := nodeWithLabel("n", "pool", "a", starting)
+	env.Create(joined)
+	env.WaitNode("n", is.NotTainted(starting))
+	env.CheckAlways(joined, is.Either(is.Tainted(starting), is.Tainted(ourTaint)))
+}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,7 +100,7 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 	}
 	target := inputs.Target{
 		Name: name, Config: config, Labels: func() map[string]string { return t.roster.Object(name).Labels },
-		Replan: c.planning.add, Superseded: c.superseded, OnNodesHealth: c.reading.Set,
+		Replan: c.replan, Superseded: c.superseded, OnNodesHealth: c.reading.Set,
 	}
 	if !t.settings.DryRun {
 		target.Grants = grants
@@ -181,4 +182,20 @@ func (c *cluster) superseded(name string) bool {
 	state.mu.Lock()
 	defer state.mu.Unlock()
 	return !c.link.cleared.Load() || state.delivery.superseded()
+}
+
+// replan charges the plan that follows a write to the sources that asked for the write.
+func (c *cluster) replan(name string, by plan.SourceID, urgency source.Urgency) {
+	var askers []request
+	if state := c.state(name); state != nil && urgency == source.Resumed {
+		state.mu.Lock()
+		askers = slices.Clone(state.delivery.requests)
+		state.mu.Unlock()
+	}
+	if len(askers) == 0 {
+		askers = []request{{source: by}}
+	}
+	for _, asker := range askers {
+		c.planning.add(name, asker.source, urgency)
+	}
 }

@@ -180,7 +180,7 @@ func (d *delivery) doubt() bool {
 func (d *delivery) answer(outcome work.Outcome, now time.Time) bool {
 	last := d.sent
 	// The watch can show a write before its answer comes, which looks like a lost race.
-	if outcome.Result == work.Written {
+	if outcome.Result != work.Stale {
 		d.lostRaces = 0
 	}
 	if last == nil || last.id != outcome.EventID {
@@ -205,6 +205,10 @@ func (d *delivery) fail(cause string, refused map[plan.Key]string, now time.Time
 	delay -= rand.N(delay / 4) //nolint:gosec // spreads out Nodes that failed together
 	d.failures, d.failedFingerprint, d.retryAt = d.failures+1, d.sent.fingerprint, now.Add(delay)
 	d.failure, d.refused, d.sent = cause, refused, nil
+	// A plan with a refused entry is never empty, and later changes must not take these sources' turns.
+	if d.failures > earlyRetries {
+		d.requests = nil
+	}
 }
 
 func (d *delivery) failing() bool { return d.failures > 0 }

@@ -194,3 +194,21 @@ func TestAnAnswerThatOvertakesAPlanIsNoFight(t *testing.T) {
 		t.Errorf("one write led to the backoff %v and the notes %v, want neither", backoff, notes)
 	}
 }
+
+func TestALastingRefusalKeepsNeitherOldRequestsNorOldRaces(t *testing.T) {
+	s := deliveryStory{T: t, now: noon}
+	refusal := work.Outcome{EventID: "id", Result: work.Unchanged, Refused: map[plan.Key]string{plan.CordonKey(): "no"}}
+	s.plans("start", 7, true, publishInTurn)
+	for round := range 2 * maxLostRaces {
+		s.answer(refusal, s.now)
+		s.now = s.now.Add(longestRetry)
+		for _, version := range []string{"lost", "next"} {
+			s.next(revision{version + strconv.Itoa(round), 7, false}, nil, time.Time{}, true, s.now)
+			s.sending("id", s.now)
+		}
+	}
+	s.answer(refusal, s.now)
+	if s.plans("last", 8, false, publishInTurn); s.urgent() {
+		t.Error("a new change has taken over an old one's urgency")
+	}
+}

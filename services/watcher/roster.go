@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/labelsync/labelsync/services/internal/fleet"
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/work"
@@ -176,6 +177,9 @@ func (t *term) forget(ctx context.Context, name string, before time.Time) error 
 func (t *term) forgetPredecessor(ctx context.Context, c *cluster) error {
 	object := t.roster.Object(c.name)
 	return wait.PollUntilContextCancel(ctx, tidyEvery, true, func(ctx context.Context) (bool, error) {
+		if c.name != fleet.Local && t.inherited.Load() == nil {
+			return false, nil
+		}
 		if former := t.clusters.uid(c.name); former != "" && former != object.UID {
 			ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
 			defer cancel()

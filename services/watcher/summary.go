@@ -69,7 +69,7 @@ func (t *term) controlsSeen(before int64) int64 {
 }
 
 func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error {
-	now := time.Now()
+	unread, now := m.inherit(ctx), time.Now()
 	if now.Sub(m.refreshed) >= state.RefreshEvery {
 		m.refreshed = now
 	}
@@ -92,8 +92,8 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 	controls, _ := m.state.Controls()
 	m.metrics.setProblems(state.State{Installation: m.installation, Controls: controls, Summary: summary}.ProblemsByCluster(now))
 	summary.Fit()
-	if !m.elector.Holds() {
-		return nil
+	if unread != nil || !m.elector.Holds() {
+		return unread
 	}
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
 	defer cancel()

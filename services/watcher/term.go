@@ -22,11 +22,12 @@ import (
 // term is one stretch as the leader. It starts with empty caches, so nothing in them predates the Lease.
 type term struct {
 	*watcher
-	sources  *inputs.Sources
-	state    *state.Follower
-	roster   *fleet.Roster
-	crew     *fleet.Crew
-	clusters clusterSet
+	sources   *inputs.Sources
+	state     *state.Follower
+	roster    *fleet.Roster
+	crew      *fleet.Crew
+	clusters  clusterSet
+	inherited atomic.Pointer[state.Summary]
 
 	controlsMu     sync.Mutex
 	controlsHealth *ops.Condition
@@ -49,8 +50,10 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	t.sources, err = inputs.Start(ctx, inputs.Options{
 		Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Holds,
 		LastClaimPosition: func() (claim.Position, error) {
-			summary, err := t.lastSummary()
-			return summary.ClaimStore, err
+			if summary := t.inherited.Load(); summary != nil {
+				return summary.ClaimStore, nil
+			}
+			return claim.Position{}, kube.NotSyncedError{What: "the last leader's notes"}
 		},
 	})
 	if err != nil {
@@ -65,9 +68,7 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	go follow(ctx)
 	_ = wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return t.state.Settled(), nil })
 	t.controlsChanged()
-	for _, known := range t.state.Summary().Clusters {
-		t.clusters.setUID(known.Name, known.UID)
-	}
+	_ = t.inherit(ctx) // The monitor tries again, and reports it.
 
 	var running sync.WaitGroup
 	monitor := t.newMonitor()
@@ -80,10 +81,23 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	return nil
 }
 
-// lastSummary is the stored summary, or why it is unknown.
-func (t *term) lastSummary() (state.Summary, error) {
-	_, err := t.state.Controls()
-	return t.state.Summary(), err
+// inherit reads the last leader's summary once. Until then it must not be overwritten,
+// or a restore of NATS and a Cluster that was created again would go unnoticed.
+func (t *term) inherit(ctx context.Context) error {
+	if t.inherited.Load() != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
+	defer cancel()
+	summary, err := t.state.ReadSummary(ctx)
+	if err != nil {
+		return err
+	}
+	for _, known := range summary.Clusters {
+		t.clusters.setUID(known.Name, known.UID)
+	}
+	t.inherited.Store(&summary)
+	return nil
 }
 
 func (t *term) controlsChanged() {

@@ -79,19 +79,21 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 }
 
 // NewlySelects implements source.Selective.
-func (p *provider) NewlySelects(before, after *corev1.Node) (plan.SourceID, bool) {
+func (p *provider) NewlySelects(before, after *corev1.Node) (ids []plan.SourceID) {
 	now, was, is := time.Now(), newMatcher(before.Labels), newMatcher(after.Labels)
+senders:
 	for _, s := range p.kind.listSenders() {
 		index := s.snapshot()
 		for _, target := range targetsOf(p.cluster.Name, before) {
 			for next := range index.from(target, 0, func(next indexed) bool { return next.target == target }) {
 				if c := next.claim; is.selects(c) && !was.selects(c) && c.live(now) {
-					return c.ID.Source(), true
+					ids = append(ids, c.ID.Source())
+					continue senders
 				}
 			}
 		}
 	}
-	return plan.SourceID{}, false
+	return ids
 }
 
 // Planned implements source.Observer.

@@ -2,6 +2,7 @@ package claimstore
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -78,5 +79,9 @@ func (r *Reflector) Checkpoint(ctx context.Context, w Writer) error {
 	}
 	was, next := entry{key: checkpointKey, revision: h.checkpoint.revision}, checkpoint{h.restored}
 	r.mu.Unlock()
-	return rewrite(ctx, w, was, &next)
+	if err := swapValue(ctx, w, was, &next); !errors.Is(err, errRace) {
+		return err
+	}
+	// A purge takes the key and tells no reader. Without it the next read would look like a restore.
+	return rewrite(ctx, w, entry{key: checkpointKey}, &next)
 }

@@ -129,6 +129,34 @@ func TestStoreThatWentBackwardsIsNoticed(t *testing.T) {
 	}
 }
 
+func TestAPurgeUnderARunningLeaderIsNoRestore(t *testing.T) {
+	t.Parallel()
+	v := &volume{t: t, dir: t.TempDir()}
+	v.send(setting("before"))
+	v.lead(true)
+	v.serve(func(ctx context.Context, store *Store) {
+		last := v.kept
+		r := NewReflector(store, func() (claim.Position, error) { return last, nil })
+		go r.Run(ctx, make(snapshots, 2))
+		must(t, wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return r.Sync(ctx) == nil, nil }))
+		stream, err := store.conn.JetStream.Stream(ctx, "KV_test-claims")
+		must(t, err)
+		must(t, stream.Purge(ctx))
+		event := setting("after")
+		event.Arrived = time.Now()
+		_, err = store.Apply(ctx, event)
+		must(t, err)
+		must(t, r.Sync(ctx))
+		must(t, r.Checkpoint(ctx, Writer{Store: store}))
+		must(t, r.Sync(ctx))
+		v.kept, err = r.Position()
+		must(t, err)
+	})
+	if restored := v.lead(true).Restored; !restored.IsZero() {
+		t.Errorf("the store counts as restored at %v", restored)
+	}
+}
+
 //go:embed testdata/checkpoint-v1.json
 var checkpointV1 []byte
 

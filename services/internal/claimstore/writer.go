@@ -60,6 +60,13 @@ func Rewrite[K comparable, V any](ctx context.Context, w Writer, was Stored[K, V
 }
 
 func rewrite[V any](ctx context.Context, w Writer, was entry, value *V) error {
+	if err := swapValue(ctx, w, was, value); !errors.Is(err, errRace) {
+		return err
+	}
+	return nil
+}
+
+func swapValue[V any](ctx context.Context, w Writer, was entry, value *V) error {
 	data, err := encodeOrDelete(value)
 	if err != nil {
 		return err
@@ -67,9 +74,7 @@ func rewrite[V any](ctx context.Context, w Writer, was entry, value *V) error {
 	if w.deposed() {
 		return ErrNotLeading
 	}
-	if _, err = w.Store.claims.swap(ctx, was, data); errors.Is(err, errRace) {
-		return nil
-	}
+	_, err = w.Store.claims.swap(ctx, was, data)
 	return err
 }
 

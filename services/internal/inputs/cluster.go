@@ -3,6 +3,7 @@ package inputs
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -192,7 +193,7 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 	}
 	c.sources.controls.Load().applyPauses(&findings, c.name)
 	facts := budget.NodeFacts{
-		Joining:    !seen.joinedAt.IsZero() && c.history.firstPlan(seen.node),
+		Joining:    !seen.joinedAt.IsZero() && !seen.planned,
 		Superseded: c.superseded != nil && c.superseded(name),
 	}
 	// A Node with a newer record gets no write, so it needs no room.
@@ -202,6 +203,11 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 		Sources: findings.Sources, Gates: findings.Gates, GateHolds: findings.GateHolds,
 	}
 	c.holdGatesForKnockOn(&in)
+	// A gated Node is still joining while a source's entries may be missing from its plan.
+	gated := func(gate plan.Gate) bool { return !gate.DryRun && carries(in.Node, gate.Taint) }
+	if facts.Joining && (len(in.GateHolds) == 0 || !slices.ContainsFunc(in.Gates, gated)) {
+		c.history.markPlanned(seen.node)
+	}
 	return Gathered{
 		Input: in, Notes: findings.Notes, Rechecks: findings.Rechecks, Generation: seen.generation,
 		Undecided: undecided, Provisional: findings.Provisional,

@@ -80,17 +80,13 @@ func ownWrite(before, after *corev1.Node, instance string) bool {
 	return before != nil && after != nil && before.UID == after.UID && before.Labels[seal] != after.Labels[seal]
 }
 
-// firstPlan is true once for each Node object.
-func (h *history) firstPlan(node *corev1.Node) bool {
+func (h *history) markPlanned(node *corev1.Node) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	seen, found := h.nodes[node.Name]
-	if !found || seen.planned || seen.node.UID != node.UID {
-		return false
+	if seen, found := h.nodes[node.Name]; found && seen.node.UID == node.UID {
+		seen.planned = true
+		h.nodes[node.Name] = seen
 	}
-	seen.planned = true
-	h.nodes[node.Name] = seen
-	return true
 }
 
 // saw calls count, with the Node's record if that is new and trusted, before get can return this version.

@@ -22,7 +22,7 @@ func (c *Cluster) holdGatesForKnockOn(in *plan.Input) {
 	after := result.After(*in)
 	for _, provider := range c.providers {
 		if selective, picks := provider.(source.Selective); picks {
-			if id, found := selective.NewlySelects(in.Node, after); found {
+			for _, id := range selective.NewlySelects(in.Node, after) {
 				in.GateHolds = append(in.GateHolds, plan.GateHold{Source: id, Reason: "it selects the Node by a label that is still to be written"})
 			}
 		}

@@ -68,14 +68,14 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 }
 
 // NewlySelects implements source.Selective.
-func (p *provider) NewlySelects(before, after *corev1.Node) (plan.SourceID, bool) {
+func (p *provider) NewlySelects(before, after *corev1.Node) (ids []plan.SourceID) {
 	v := p.currentView()
 	for i, entry := range v.entries {
 		if v.here[i] && entry.Runs() && !entry.DryRun && entry.Nodes.Matches(labels.Set(after.Labels)) && !entry.Nodes.Matches(labels.Set(before.Labels)) {
-			return entry.ID, true
+			ids = append(ids, entry.ID)
 		}
 	}
-	return plan.SourceID{}, false
+	return ids
 }
 
 // answerFor speaks for a source of the Node's record that was not judged.

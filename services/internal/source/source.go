@@ -38,8 +38,8 @@ type Provider interface {
 
 // Selective is a Provider whose sources pick Nodes by label.
 type Selective interface {
-	// NewlySelects names a source that picks the Node as it is after a write, and not before.
-	NewlySelects(before, after *corev1.Node) (plan.SourceID, bool)
+	// NewlySelects names the sources that pick the Node as it is after a write, and not before. One claim stands for its sender.
+	NewlySelects(before, after *corev1.Node) []plan.SourceID
 }
 
 // Adviser is a Provider whose sources may be written in a risky way.

@@ -72,6 +72,19 @@ func (f *Follower) Summary() Summary {
 	return summary
 }
 
+// ReadSummary is Summary, from the API server while the cache cannot be trusted.
+func (f *Follower) ReadSummary(ctx context.Context) (Summary, error) {
+	if f.cache.Err() == nil {
+		return f.Summary(), nil
+	}
+	stored, err := f.get(ctx)
+	if err != nil {
+		return Summary{}, err
+	}
+	summary, _ := decode[Summary](stored.Data, summaryKey)
+	return summary, nil
+}
+
 // Publish stores the two documents if they differ from those stored.
 func (f *Follower) Publish(ctx context.Context, installation Installation, summary Summary) (err error) {
 	data, stored := map[string]string{}, f.data()
