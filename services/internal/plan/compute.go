@@ -146,7 +146,11 @@ func (d *draft) backOff() {
 	}
 	for key, entry := range d.entries {
 		if entry.changes() && d.backoff[key] && (!lifting || key.Kind != Label) {
-			entry.putOff(StandingConflict, "another writer keeps undoing it")
+			reason := "another writer keeps undoing it"
+			if !entry.after.present && entry.overflows() {
+				reason = "it stays for another source, which has no room in the record yet"
+			}
+			entry.putOff(StandingConflict, reason)
 		}
 	}
 }

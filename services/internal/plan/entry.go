@@ -19,6 +19,8 @@ const (
 	Cordon     Kind = "cordon"
 )
 
+func (k Kind) schedules() bool { return k == Taint || k == Cordon }
+
 // Key is the identity of an entry. Only taints have an Effect, and a cordon has no Name.
 type Key struct {
 	Kind   Kind

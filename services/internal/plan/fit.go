@@ -65,34 +65,116 @@ func fit(q *quota, parties []*party) (all bool) {
 		if p.State == Active {
 			needs = headerBytes(RecordedSource{SourceID: p.ID, Memo: p.Memo})
 		}
+		kept, growths := entryGrowths(p)
+		if !p.wasRecorded && !q.version1 {
+			// A first sync is recorded with all its once-only entries or not at all, as there is no second.
+			growths = slices.DeleteFunc(growths, func(g growth) bool {
+				once := p.wants[g.key].Mode == Once
+				if once {
+					needs += g.size.total()
+				}
+				return once
+			})
+		}
 		if needs > had {
 			headerGrowth[p] = needs - had
-			if p.Remember || p.wasRecorded {
+			if p.Remember || p.wasRecorded || len(p.onceOnly()) > 0 && !q.version1 {
 				turns[0] = append(turns[0], growth{party: p})
 			}
 		}
-		kept, growths := entryGrowths(p)
 		q.charge(p.ID, kept.plus(size{record: min(had, needs)}))
+		q.taintBytes[p.ID.Owner()] += recordedTaintBytes(p.prior, min(had, needs))
 		for _, g := range growths {
 			turns[turn[g.key.Kind]] = append(turns[turn[g.key.Kind]], g)
 		}
 	}
 
+	return admit(q, slices.Concat(turns[:]...), headerGrowth, vacanciesOf(parties))
+}
+
+// admit charges a source's headerGrowth with the first of its growths that has room.
+func admit(q *quota, growths []growth, headerGrowth map[*party]int, vacancies map[Key]vacancy) (all bool) {
 	all = true
-	for _, g := range slices.Concat(turns[:]...) {
+	for _, g := range growths {
 		cost := g.size.plus(size{record: headerGrowth[g.party]})
-		if refusal := q.refusal(g.party.ID, g.key.Kind, cost); refusal != "" {
+		refusal := q.refusal(g.party.ID, g.key.Kind, cost)
+		if v, vacant := vacancies[g.key]; refusal != "" && vacant && !q.version1 && v.handOver(q, g, cost) {
+			refusal = ""
+			delete(vacancies, g.key)
+		}
+		if refusal != "" {
 			g.party.overflow(g.key, refusal)
 			all = false
-		} else {
-			q.charge(g.party.ID, cost)
-			delete(headerGrowth, g.party)
+			continue
 		}
+		q.charge(g.party.ID, cost)
+		if g.key.Kind.schedules() {
+			q.taintBytes[g.party.ID.Owner()] += cost.record
+		}
+		delete(headerGrowth, g.party)
 	}
 	for p := range headerGrowth {
 		p.Memo, p.Remember = p.prior.Memo, p.Remember && p.wasRecorded
+		if !p.wasRecorded && !q.version1 {
+			for _, key := range p.onceOnly() {
+				p.overflow(key, p.noRoom)
+			}
+		}
 	}
 	return all
+}
+
+// vacancy is the room of an entry that its source no longer wants. The next source
+// of the same entry may use it, since the record never has to keep both.
+type vacancy struct {
+	source SourceID
+	size   size
+}
+
+func vacanciesOf(parties []*party) map[Key]vacancy {
+	vacancies := map[Key]vacancy{}
+	for _, p := range parties {
+		for _, prior := range p.prior.Entries {
+			if _, wanted := p.wants[prior.Key]; wanted || p.State != Active {
+				continue
+			}
+			freed := entrySize(prior.Entry)
+			if len(p.prior.Entries) == 1 && len(p.wants) == 0 && !p.Remember {
+				freed.record += min(headerBytes(p.prior), headerBytes(RecordedSource{SourceID: p.ID, Memo: p.Memo}))
+			}
+			vacancies[prior.Key] = vacancy{p.ID, freed}
+		}
+	}
+	return vacancies
+}
+
+// handOver frees the vacancy if that makes room for g, or if g takes no more than it.
+func (v vacancy) handOver(q *quota, g growth, cost size) bool {
+	q.charge(v.source, v.size.negated())
+	refusal := q.refusal(g.party.ID, g.key.Kind, cost)
+	if refusal == "" || cost.beyond(v.size) == (size{}) && (refusal != senderFull || v.source.Owner() == g.party.ID.Owner()) {
+		return true
+	}
+	q.charge(v.source, v.size)
+	return false
+}
+
+func recordedTaintBytes(source RecordedSource, header int) (bytes int) {
+	for _, entry := range source.Entries {
+		if entry.Key.Kind.schedules() {
+			bytes, header = bytes+header+entrySize(entry.Entry).record, 0
+		}
+	}
+	return bytes
+}
+
+func (p *party) onceOnly() (keys []Key) {
+	for key, want := range p.wants {
+		if want.Mode == Once {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // overflow makes the entry keep what the record has.

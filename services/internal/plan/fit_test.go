@@ -94,7 +94,7 @@ func longestOverride(now time.Time) []plan.Override {
 
 func TestGreedySendersLeaveRoomForEveryOtherSource(t *testing.T) {
 	for name, claims := range greedy {
-		for senders, rules := range map[int]int{1: 500, 8: 320} {
+		for senders, rules := range map[int]int{1: 500, 8: 200} {
 			t.Run(fmt.Sprint(senders, " with ", name), func(t *testing.T) {
 				var first []plan.Source
 				s := gated(t)
@@ -194,5 +194,52 @@ func TestThousandsOfClaimsAreAFewNotes(t *testing.T) {
 	s.sync(append(claims, claim("ops", as(plan.Held, taint)))...).notes(plan.ReasonHeld, "sender/ops")
 	if size := len(fmt.Sprint(s.last.Notes)); size > 4<<10 {
 		t.Errorf("%d notes take %d bytes", len(s.last.Notes), size)
+	}
+}
+
+// fill leaves the Node that many bytes for further annotations.
+func (s *story) fill(left int) *story {
+	for name, value := range s.Node.Annotations {
+		left += len(name) + len(value)
+	}
+	return s.byHand(plan.Add, plan.AnnotationKey("f"), strings.Repeat("f", apivalidation.TotalAnnotationSizeLimitB-left-1))
+}
+
+func TestAnEntryThatChangesHandsOnAFullNodeStays(t *testing.T) {
+	for _, key := range []plan.Key{taint, label, plan.CordonKey()} {
+		s := newStory(t).sync(rule("a", want(key, ""))).fill(100)
+		s.sync(rule("a"), rule("b", want(key, ""))).has(key, "").writable()
+		if owner := s.last.Record.Owners()[key]; owner.Name != "b" {
+			t.Errorf("%s is owned by %q, though its new source needs no more room", key, owner)
+		}
+
+		longer := rule("much-longer", want(key, ""))
+		s.sync(rule("b"), longer).has(key, "").notes(plan.ReasonInvalid, "rule/much-longer")
+		s.Prior = plan.ReadRecord(s.Node, instance, "")
+		if worker := plan.Compute(plan.Reduce(s.Input)); !worker.Empty() {
+			t.Errorf("a worker would write %+v and the record %s", worker.Changes, worker.RecordText)
+		}
+		s.sync(rule("b"), longer).wroteNothing().sync(rule("b")).lacks(key)
+	}
+}
+
+func TestALargeSenderCanCordonWhenSendersHaveFilledTheirRoom(t *testing.T) {
+	sources := []plan.Source{claim("ops", manyOf(plan.Label, "ops", 200)...)}
+	s := newStory(t).sync(sources...)
+	sources = append(sources, claim("narrow", want(plan.AnnotationKey("a"), strings.Repeat("a", 56<<10))))
+	s.sync(sources...).hasAll(sources...)
+	sources = append(sources, manyClaims("narrow", 0, manyOf(plan.Taint, "narrow", 100))...)
+	s.sync(sources...)
+	cordon := manyClaims("ops", 500, []plan.Want{want(plan.CordonKey(), "")})
+	s.sync(slices.Concat(sources, cordon)...).has(plan.CordonKey(), "")
+}
+
+func TestAFirstSyncWaitsForRoomForItsOnceOnlyTaints(t *testing.T) {
+	first := machine(as(plan.Once, taint))
+	for left := 4 << 10; left < 5<<10; left += 32 {
+		s := gated(t).fill(left).sync(first)
+		if _, tainted := plan.Lookup(s.Node, taint); tainted != s.last.Record.MachineSynced() || tainted != s.last.LiftsGate() {
+			t.Fatalf("with %d bytes left, the plan has %+v and the record %s", left, s.last.Changes, s.last.RecordText)
+		}
 	}
 }

@@ -15,7 +15,8 @@ const (
 	senderBytes = MaxRecordBytes - recordFraming - len(`{"v":1}`)
 	// senderTaintBytes more are for its taints, cordons and renewals.
 	senderTaintBytes = 8 << 10
-	// allSendersBytes is what senders may take together, but for each one's baseBytes.
+	// allSendersBytes is what senders may take together, but for each one's baseBytes
+	// and its first senderTaintBytes of taints and cordons.
 	allSendersBytes = 144 << 10
 	// baseBytes is how much a source may take from the room that larger ones must leave.
 	baseBytes = 4 << 10
@@ -45,6 +46,8 @@ func (s size) plus(other size) size {
 	return size{s.record + other.record, s.annotations + other.annotations}
 }
 
+func (s size) negated() size { return size{-s.record, -s.annotations} }
+
 func (s size) beyond(other size) size {
 	return size{max(s.record-other.record, 0), max(s.annotations-other.annotations, 0)}
 }
@@ -57,6 +60,8 @@ type quota struct {
 	capacity      int
 	used, senders size
 	byOwner       map[SourceID]size
+	// taintBytes is what each owner's taints and cordons take, with their sources' names and memos.
+	taintBytes map[SourceID]int
 }
 
 func newQuota(in Input) *quota {
@@ -69,7 +74,7 @@ func newQuota(in Input) *quota {
 			}
 		}
 	}
-	q := &quota{version1: in.Version1, capacity: nodeAnnotationBytes - len(recordKey.Name), byOwner: map[SourceID]size{}}
+	q := &quota{version1: in.Version1, capacity: nodeAnnotationBytes - len(recordKey.Name), byOwner: map[SourceID]size{}, taintBytes: map[SourceID]int{}}
 	for name, value := range in.Node.Annotations {
 		if name != recordKey.Name && !recorded[Entry{AnnotationKey(name), value}] {
 			q.capacity -= len(name) + len(value)
@@ -110,10 +115,11 @@ func (q *quota) refusal(id SourceID, kind Kind, cost size) string {
 	if large {
 		reserved += baseReserve
 	}
+	firstTaints := kind.schedules() && q.taintBytes[id.Owner()]+cost.record <= senderTaintBytes
 	switch {
 	case isSender && own.record > share:
 		return senderFull
-	case isSender && large && q.senders.plus(cost).total() > allSendersBytes:
+	case isSender && large && !firstTaints && q.senders.plus(cost).total() > allSendersBytes:
 		return sendersFull
 	case q.used.plus(cost).total() > q.capacity-overrideReserve-q.scaled(reserved):
 		return nodeFull

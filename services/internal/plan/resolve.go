@@ -44,6 +44,10 @@ func (d *draft) resolve(e *entryDraft) {
 		e.keepOff(override, owned || d.overrideStarts(e.key))
 	} else {
 		e.choose(owned)
+		// An entry that passes to a source with no room yet is still wanted, so its removal waits.
+		if e.changes() && !e.after.present && e.overflows() {
+			d.backoff[e.key] = true
+		}
 	}
 	if reason, refused := d.in.Refused[e.key]; refused && e.changes() {
 		d.refuse(e, reason)
@@ -208,6 +212,10 @@ func (d *draft) report(key Key, s *stake) {
 
 func (e *entryDraft) set(after presence, action Action, s *stake) {
 	e.after, e.action, e.by, e.cause = after, action, s.party.ID, s.party.Cause
+}
+
+func (e *entryDraft) overflows() bool {
+	return slices.ContainsFunc(e.stakes, func(s *stake) bool { return s.is(overflowing) })
 }
 
 func (e *entryDraft) changes() bool { return e.after != e.before }
