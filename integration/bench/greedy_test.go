@@ -58,7 +58,7 @@ func BenchmarkGreedy(b *testing.B) {
 		idle[overNATS] = c.timeCordons(b, c.others, scaled(100), overNATS)
 	}
 	for _, limit := range c.greedy.Limits() {
-		b.Run(limit.Name, func(b *testing.B) {
+		worked := b.Run(limit.Name, func(b *testing.B) {
 			defer c.reportMemory(b)
 			began := time.Now()
 			must(b, limit.Reach(b.Context()))
@@ -74,6 +74,9 @@ func BenchmarkGreedy(b *testing.B) {
 			atMost(b, "p95/idle", ratio(elsewhere.percentile(95), usual.percentile(95)), 3)
 			atMost(b, "same-node-p95/idle", ratio(shared.percentile(95), usual.percentile(95)), 3)
 		})
+		if !worked {
+			return
+		}
 	}
 }
 

@@ -118,7 +118,8 @@ func (w *Workload) pauseNode(ctx context.Context, dice *rand.Rand) error {
 	if err := w.resumeNode(ctx); err != nil {
 		return err
 	}
-	w.operator.pausedNode = pick(dice, w.names)
+	names := someOf(dice, w.names, len(w.names))
+	w.operator.pausedNode = names[slices.IndexFunc(names, w.exists)]
 	if err := w.editIfExists(ctx, w.operator.pausedNode, func(node *corev1.Node) { node.Labels[checker.PausedLabel] = "" }); err != nil {
 		return err
 	}
@@ -136,13 +137,26 @@ func (w *Workload) resumeNode(ctx context.Context) error {
 // overridable leaves out the taints that a lock keeps on, and the label that gates are judged by.
 var overridable = []string{standing.Shared, "cordon", "label:" + ownClaimKey, "label:example.com/rule-first"}
 
-// override moves the override to an entry that is on a Node now, if it finds one.
+// findOverridable prefers an entry that is on a Node now.
+func (w *Workload) findOverridable(dice *rand.Rand) (name, key string) {
+	names := someOf(dice, w.names, len(w.names))
+	for _, key = range someOf(dice, overridable, len(overridable)) {
+		for _, name = range names {
+			if w.exists(name) && w.Checker.Has(name, key) {
+				return name, key
+			}
+		}
+	}
+	return name, key
+}
+
+// override moves the override to another entry.
 func (w *Workload) override(ctx context.Context, dice *rand.Rand) error {
 	if err := w.endOverride(ctx); err != nil {
 		return err
 	}
-	key, length, names := pick(dice, overridable), pick(dice, []time.Duration{3 * time.Second, time.Hour}), someOf(dice, w.names, len(w.names))
-	name := names[max(0, slices.IndexFunc(names, func(name string) bool { return w.Checker.Has(name, key) }))]
+	name, key := w.findOverridable(dice)
+	length := pick(dice, []time.Duration{3 * time.Second, time.Hour})
 	defer w.lockNode(name)()
 	if !w.exists(name) {
 		return nil
