@@ -19,7 +19,7 @@ import (
 func TestRuleSchemas(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
-	mistakes, err := os.ReadFile("../services/internal/rule/spec/testdata/mistakes.txt")
+	mistakes, err := os.ReadFile("../services/internal/source/rule/spec/testdata/mistakes.txt")
 	harness.Must(t, err)
 	for line := range strings.Lines(string(mistakes)) {
 		if strings.HasPrefix(line, "#") {

@@ -14,7 +14,7 @@ WORKDIR /out/data
 WORKDIR /src
 COPY . .
 ARG VERSION
-ENV GOFLAGS="'-ldflags=-s -w -X github.com/labelsync/labelsync/services/internal/version.release=${VERSION}'"
+ENV GOFLAGS="'-ldflags=-s -w -X github.com/labelsync/labelsync/services/internal/ops/version.release=${VERSION}'"
 RUN ["go", "build", "-o", "/out/", "./services/labelsync", "./integration/seed", "github.com/nats-io/nats-server/v2"]
 
 FROM scratch AS labelsync

@@ -127,17 +127,17 @@ func TestMutants(t *testing.T) {
 	harness.Must(t, err)
 	for _, mutant := range []struct{ name, file, old, new, violation string }{
 		// A stale write undoes a rival's change or one of labelsync's own, whichever race comes first.
-		{"no resourceVersion", "writer/request.go", `json:"resourceVersion"`, `json:"-"`, checker.OnlyOurs + ": |" + checker.NeverBackwards + ": the "},
-		{"no uid", "writer/request.go", `json:"uid"`, `json:"-"`, checker.NeverBackwards + ": a deleted Node was created again"},
+		{"no resourceVersion", "kube/writer/request.go", `json:"resourceVersion"`, `json:"-"`, checker.OnlyOurs + ": |" + checker.NeverBackwards + ": the "},
+		{"no uid", "kube/writer/request.go", `json:"uid"`, `json:"-"`, checker.NeverBackwards + ": a deleted Node was created again"},
 		{"unknown is empty", "plan/stake.go", "p.Wants, p.Priority, p.Adopt = nil,", "p.State, p.Wants, p.Priority, p.Adopt = Active, nil,", checker.UnknownIsNotEmpty},
 		{"no seal", "plan/seal.go", "ok && sealOf(record) == seal {", "ok {", checker.OnlyOurs + ": .*/quarantine"},
 		{"no backoff", "../watcher/fights.go", "freeWrites = 5", "freeWrites = 5000", checker.NoFights},
 		{"no precedence", "plan/stake.go", "outranks(&a.Source, &b.Source)", "outranks(&b.Source, &a.Source)", checker.Shared + ": "},
 		{"no paused Nodes", "plan/compute.go", "Labels[PausedLabel]; paused {", "Labels[PausedLabel]; paused && false {", checker.Paused + ": .* on a paused Node"},
-		{"no paused sources", "inputs/controls.go", "c.PauseOf(cluster, id); covered {", "c.PauseOf(cluster, id); covered && false {", checker.Paused + ": .* went on to step"},
+		{"no paused sources", "planner/controls.go", "c.PauseOf(cluster, id); covered {", "c.PauseOf(cluster, id); covered && false {", checker.Paused + ": .* went on to step"},
 		{"no lasting overrides", "plan/resolve.go", "d.overrideOf(e.key); overridden {", "d.overrideOf(e.key); overridden && d.overrideStarts(e.key) {", checker.Overridden + ": "},
 		{"no damping", "../watcher/loops.go", "if !review.notBefore.After(now) {", "if true {", checker.NoLoops + ": "},
-		{"no hold after a restore", "claimsource/evaluation.go", "findings.RequireApproval(a.source.ID, mayBeReleased)", "", checker.NeverBackwards + ": the claim "},
+		{"no hold after a restore", "source/claims/evaluation.go", "findings.RequireApproval(a.source.ID, mayBeReleased)", "", checker.NeverBackwards + ": the claim "},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			original := filepath.Join(root, "services", "internal", mutant.file)

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/labelsync/labelsync/services/internal/fleet"
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/kube/fleet"
 )
 
 // requestTimeout bounds each request that is not a watch, so that no command hangs.

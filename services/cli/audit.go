@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/labelsync/labelsync/pkg/api"
-	"github.com/labelsync/labelsync/services/internal/audit"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
 )
 
 // auditTimeout is short: the command has done its work by then, and needs no NATS.

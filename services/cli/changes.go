@@ -8,7 +8,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/audit"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 

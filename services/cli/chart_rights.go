@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/labelsync/labelsync/deploy/manifests"
-	"github.com/labelsync/labelsync/services/internal/machine"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+	"github.com/labelsync/labelsync/services/internal/source/machine"
 )
 
 // manifestNamespace is the release's namespace in deploy/manifests.

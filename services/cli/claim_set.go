@@ -13,7 +13,7 @@ import (
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/claimstore"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 )
 
 type claimSet struct {

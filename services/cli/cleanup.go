@@ -17,10 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/audit"
+	"github.com/labelsync/labelsync/services/internal/kube/writer"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/settings"
-	"github.com/labelsync/labelsync/services/internal/writer"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/labelsync/labelsync/services/internal/lease"
+	"github.com/labelsync/labelsync/services/internal/kube/lease"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 

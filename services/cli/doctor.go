@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/fields"
-	"github.com/labelsync/labelsync/services/internal/health"
+	"github.com/labelsync/labelsync/services/internal/kube/fields"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/state"
 )

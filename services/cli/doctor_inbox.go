@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/inbox"
+	"github.com/labelsync/labelsync/services/internal/nats/inbox"
 )
 
 // inboxPatience is longer than an event waits for redelivery after a gateway has crashed.

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/work"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/work"
 )
 
 // oldestNATS is the oldest release that labelsync is tested with.

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelsync/labelsync/pkg/api"
-	"github.com/labelsync/labelsync/services/internal/fields"
+	"github.com/labelsync/labelsync/services/internal/kube/fields"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/rule"
+	"github.com/labelsync/labelsync/services/internal/source/rule"
 )
 
 type explanation struct {

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/labelsync/labelsync/services/internal/rule"
+	"github.com/labelsync/labelsync/services/internal/source/rule"
 )
 
 func TestALargeExportStaysWithinTheSchema(t *testing.T) {

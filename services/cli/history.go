@@ -13,8 +13,8 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/audit"
-	"github.com/labelsync/labelsync/services/internal/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/labelsync/labelsync/services/internal/audit"
-	"github.com/labelsync/labelsync/services/internal/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 )
 
 // quietCheck is how long a reader waits for an event before it asks whether the stream is still there.

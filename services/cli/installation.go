@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/lease"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/kube/lease"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 

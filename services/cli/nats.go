@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/ops"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 const (
@@ -66,7 +66,7 @@ func firstAttempt(ctx context.Context, conn *bus.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	for conn.Connected() != nil {
-		if err := conn.Health.Err(); err != nil && !errors.Is(err, ops.ErrStarting) {
+		if err := conn.Health.Err(); err != nil && !errors.Is(err, health.ErrStarting) {
 			return err
 		}
 		select {

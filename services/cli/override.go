@@ -14,8 +14,8 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/kube/writer"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/writer"
 )
 
 const (

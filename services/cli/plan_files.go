@@ -15,9 +15,9 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/cli/manifest"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/rule"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/source/rule"
 )
 
 var ownKinds = []string{"NodeRule", "NodeGate", "EventRule"}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 // session is one run of one command. What it reads from outside, it reads on first use.

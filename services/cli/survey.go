@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/health"
-	"github.com/labelsync/labelsync/services/internal/inputs"
-	"github.com/labelsync/labelsync/services/internal/machine"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/rule"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/planner"
+	"github.com/labelsync/labelsync/services/internal/source/machine"
+	"github.com/labelsync/labelsync/services/internal/source/rule"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -32,7 +32,7 @@ const (
 type survey struct {
 	site    *installation
 	server  *apiServer
-	cluster *inputs.Cluster
+	cluster *planner.Cluster
 	// caveats say what the survey could not take into account.
 	caveats     []string
 	withoutNATS bool
@@ -54,7 +54,7 @@ func (s *session) openSurvey(ctx context.Context, overlay rule.Overlay) (*survey
 	if v.server, err = s.nodeServer(ctx); err != nil {
 		return nil, err
 	}
-	options := inputs.Options{Instance: site.instance, Config: s.home.config, Log: quiet, ReadOnly: true, Overlay: overlay, Controls: site.state.Controls}
+	options := planner.Options{Instance: site.instance, Config: s.home.config, Log: quiet, ReadOnly: true, Overlay: overlay, Controls: site.state.Controls}
 	if options.Settings, err = v.settings(ctx); err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s *session) openSurvey(ctx context.Context, overlay rule.Overlay) (*survey
 	}
 	progress := s.notices.Progress("Reading Nodes and their sources", 0)
 	defer progress.Stop()
-	sources, err := inputs.Start(ctx, options)
+	sources, err := planner.Start(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -76,13 +76,13 @@ func (v *survey) caveatf(format string, args ...any) {
 }
 
 // settings are those that the installation published, or else what a watcher started here would use.
-func (v *survey) settings(ctx context.Context) (inputs.Settings, error) {
+func (v *survey) settings(ctx context.Context) (planner.Settings, error) {
 	published := v.site.state.Installation
 	if v.site.stateErr != nil {
 		v.caveatf("the installation's settings and pauses are unknown: %v", v.site.stateErr)
 	}
 	if !v.site.state.Installed {
-		var local inputs.Settings
+		var local planner.Settings
 		err := settings.Load(ctx, &local)
 		return local, err
 	}
@@ -96,17 +96,17 @@ func (v *survey) settings(ctx context.Context) (inputs.Settings, error) {
 			v.caveatf("Machines are unknown, as they are in another cluster: set LABELSYNC_MACHINE_KUBECONFIG to read them")
 		}
 	}
-	chosen := inputs.Settings{Machines: published.Machines}
+	chosen := planner.Settings{Machines: published.Machines}
 	return chosen, chosen.Validate()
 }
 
 // open gives up at the first failure to read Nodes, where a watcher would try for ever.
-func (v *survey) open(ctx context.Context, sources *inputs.Sources, name string) error {
+func (v *survey) open(ctx context.Context, sources *planner.Sources, name string) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(openTimeout, func() { abort(fmt.Errorf("no answer in %s", openTimeout)) })
 	defer timer.Stop()
 	var err error
-	v.cluster, err = sources.Open(ctx, inputs.Target{
+	v.cluster, err = sources.Open(ctx, planner.Target{
 		Name: name, Config: v.server.config, Labels: func() map[string]string { return v.server.clusterLabels },
 		OnNodesHealth: func(err error) {
 			if err != nil {
@@ -123,7 +123,7 @@ func (v *survey) open(ctx context.Context, sources *inputs.Sources, name string)
 // look plans the Nodes, which must be in order of name: a budget's room goes to the first.
 func (v *survey) look(ctx context.Context, names []string) ([]outlook, error) {
 	now := time.Now()
-	gathered := make([]inputs.Gathered, len(names))
+	gathered := make([]planner.Gathered, len(names))
 	due := make([]int, len(names))
 	for i := range due {
 		due[i] = i
@@ -155,8 +155,8 @@ func (v *survey) inCaveats(note plan.Note) bool {
 }
 
 // computeAll leaves out the Nodes that have gone meanwhile.
-func computeAll(gathered []inputs.Gathered) []outlook {
-	gathered = slices.DeleteFunc(gathered, func(g inputs.Gathered) bool { return g.Input.Node == nil })
+func computeAll(gathered []planner.Gathered) []outlook {
+	gathered = slices.DeleteFunc(gathered, func(g planner.Gathered) bool { return g.Input.Node == nil })
 	outlooks := make([]outlook, len(gathered))
 	var shares sync.WaitGroup
 	stride := runtime.GOMAXPROCS(0)

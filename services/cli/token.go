@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelsync/labelsync/services/cli/output"
-	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
 )
 
 // tokenPrefix lets people and secret scanners tell what a stray token is.

@@ -12,12 +12,12 @@ import (
 	"github.com/labelsync/labelsync/services/gateway/intake"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/claimstore"
-	"github.com/labelsync/labelsync/services/internal/eventrule"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/claim/eventrule"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
 	"github.com/labelsync/labelsync/services/internal/expr"
+	"github.com/labelsync/labelsync/services/internal/ops/tracing"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/sender"
-	"github.com/labelsync/labelsync/services/internal/tracing"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/labelsync/labelsync/services/gateway/intake"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
 )
 
 // admission decides whether claims are valid and within one caller's scope. Its errors are refusals.

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/utils/lru"
 
-	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
 )
 
 const (

@@ -7,14 +7,14 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/claimstore"
-	"github.com/labelsync/labelsync/services/internal/eventrule"
-	"github.com/labelsync/labelsync/services/internal/health/feed"
-	"github.com/labelsync/labelsync/services/internal/ops"
-	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/claim/eventrule"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/feed"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/tracing"
 	"github.com/labelsync/labelsync/services/internal/service"
-	"github.com/labelsync/labelsync/services/internal/tracing"
 )
 
 type gateway struct {
@@ -32,7 +32,7 @@ type gateway struct {
 	// checkLeader fails if nobody would apply what this gateway stores.
 	checkLeader func(context.Context) error
 
-	claimsHealth, inboxHealth *ops.Condition
+	claimsHealth, inboxHealth *health.Check
 }
 
 // New prepares a gateway. It needs no API server unless a ServiceAccount calls.

@@ -14,7 +14,7 @@ import (
 	"github.com/labelsync/labelsync/services/gateway/intake"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
 	"github.com/labelsync/labelsync/services/gateway/share"
-	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
 )
 
 // request is an HTTP request from a known sender.

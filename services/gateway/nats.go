@@ -13,9 +13,9 @@ import (
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/gateway/intake"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/inbox"
-	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/inbox"
 	"github.com/labelsync/labelsync/services/internal/service"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/labelsync/labelsync/services/gateway/refusal"
 	"github.com/labelsync/labelsync/services/gateway/share"
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/claimstore"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
-	"github.com/labelsync/labelsync/services/internal/audit"
-	"github.com/labelsync/labelsync/services/internal/health/feed"
-	"github.com/labelsync/labelsync/services/internal/ops"
-	"github.com/labelsync/labelsync/services/internal/sender"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
+	"github.com/labelsync/labelsync/services/internal/nats/feed"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/service"
 )
 
@@ -39,7 +39,7 @@ type reporter struct {
 	// recent is for status.
 	recent feed.Refusals
 
-	auditHealth                       *ops.Condition
+	auditHealth                       *health.Check
 	strangers, outages                *rate.Limiter
 	refusals, failedExamples, audited rations
 }
@@ -75,7 +75,7 @@ func newReporter(runtime *service.Runtime) *reporter {
 		sendersValid: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "labelsync_gateway_senders_file_valid", Help: "0 while the senders file is broken and its last good version is in force.",
 		}),
-		auditHealth: ops.NewCondition(runtime.Log, "writing refusals to the audit stream"),
+		auditHealth: health.NewCheck(runtime.Log, "writing refusals to the audit stream"),
 		strangers:   rate.NewLimiter(0.1, 20), outages: rate.NewLimiter(0.1, 20),
 		refusals: rations{limit: 2, burst: 200}, failedExamples: rations{limit: 2, burst: 200},
 		audited: rations{limit: rate.Every(time.Minute), burst: 1000},

@@ -10,7 +10,7 @@ import (
 	"github.com/labelsync/labelsync/services/gateway/intake"
 	"github.com/labelsync/labelsync/services/gateway/refusal"
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/eventrule"
+	"github.com/labelsync/labelsync/services/internal/claim/eventrule"
 	"github.com/labelsync/labelsync/services/internal/expr"
 )
 

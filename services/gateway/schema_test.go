@@ -14,8 +14,8 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/gateway/intake"
-	"github.com/labelsync/labelsync/services/internal/sender"
-	"github.com/labelsync/labelsync/services/internal/tracing"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
+	"github.com/labelsync/labelsync/services/internal/ops/tracing"
 )
 
 func published(t *testing.T, name string) *jsonschema.Schema {

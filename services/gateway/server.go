@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/labelsync/labelsync/services/gateway/share"
-	"github.com/labelsync/labelsync/services/internal/ops"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 const (
@@ -58,7 +58,7 @@ func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener) error {
 	}
 	serve := func() error { return server.Serve(listener) }
 	if g.settings.CertFile != "" {
-		pair := &keyPair{settings: g.settings, health: ops.NewCondition(g.log, "reloading the gateway's certificate")}
+		pair := &keyPair{settings: g.settings, health: health.NewCheck(g.log, "reloading the gateway's certificate")}
 		if _, err := pair.current(nil); err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener) error {
 // keyPair picks up a renewed certificate, and keeps the last good one while the files do not fit together.
 type keyPair struct {
 	settings Settings
-	health   *ops.Condition
+	health   *health.Check
 
 	mu     sync.Mutex
 	loaded *tls.Certificate

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/labelsync/labelsync/services/internal/sender"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/claim/sender"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 // Settings are the gateway's own variables.

@@ -7,9 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/labelsync/labelsync/services/internal/health"
-	"github.com/labelsync/labelsync/services/internal/health/feed"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/nats/feed"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/service"
 )
 
@@ -31,7 +30,7 @@ func reportChecks(role string) service.Loader {
 }
 
 func countFailingChecks() (count float64) {
-	for _, problem := range ops.Problems() {
+	for _, problem := range health.FailingChecks() {
 		if problem.Reason != health.ReasonStarting {
 			count++
 		}
@@ -40,7 +39,7 @@ func countFailingChecks() (count float64) {
 }
 
 func checkItems(role string) (items []feed.Item) {
-	for _, problem := range ops.Problems() {
+	for _, problem := range health.FailingChecks() {
 		problem.Message = health.Truncate(role + ": " + problem.Message)
 		items = append(items, feed.Item{Problem: problem})
 	}

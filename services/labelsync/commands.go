@@ -7,8 +7,8 @@ import (
 
 	"github.com/labelsync/labelsync/services/cli"
 	"github.com/labelsync/labelsync/services/gateway"
+	"github.com/labelsync/labelsync/services/internal/ops/version"
 	"github.com/labelsync/labelsync/services/internal/service"
-	"github.com/labelsync/labelsync/services/internal/version"
 	"github.com/labelsync/labelsync/services/openstack"
 	"github.com/labelsync/labelsync/services/watcher"
 	"github.com/labelsync/labelsync/services/worker"

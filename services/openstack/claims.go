@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/labelsync/labelsync/pkg/api"
-	"github.com/labelsync/labelsync/services/internal/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 )
 
 const (

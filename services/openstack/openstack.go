@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/service"
 )
 
@@ -25,7 +25,7 @@ type poller struct {
 	// nova is nil until a sign-in has worked.
 	nova *nova
 
-	polling, publishing *ops.Condition
+	polling, publishing *health.Check
 	polls               *prometheus.CounterVec
 	lastSuccess         prometheus.Gauge
 }

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 // Settings are the service's own variables. The OS_* ones are read at each sign-in.

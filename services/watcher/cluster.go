@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/labelsync/labelsync/services/internal/inputs"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/kube/report"
+	"github.com/labelsync/labelsync/services/internal/nats/work"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/report"
+	"github.com/labelsync/labelsync/services/internal/planner"
 	"github.com/labelsync/labelsync/services/internal/source"
-	"github.com/labelsync/labelsync/services/internal/work"
 )
 
 // planners is how many Nodes of one cluster are planned and published at once.
@@ -31,11 +31,11 @@ type cluster struct {
 	name string
 	log  *slog.Logger
 	// inputs may be used once open is set.
-	inputs *inputs.Cluster
-	open   atomic.Bool
+	planner *planner.Cluster
+	open    atomic.Bool
 	// stopped means that nothing plans its Nodes any more. Its ledger still tells of the grants that are out.
 	stopped  atomic.Bool
-	reading  *ops.Condition
+	reading  *health.Check
 	planning *planQueue
 	reporter *report.Reporter
 	queue    *work.Queue
@@ -73,7 +73,7 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 	}
 	c := &cluster{
 		watcher: t.watcher, name: name, log: log, planning: newPlanQueue(max(1, runtime.GOMAXPROCS(0)/2)), queue: work.NewQueue(t.conn, name), link: newQueueLink(log),
-		reading: ops.NewCondition(log, "watching Nodes"), nodes: map[string]*nodeState{},
+		reading: health.NewCheck(log, "watching Nodes"), nodes: map[string]*nodeState{},
 	}
 	defer c.stopped.Store(true)
 	defer c.planning.shutDown()
@@ -98,19 +98,19 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 	if t.forgetPredecessor(ctx, c) != nil {
 		return ctx.Err()
 	}
-	target := inputs.Target{
+	target := planner.Target{
 		Name: name, Config: config, Labels: func() map[string]string { return t.roster.Object(name).Labels },
 		Replan: c.replan, Superseded: c.superseded, OnNodesHealth: c.reading.Set,
 	}
 	if !t.settings.DryRun {
 		target.Grants = grants
 	}
-	if c.inputs, err = t.sources.Open(ctx, target); err != nil {
+	if c.planner, err = t.sources.Open(ctx, target); err != nil {
 		return err
 	}
 	c.open.Store(true)
 	defer t.metrics.track(c)()
-	log.Info("planning", "nodes", len(c.inputs.Nodes().List()))
+	log.Info("planning", "nodes", len(c.planner.Nodes().List()))
 	for range planners {
 		running.Go(func() { c.planAll(ctx) })
 	}
@@ -164,7 +164,7 @@ func (c *cluster) forget(name string) {
 	if known {
 		c.releaseSeats(name)
 		c.planning.schedule(name)
-		c.inputs.Gone(name)
+		c.planner.Gone(name)
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelsync/labelsync/services/internal/nats/work"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
-	"github.com/labelsync/labelsync/services/internal/work"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/labelsync/labelsync/services/internal/nats/work"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
-	"github.com/labelsync/labelsync/services/internal/work"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)

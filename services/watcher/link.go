@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
@@ -39,7 +39,7 @@ type queueLink struct {
 	cleared atomic.Bool
 	// heard is set by each outcome.
 	heard, noWorkers    atomic.Bool
-	opening, publishing *ops.Condition
+	opening, publishing *health.Check
 
 	mu sync.Mutex
 	// owed are the Nodes to plan again once the queue works.
@@ -48,7 +48,7 @@ type queueLink struct {
 
 func newQueueLink(log *slog.Logger) *queueLink {
 	return &queueLink{
-		opening: ops.NewCondition(log, "opening the work queue"), publishing: ops.NewCondition(log, "publishing work"),
+		opening: health.NewCheck(log, "opening the work queue"), publishing: health.NewCheck(log, "publishing work"),
 		owed: map[string]bool{},
 	}
 }

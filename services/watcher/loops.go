@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/inputs"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner"
 )
 
 const (
@@ -28,7 +28,7 @@ type loops struct {
 	writes   int
 	landedAt time.Time
 	// generation and writers are those of the latest event.
-	generation inputs.Generation
+	generation planner.Generation
 	writers    []plan.SourceID
 
 	// streaks find what labelsync drives by itself, for each rule and claim.
@@ -39,7 +39,7 @@ type loops struct {
 
 // streak counts the writes for one source that nothing outside labelsync has caused.
 type streak struct {
-	generation inputs.Generation
+	generation planner.Generation
 	writes     int
 	// pauses counts the writes past freeWrites, which double the wait.
 	pauses   int
@@ -55,7 +55,7 @@ func (s *streak) pausedUntil() time.Time {
 
 // see starts the count again after an outside cause. Once a loop is known, only
 // a change to a source is one: a Node's heartbeats would end every pause.
-func (s *streak) see(generation inputs.Generation) {
+func (s *streak) see(generation planner.Generation) {
 	if generation.Sources != s.generation.Sources || generation.Node != s.generation.Node && s.pauses == 0 {
 		s.writes = 0
 	}
@@ -105,7 +105,7 @@ func (l *loops) landed(now time.Time) {
 
 // loopReview is what loops makes of one plan.
 type loopReview struct {
-	generation inputs.Generation
+	generation planner.Generation
 	writers    []plan.SourceID
 	// notBefore is when the plan may be written, and recheck when the notes change.
 	notBefore, recheck time.Time
@@ -118,7 +118,7 @@ func (l *loops) sending(review loopReview) {
 }
 
 // review calls writers only for a Node that is being watched.
-func (l *loops) review(generation inputs.Generation, writers func() []plan.SourceID, now time.Time) loopReview {
+func (l *loops) review(generation planner.Generation, writers func() []plan.SourceID, now time.Time) loopReview {
 	review := loopReview{generation: generation, recheck: l.forgetCalm(generation, now)}
 	if l.streaks == nil && (l.writes < watchFromWrites || now.Sub(l.landedAt) > peaceTime) {
 		return review
@@ -149,7 +149,7 @@ func (l *loops) damps(id plan.SourceID) bool {
 }
 
 // forgetCalm returns when it next has something to forget.
-func (l *loops) forgetCalm(generation inputs.Generation, now time.Time) (next time.Time) {
+func (l *loops) forgetCalm(generation planner.Generation, now time.Time) (next time.Time) {
 	over := func(at time.Time) bool {
 		if at.After(now) {
 			next = earliest(next, at)

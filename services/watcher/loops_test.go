@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/inputs"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner"
 )
 
 type loopStory struct {
 	loops
-	generation inputs.Generation
+	generation planner.Generation
 	now        time.Time
 	notes      []plan.Note
 	written    int

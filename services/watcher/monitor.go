@@ -10,12 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/labelsync/labelsync/services/internal/eventrule"
-	"github.com/labelsync/labelsync/services/internal/health"
-	"github.com/labelsync/labelsync/services/internal/health/feed"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/claim/eventrule"
+	"github.com/labelsync/labelsync/services/internal/kube/report"
+	"github.com/labelsync/labelsync/services/internal/nats/feed"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/report"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -47,7 +46,7 @@ func (m *monitor) run(ctx context.Context) {
 
 // addProblems completes a summary of the clusters with the problems of the installation.
 func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time) {
-	problems, failures := slices.Concat(ops.Problems(), m.eventRules.Problems()), eventrule.NewFailures()
+	problems, failures := slices.Concat(health.FailingChecks(), m.eventRules.Problems()), eventrule.NewFailures()
 	for _, item := range m.services.Items(now) {
 		problems = append(problems, item.Problem)
 		if item.EventRule != "" {
@@ -76,7 +75,7 @@ func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time
 // clusterProblems are those on no Node. Until every Node has been planned, it is not known that there are no others.
 func (m *monitor) clusterProblems(c *cluster, now time.Time) []health.Problem {
 	problems := slices.Clone(c.problems())
-	if m.planned[c.name] = m.planned[c.name] || c.inputs.Swept(); !m.planned[c.name] {
+	if m.planned[c.name] = m.planned[c.name] || c.planner.Swept(); !m.planned[c.name] {
 		problems = append(problems, health.Problem{Reason: health.ReasonStarting, Message: "the watcher is starting: not all Nodes have been planned yet"})
 	}
 	return m.prepare(c.name, problems, now)

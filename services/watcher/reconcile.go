@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/fields"
-	"github.com/labelsync/labelsync/services/internal/inputs"
+	"github.com/labelsync/labelsync/services/internal/kube/fields"
+	"github.com/labelsync/labelsync/services/internal/nats/work"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner"
 	"github.com/labelsync/labelsync/services/internal/source"
-	"github.com/labelsync/labelsync/services/internal/work"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // reconcile plans one Node, publishes it if need be, and reports what is new.
 func (c *cluster) reconcile(ctx context.Context, name string, requests []request) {
 	now := time.Now()
-	gathered, exists := c.inputs.Gather(ctx, name, now)
+	gathered, exists := c.planner.Gather(ctx, name, now)
 	if !exists {
 		c.forget(name)
 		return
@@ -75,7 +75,7 @@ func (c *cluster) reconcile(ctx context.Context, name string, requests []request
 }
 
 // deliver returns when to look at the Node again if nothing happens.
-func (c *cluster) deliver(ctx context.Context, state *nodeState, gathered inputs.Gathered, wanted plan.Plan, requests []request, looping loopReview) time.Time {
+func (c *cluster) deliver(ctx context.Context, state *nodeState, gathered planner.Gathered, wanted plan.Plan, requests []request, looping loopReview) time.Time {
 	in := gathered.Input
 	name, id := in.Node.Name, work.NewEventID()
 	planned := revision{in.Node.ResourceVersion, wanted.Fingerprint(c.instance), wanted.Empty()}
@@ -90,7 +90,7 @@ func (c *cluster) deliver(ctx context.Context, state *nodeState, gathered inputs
 	hopeless := state.delivery.failures >= giveWayAfter && step == idle
 	state.mu.Unlock()
 	if hopeless {
-		c.inputs.Ledger().GiveWay(name)
+		c.planner.Ledger().GiveWay(name)
 	}
 	if !publish {
 		return due
@@ -182,7 +182,7 @@ func (c *cluster) answered(outcome work.Outcome) {
 }
 
 // report passes on the notes that the last plan did not have.
-func (c *cluster) report(state *nodeState, gathered inputs.Gathered, result plan.Plan) {
+func (c *cluster) report(state *nodeState, gathered planner.Gathered, result plan.Plan) {
 	in := gathered.Input
 	state.mu.Lock()
 	failure, before := state.delivery.failure, state.notes
@@ -208,5 +208,5 @@ func (c *cluster) report(state *nodeState, gathered inputs.Gathered, result plan
 	state.mu.Lock()
 	state.notes = standing
 	state.mu.Unlock()
-	c.inputs.Planned(in, result)
+	c.planner.Planned(in, result)
 }

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/labelsync/labelsync/services/internal/fleet"
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/ops"
-	"github.com/labelsync/labelsync/services/internal/work"
+	"github.com/labelsync/labelsync/services/internal/kube/fleet"
+	"github.com/labelsync/labelsync/services/internal/nats/work"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
 
 const (
@@ -87,7 +87,7 @@ func (s *clusterSet) names() (names []string, listed bool) {
 
 // followRoster joins and drops clusters until ctx ends.
 func (t *term) followRoster(ctx context.Context) {
-	listing, tidying := ops.NewCondition(t.log, "listing Clusters"), ops.NewCondition(t.log, "tidying up after a deleted Cluster")
+	listing, tidying := health.NewCheck(t.log, "listing Clusters"), health.NewCheck(t.log, "tidying up after a deleted Cluster")
 	leftovers := map[string]bool{}
 	var tidiedAt time.Time
 	for ctx.Err() == nil {
@@ -121,7 +121,7 @@ func (t *term) followRoster(ctx context.Context) {
 func (t *term) replanAll(clusters []string) {
 	for _, name := range clusters {
 		if c := t.clusters.get(name); c != nil && c.open.Load() {
-			c.inputs.ReplanAll()
+			c.planner.ReplanAll()
 		}
 	}
 }

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/health"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/kube/report"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/report"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -25,7 +24,7 @@ const (
 
 // publishSummaries keeps the ConfigMap current until ctx ends.
 func (m *monitor) publishSummaries(ctx context.Context) {
-	writing := ops.NewCondition(m.log, "writing the state ConfigMap")
+	writing := health.NewCheck(m.log, "writing the state ConfigMap")
 	var (
 		summarisedAt time.Time
 		seen         int64
@@ -61,7 +60,7 @@ func (t *term) controlsSeen(before int64) int64 {
 	revision := t.controlsRevision.Load()
 	names, _ := t.clusters.names()
 	for _, name := range names {
-		if c := t.clusters.get(name); revision != before && c != nil && c.open.Load() && !c.stopped.Load() && !c.inputs.Swept() {
+		if c := t.clusters.get(name); revision != before && c != nil && c.open.Load() && !c.stopped.Load() && !c.planner.Swept() {
 			return before
 		}
 	}
@@ -103,7 +102,7 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 func (t *term) dropSpentApprovals(ctx context.Context) error {
 	spent := func(approval state.Approval) bool {
 		c := t.clusters.get(approval.Cluster)
-		return time.Since(approval.At) > state.ApprovalLifetime || c != nil && c.open.Load() && c.inputs.Ledger().Spent(approval.ID)
+		return time.Since(approval.At) > state.ApprovalLifetime || c != nil && c.open.Load() && c.planner.Ledger().Spent(approval.ID)
 	}
 	if controls, _ := t.state.Controls(); !slices.ContainsFunc(controls.Approvals, spent) {
 		return nil
@@ -119,7 +118,7 @@ func (t *term) dropSpentApprovals(ctx context.Context) error {
 
 func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 	part := state.ClusterSummary{Name: name, UID: m.clusters.uid(name), GrantsOut: m.grantsOut(name)}
-	reading := []error{m.crew.Problem(name), m.controlsHealth.Err(), ops.ErrStarting}
+	reading := []error{m.crew.Problem(name), m.controlsHealth.Err(), health.ErrStarting}
 	if c := m.clusters.get(name); c != nil {
 		reading[2] = c.reading.Err()
 		part.NoWorkers, part.QueueProblem = c.link.noWorkers.Load(), firstFailure(c.conn.Health.Err(), c.link.opening.Err(), c.link.publishing.Err())
@@ -128,7 +127,7 @@ func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 			m.summariseNodes(c, &part, now)
 			c.reporter.RepeatIfDue(func() []report.Standing { return m.standing(c) })
 		} else {
-			reading = append(reading, ops.ErrStarting)
+			reading = append(reading, health.ErrStarting)
 		}
 	}
 	if part.Problem = firstFailure(reading...); part.Problem == "" && errors.Join(reading...) != nil {
@@ -140,7 +139,7 @@ func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 // firstFailure passes over what is only starting.
 func firstFailure(errs ...error) string {
 	for _, err := range errs {
-		if err != nil && !errors.Is(err, ops.ErrStarting) {
+		if err != nil && !errors.Is(err, health.ErrStarting) {
 			return err.Error()
 		}
 	}
@@ -166,7 +165,7 @@ func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now tim
 		}
 	}
 	part.Nodes, part.Backlog, part.Failing = total.nodes, total.backlog, total.failing
-	part.BacklogSince, part.Holds, part.Reports = toSecond(total.oldest), c.inputs.Ledger().Holds(), sortReports(reports, now)
+	part.BacklogSince, part.Holds, part.Reports = toSecond(total.oldest), c.planner.Ledger().Holds(), sortReports(reports, now)
 }
 
 func sortReports(byNote map[plan.Note]*state.Report, now time.Time) []state.Report {

@@ -10,19 +10,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/fleet"
-	"github.com/labelsync/labelsync/services/internal/grantstore"
-	"github.com/labelsync/labelsync/services/internal/inbox"
-	"github.com/labelsync/labelsync/services/internal/inputs"
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/kube/fleet"
+	"github.com/labelsync/labelsync/services/internal/nats/inbox"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/planner"
+	"github.com/labelsync/labelsync/services/internal/planner/grantstore"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 // term is one stretch as the leader. It starts with empty caches, so nothing in them predates the Lease.
 type term struct {
 	*watcher
-	sources   *inputs.Sources
+	sources   *planner.Sources
 	state     *state.Follower
 	roster    *fleet.Roster
 	crew      *fleet.Crew
@@ -30,7 +30,7 @@ type term struct {
 	inherited atomic.Pointer[state.Summary]
 
 	controlsMu     sync.Mutex
-	controlsHealth *ops.Condition
+	controlsHealth *health.Check
 	// controlsRevision is that of the controls that the sources have been given.
 	controlsRevision atomic.Int64
 }
@@ -44,10 +44,10 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 		w.metrics.unserved.Set(0)
 		w.log.Info("no longer leading")
 	}()
-	t := &term{watcher: w, controlsHealth: ops.NewCondition(w.log, "reading pauses, without which no Node is changed,")}
+	t := &term{watcher: w, controlsHealth: health.NewCheck(w.log, "reading pauses, without which no Node is changed,")}
 	var follow func(context.Context)
 	t.state, follow = w.store.Follow(t.controlsChanged)
-	t.sources, err = inputs.Start(ctx, inputs.Options{
+	t.sources, err = planner.Start(ctx, planner.Options{
 		Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Holds,
 		LastClaimPosition: func() (claim.Position, error) {
 			if summary := t.inherited.Load(); summary != nil {
@@ -66,7 +66,7 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 		return err
 	}
 	go follow(ctx)
-	_ = wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return t.state.Settled(), nil })
+	_ = wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return t.state.HasSynced(), nil })
 	t.controlsChanged()
 	_ = t.inherit(ctx) // The monitor tries again, and reports it.
 
@@ -116,14 +116,14 @@ func (t *term) controlsChanged() {
 func (t *term) grantStore(cluster string, log *slog.Logger) *grantstore.Store {
 	return &grantstore.Store{
 		Conn: t.conn, Cluster: cluster, Expected: t.grantsOut(cluster), Leading: t.elector.Holds,
-		Health: ops.NewCondition(log, "storing budget grants"),
+		Health: health.NewCheck(log, "storing budget grants"),
 	}
 }
 
 // grantsOut asks the stored summary until this term has counted the cluster's grants itself.
 func (t *term) grantsOut(name string) bool {
-	if c := t.clusters.get(name); c != nil && c.open.Load() && c.inputs.Ledger().Loaded() {
-		return c.inputs.Ledger().GrantsOut()
+	if c := t.clusters.get(name); c != nil && c.open.Load() && c.planner.Ledger().Loaded() {
+		return c.planner.Ledger().GrantsOut()
 	}
 	before, _ := t.state.Summary().Cluster(name)
 	return before.GrantsOut

@@ -13,16 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/fleet"
-	"github.com/labelsync/labelsync/services/internal/inputs"
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/lease"
+	"github.com/labelsync/labelsync/services/internal/kube/fleet"
+	"github.com/labelsync/labelsync/services/internal/kube/lease"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+	"github.com/labelsync/labelsync/services/internal/ops/tracing"
+	"github.com/labelsync/labelsync/services/internal/ops/version"
+	"github.com/labelsync/labelsync/services/internal/planner"
 	"github.com/labelsync/labelsync/services/internal/service"
-	"github.com/labelsync/labelsync/services/internal/settings"
 	"github.com/labelsync/labelsync/services/internal/state"
-	"github.com/labelsync/labelsync/services/internal/tracing"
-	"github.com/labelsync/labelsync/services/internal/version"
 )
 
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -31,7 +31,7 @@ const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespac
 type Settings struct {
 	Namespace string `env:"LABELSYNC_NAMESPACE"`
 	DryRun    bool   `env:"LABELSYNC_DRY_RUN, default=false"`
-	Sources   inputs.Settings
+	Sources   planner.Settings
 	Fleet     fleet.Settings
 }
 

@@ -6,10 +6,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/labelsync/labelsync/services/internal/fleet"
-	"github.com/labelsync/labelsync/services/internal/ops"
-	"github.com/labelsync/labelsync/services/internal/work"
-	"github.com/labelsync/labelsync/services/internal/writer"
+	"github.com/labelsync/labelsync/services/internal/kube/fleet"
+	"github.com/labelsync/labelsync/services/internal/kube/writer"
+	"github.com/labelsync/labelsync/services/internal/nats/work"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
 
 const listQueuesEvery = time.Second
@@ -54,7 +54,7 @@ func (w *worker) serve(ctx context.Context, cluster string, config *rest.Config)
 	if cluster != fleet.Local {
 		// One cluster's trouble does not make the worker unready.
 		h.log = w.log.With("cluster", cluster)
-		h.health = ops.NewCondition(h.log, "reading the cluster's work queue")
+		h.health = health.NewCheck(h.log, "reading the cluster's work queue")
 	}
 	h.pull(ctx)
 	return nil

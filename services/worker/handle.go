@@ -10,11 +10,11 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/kube/writer"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/work"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/work"
-	"github.com/labelsync/labelsync/services/internal/writer"
 )
 
 const (
@@ -30,7 +30,7 @@ const undecodable work.Result = "undecodable"
 type handler struct {
 	*worker
 	log     *slog.Logger
-	health  *ops.Condition
+	health  *health.Check
 	cluster string
 	queue   *work.Queue
 	nodes   *writer.Writer

@@ -14,15 +14,15 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
-	"github.com/labelsync/labelsync/services/internal/audit"
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/fleet"
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/kube/fleet"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/work"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+	"github.com/labelsync/labelsync/services/internal/ops/tracing"
 	"github.com/labelsync/labelsync/services/internal/service"
-	"github.com/labelsync/labelsync/services/internal/settings"
-	"github.com/labelsync/labelsync/services/internal/tracing"
-	"github.com/labelsync/labelsync/services/internal/work"
 )
 
 const maxConcurrency = 1024
@@ -49,7 +49,7 @@ type worker struct {
 	audit    *audit.Log
 	tracer   tracing.Tracer
 
-	apiHealth, queueHealth, auditHealth *ops.Condition
+	apiHealth, queueHealth, auditHealth *health.Check
 
 	outcomes     *prometheus.CounterVec
 	writeSeconds prometheus.Histogram
@@ -67,7 +67,7 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 		settings: s, log: runtime.Log, conn: runtime.Bus, tracer: runtime.Tracer, audit: audit.NewLog(runtime.Bus, "worker"),
 		apiHealth:   runtime.Require("reaching the API server at " + config.Host),
 		queueHealth: runtime.Require("reading the work queue"),
-		auditHealth: ops.NewCondition(runtime.Log, "writing to the audit stream"),
+		auditHealth: health.NewCheck(runtime.Log, "writing to the audit stream"),
 		outcomes: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "labelsync_worker_events_total", Help: "Events that this worker handled, by result.",
 		}, []string{"result"}),

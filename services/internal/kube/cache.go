@@ -134,8 +134,8 @@ func (c *Cache[T]) errLocked() error {
 	return nil
 }
 
-// Settled reports whether the first read has succeeded or failed.
-func (c *Cache[T]) Settled() bool {
+// HasSynced reports whether the first read has succeeded or failed.
+func (c *Cache[T]) HasSynced() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.synced || c.failure != nil

@@ -170,8 +170,8 @@ func (c *CustomCache[T]) current() (*reading[T], error) {
 	return c.reading, err
 }
 
-// Settled reports whether the first read has succeeded or failed, or there is nothing to read.
-func (c *CustomCache[T]) Settled() bool {
+// HasSynced reports whether the first read has succeeded or failed, or there is nothing to read.
+func (c *CustomCache[T]) HasSynced() bool {
 	_, err := c.Current()
 	return !Pending(err)
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
 
 // Server serves /healthz, /readyz and /metrics.
@@ -23,7 +25,7 @@ type Server struct {
 	http    *http.Server
 
 	mu       sync.Mutex
-	required []*Condition
+	required []*health.Check
 	wired    bool
 }
 
@@ -53,16 +55,16 @@ func Listen(ctx context.Context, addr string, profiles bool, log *slog.Logger) (
 	return s, nil
 }
 
-// Require makes readiness depend on condition, and returns it.
-func (s *Server) Require(condition *Condition) *Condition {
+// Require makes readiness depend on check, and returns it.
+func (s *Server) Require(check *health.Check) *health.Check {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	condition.require()
-	s.required = append(s.required, condition)
-	return condition
+	check.Require()
+	s.required = append(s.required, check)
+	return check
 }
 
-// Wired says that every condition has been required.
+// Wired says that every check has been required.
 func (s *Server) Wired() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -79,7 +81,7 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintln(w, "ok")
 	}
 	if r.URL.Query().Has("verbose") {
-		for _, problem := range Problems() {
+		for _, problem := range health.FailingChecks() {
 			_, _ = fmt.Fprintln(w, problem.String())
 		}
 	}
@@ -89,12 +91,12 @@ func (s *Server) problems() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.wired {
-		return []string{ErrStarting.Error()}
+		return []string{health.ErrStarting.Error()}
 	}
 	var problems []string
-	for _, condition := range s.required {
-		if err := condition.Err(); err != nil {
-			problems = append(problems, condition.what+": "+err.Error())
+	for _, check := range s.required {
+		if err := check.Err(); err != nil {
+			problems = append(problems, check.String()+": "+err.Error())
 		}
 	}
 	return problems

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/ops"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
 
 const (
@@ -47,7 +47,7 @@ func (r *Runtime) ObserveLease() func(holder, self string, err error) {
 type leadership struct {
 	dir    string
 	log    *slog.Logger
-	health *ops.Condition
+	health *health.Check
 	// observed is closed once a request for the Lease has named a holder or failed.
 	observed    chan struct{}
 	setObserved func()
@@ -61,7 +61,7 @@ type leadership struct {
 }
 
 func newLeadership(dir string, log *slog.Logger) (*leadership, error) {
-	l := &leadership{dir: dir, log: log, health: ops.NewCondition(log, "taking claims"), observed: make(chan struct{})}
+	l := &leadership{dir: dir, log: log, health: health.NewCheck(log, "taking claims"), observed: make(chan struct{})}
 	l.setObserved = sync.OnceFunc(func() { close(l.observed) })
 	identity, err := bus.LastHolder(dir)
 	switch {

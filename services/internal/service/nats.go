@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/settings"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 // monitoredStreams has, for each command, the end of the name of a stream that its NATS user may ask about.

@@ -12,11 +12,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops"
-	"github.com/labelsync/labelsync/services/internal/settings"
-	"github.com/labelsync/labelsync/services/internal/tracing"
-	"github.com/labelsync/labelsync/services/internal/version"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+	"github.com/labelsync/labelsync/services/internal/ops/tracing"
+	"github.com/labelsync/labelsync/services/internal/ops/version"
 )
 
 // cacheGCPercent stands in for Go's 100, with which the garbage grows as large as the caches.
@@ -37,8 +38,8 @@ type Runtime struct {
 }
 
 // Require returns a condition that must hold for /readyz. Call it from a Setup, not later.
-func (r *Runtime) Require(what string) *ops.Condition {
-	return r.ops.Require(ops.NewCondition(r.Log, what))
+func (r *Runtime) Require(what string) *health.Check {
+	return r.ops.Require(health.NewCheck(r.Log, what))
 }
 
 // Service runs until ctx ends, then finishes what it holds and returns nil.

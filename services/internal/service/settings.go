@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"log/slog"
 
-	"github.com/labelsync/labelsync/services/internal/bus"
-	"github.com/labelsync/labelsync/services/internal/settings"
-	"github.com/labelsync/labelsync/services/internal/tracing"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+	"github.com/labelsync/labelsync/services/internal/ops/tracing"
 )
 
 // Settings are the variables that every service reads.

@@ -1,5 +1,5 @@
 // Package source is the seam between the watcher and the kinds of source. A new
-// kind implements Kind and Provider, and is listed in package inputs.
+// kind implements Kind and Provider, and is listed in package planner.
 package source
 
 import (
@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/labelsync/labelsync/services/internal/health"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -29,8 +29,8 @@ type Forgetter interface {
 
 // Provider says what one family of sources wants on the Nodes of one cluster.
 type Provider interface {
-	// Settled reports whether every first read has succeeded or failed.
-	Settled() bool
+	// HasSynced reports whether every first read has succeeded or failed.
+	HasSynced() bool
 	// Evaluate adds to findings. It is called concurrently, though never for
 	// the same Node, and should answer from memory.
 	Evaluate(ctx context.Context, subject Subject, findings *Findings)

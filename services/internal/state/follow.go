@@ -55,8 +55,8 @@ func (f *Follower) data() map[string]string {
 	return dataOf(stored)
 }
 
-// Settled reports whether the first read has succeeded or failed.
-func (f *Follower) Settled() bool { return f.cache.Settled() }
+// HasSynced reports whether the first read has succeeded or failed.
+func (f *Follower) HasSynced() bool { return f.cache.HasSynced() }
 
 // Controls returns an error while it cannot be told what is paused.
 func (f *Follower) Controls() (Controls, error) {

@@ -2,7 +2,7 @@
 // outlive NATS: its settings, operators' pauses and approvals, and the summary for status.
 package state
 
-import "github.com/labelsync/labelsync/services/internal/machine"
+import "github.com/labelsync/labelsync/services/internal/source/machine"
 
 // Installation is what the leading watcher runs with, so that commands can do as it does.
 type Installation struct {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/health"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 

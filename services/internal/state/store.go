@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/lease"
+	"github.com/labelsync/labelsync/services/internal/kube/lease"
 )
 
 // Name is the name of an installation's ConfigMap.

@@ -1,0 +1,144 @@
+package eventrule
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+)
+
+// format is the version of the copy that this build writes and reads.
+const format = 1
+
+// snapshot is all of an installation's rules under one key, so that a gateway
+// never sees half a change, and can tell "no rules" from "not copied yet".
+type snapshot struct {
+	Format int          `json:"v"`
+	Rules  []storedRule `json:"rules"`
+}
+
+type storedRule struct {
+	Name string          `json:"name"`
+	Spec json.RawMessage `json:"spec"`
+}
+
+// ErrNotLoaded means that NATS holds no copy of the rules.
+var ErrNotLoaded = errors.New("EventRules are not loaded yet: no watcher has copied them to NATS")
+
+var errDeposed = errors.New("no longer leading")
+
+// bucket is a key-value bucket with one key. It is read through its stream, whose
+// leader answers, so a rule that is Ready is in force on every gateway.
+type bucket struct{ conn *bus.Conn }
+
+func (b bucket) name() string    { return b.conn.Instance + "-eventrules" }
+func (b bucket) subject() string { return "$KV." + b.name() + ".rules" }
+
+// read also returns the revision, which is zero if the key was never written.
+func (b bucket) read(ctx context.Context) (data []byte, revision uint64, err error) {
+	if err := b.conn.Connected(); err != nil {
+		return nil, 0, err
+	}
+	var message *jetstream.RawStreamMsg
+	stream, err := b.conn.JetStream.Stream(ctx, "KV_"+b.name())
+	if err == nil {
+		message, err = stream.GetLastMsgForSubject(ctx, b.subject())
+	}
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrMsgNotFound):
+		return nil, 0, ErrNotLoaded
+	case err != nil:
+		return nil, 0, fmt.Errorf("reading the EventRules from NATS: %w", err)
+	case len(message.Data) == 0:
+		return nil, message.Sequence, ErrNotLoaded
+	}
+	return message.Data, message.Sequence, nil
+}
+
+// ensure writes data unless the bucket has it. It reads, asks leading, and then writes over the
+// revision that it read, so a leader that is deposed at any point cannot undo its successor's write.
+func (b bucket) ensure(ctx context.Context, data []byte, leading func() bool) error {
+	stored, revision, err := b.read(ctx)
+	if errors.Is(err, ErrNotLoaded) && leading() {
+		_, err = b.conn.EnsureStream(ctx, jetstream.StreamConfig{
+			Name: "KV_" + b.name(), Description: "labelsync: the EventRules, for gateways", Subjects: []string{"$KV." + b.name() + ".>"},
+			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
+		})
+	}
+	switch {
+	case !leading():
+		return errDeposed
+	case err == nil && !bytes.Equal(stored, data):
+		_, err = b.conn.JetStream.Publish(ctx, b.subject(), data, jetstream.WithExpectLastSequencePerSubject(revision))
+	}
+	return err
+}
+
+// Loader gives a gateway the rules that are in force. It compiles each spec once.
+type Loader struct {
+	bucket bucket
+	fleet  bool
+
+	mu       sync.Mutex
+	data     []byte
+	rules    []*Rule
+	compiled map[ruleText]*Rule
+}
+
+type ruleText struct{ name, spec string }
+
+// NewLoader does not contact NATS.
+func NewLoader(conn *bus.Conn, fleet bool) *Loader {
+	return &Loader{bucket: bucket{conn}, fleet: fleet}
+}
+
+// Load returns the rules in the order of their creation.
+func (l *Loader) Load(ctx context.Context) ([]*Rule, error) {
+	data, _, err := l.bucket.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.decode(data)
+}
+
+func (l *Loader) decode(data []byte) ([]*Rule, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if bytes.Equal(data, l.data) {
+		return l.rules, nil
+	}
+	var stored snapshot
+	if err := json.Unmarshal(data, &stored); err != nil || stored.Format != format {
+		return nil, fmt.Errorf("the EventRules in NATS are not in format %d: the watcher may be newer than this gateway", format)
+	}
+	rules, compiled := make([]*Rule, len(stored.Rules)), make(map[ruleText]*Rule, len(stored.Rules))
+	for i, rule := range stored.Rules {
+		text := ruleText{rule.Name, string(rule.Spec)}
+		if rules[i] = l.compiled[text]; rules[i] == nil {
+			rules[i] = compileStored(rule, l.fleet)
+		}
+		compiled[text] = rules[i]
+	}
+	l.data, l.rules, l.compiled = data, rules, compiled
+	return rules, nil
+}
+
+// compileStored breaks a rule with a field that this build does not know, since that field may narrow it.
+func compileStored(stored storedRule, fleet bool) *Rule {
+	var spec v1alpha1.EventRuleSpec
+	decoder := json.NewDecoder(bytes.NewReader(stored.Spec))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&spec)
+	rule := Compile(stored.Name, spec, fleet)
+	if err != nil {
+		rule.Err = fmt.Errorf("spec: %w", err)
+	}
+	return rule
+}

@@ -1,0 +1,114 @@
+// Package bus connects to NATS, embeds it when asked, and creates streams.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+)
+
+// Conn is one installation's connection to NATS. It reconnects for ever.
+type Conn struct {
+	NATS      *nats.Conn
+	JetStream jetstream.JetStream
+	// Instance begins the name of every stream and subject.
+	Instance string
+	Replicas int
+	// Servers are the configured URLs, without credentials.
+	Servers []string
+	// Health is nil while connected, and otherwise names the cause.
+	Health *health.Check
+
+	log *slog.Logger
+	// dial opens a further connection, to any of the servers.
+	dial func() (*nats.Conn, error)
+}
+
+// Connect returns at once, also while NATS is down. role names the client to the server.
+func Connect(s Settings, instance, role string, log *slog.Logger) (*Conn, error) {
+	hosts, err := s.hosts()
+	if err != nil {
+		return nil, err
+	}
+	options, err := s.securityOptions()
+	if err != nil {
+		return nil, err
+	}
+	connecting := health.NewCheck(log, "connecting to NATS at "+strings.Join(hosts, ","))
+	problems := health.NewCheck(log, "talking to NATS")
+	connected := func(*nats.Conn) { connecting.Set(nil) }
+	failed := func(_ *nats.Conn, err error) {
+		if err != nil {
+			connecting.Set(err)
+		}
+	}
+	// With an inbox of its own, a service can be barred from reading the answers to others.
+	options = append(options, nats.Name(instance+"-"+role), nats.CustomInboxPrefix(nats.InboxPrefix+instance+"."+role))
+	once := slices.Concat(options, []nats.Option{nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})})
+	options = append(options,
+		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(500*time.Millisecond),
+		// A buffered message would be sent after its sender had given up on it, or lost the Lease.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(3*time.Second), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(10*time.Second),
+		nats.ConnectHandler(connected), nats.ReconnectHandler(connected),
+		nats.DisconnectErrHandler(failed), nats.ReconnectErrHandler(failed),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { problems.Set(err) }),
+	)
+	conn, err := nats.Connect(s.URL, options...)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to NATS: %w", err)
+	}
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(10*time.Second))
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("opening JetStream: %w", err)
+	}
+	return &Conn{
+		NATS: conn, JetStream: js, Instance: instance, Replicas: s.Replicas, Servers: hosts, Health: connecting,
+		log: log, dial: func() (*nats.Conn, error) { return nats.Connect(s.URL, once...) },
+	}, nil
+}
+
+// ErrDisconnected means that NATS cannot be reached. Health has logged why.
+var ErrDisconnected = errors.New("not connected to NATS")
+
+// Connected returns ErrDisconnected unless the connection is up.
+func (c *Conn) Connected() error {
+	if !c.NATS.IsConnected() {
+		return ErrDisconnected
+	}
+	return nil
+}
+
+// WaitConnected blocks until the connection is up or ctx ends.
+func (c *Conn) WaitConnected(ctx context.Context) error {
+	for c.Connected() != nil {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ErrDisconnected, errors.Join(c.Health.Err(), ctx.Err()))
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+// Epoch changes with each reconnection, after which the server may have lost anything.
+func (c *Conn) Epoch() uint64 { return c.NATS.Stats().Reconnects }
+
+// Close sends what is pending, then disconnects.
+func (c *Conn) Close() {
+	if c.NATS.IsConnected() {
+		_ = c.NATS.FlushTimeout(2 * time.Second)
+	}
+	c.NATS.Close()
+}

@@ -1,0 +1,108 @@
+package bus
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+)
+
+// Settings say how to reach NATS.
+type Settings struct {
+	URL       string `env:"LABELSYNC_NATS_URL"`
+	CredsFile string `env:"LABELSYNC_NATS_CREDS_FILE"`
+	NKeyFile  string `env:"LABELSYNC_NATS_NKEY_FILE"`
+	CAFile    string `env:"LABELSYNC_NATS_CA_FILE"`
+	CertFile  string `env:"LABELSYNC_NATS_CERT_FILE"`
+	KeyFile   string `env:"LABELSYNC_NATS_KEY_FILE"`
+	Replicas  int    `env:"LABELSYNC_NATS_REPLICAS, default=1"`
+}
+
+// Validate accepts an empty URL: only some commands need one.
+func (s Settings) Validate() error {
+	if s.Replicas < 1 || s.Replicas > 5 {
+		return settings.Invalid("LABELSYNC_NATS_REPLICAS", strconv.Itoa(s.Replicas), "a number from 1 to 5")
+	}
+	if _, err := s.hosts(); err != nil {
+		return err
+	}
+	_, err := s.securityOptions()
+	return err
+}
+
+// hosts returns the servers without their credentials, for messages.
+func (s Settings) hosts() ([]string, error) {
+	var hosts []string
+	for server := range strings.SplitSeq(s.URL, ",") {
+		if server = strings.TrimSpace(server); server == "" {
+			continue
+		}
+		if !strings.Contains(server, "://") {
+			server = "nats://" + server
+		}
+		parsed, err := url.Parse(server)
+		if err != nil || parsed.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme) {
+			// The value is not shown, as it may hold a password.
+			return nil, fmt.Errorf("LABELSYNC_NATS_URL has a bad address at position %d: expected nats://HOST:PORT or tls://HOST:PORT, comma-separated", len(hosts)+1)
+		}
+		hosts = append(hosts, parsed.Scheme+"://"+parsed.Host)
+	}
+	if s.URL != "" && len(hosts) == 0 {
+		return nil, settings.Invalid("LABELSYNC_NATS_URL", s.URL, "at least one address")
+	}
+	return hosts, nil
+}
+
+func (s Settings) securityOptions() ([]nats.Option, error) {
+	if s.CredsFile != "" && s.NKeyFile != "" {
+		return nil, errors.New("LABELSYNC_NATS_CREDS_FILE and LABELSYNC_NATS_NKEY_FILE are both set: expected at most one")
+	}
+	if (s.CertFile == "") != (s.KeyFile == "") {
+		return nil, errors.New("only one of LABELSYNC_NATS_CERT_FILE and LABELSYNC_NATS_KEY_FILE is set: expected both or neither")
+	}
+	var options []nats.Option
+	if s.CredsFile != "" {
+		if err := checkCredentials(s.CredsFile); err != nil {
+			return nil, badFile("LABELSYNC_NATS_CREDS_FILE", s.CredsFile, "a NATS credentials file", err)
+		}
+		options = append(options, nats.UserCredentials(s.CredsFile))
+	}
+	if s.NKeyFile != "" {
+		option, err := nats.NkeyOptionFromSeed(s.NKeyFile)
+		if err != nil {
+			return nil, badFile("LABELSYNC_NATS_NKEY_FILE", s.NKeyFile, "a file with a user's NKey seed", err)
+		}
+		options = append(options, option)
+	}
+	if s.CAFile != "" {
+		option := nats.RootCAs(s.CAFile)
+		if err := option(&nats.Options{}); err != nil {
+			return nil, badFile("LABELSYNC_NATS_CA_FILE", s.CAFile, "a file of PEM certificates", err)
+		}
+		options = append(options, option)
+	}
+	if s.CertFile != "" {
+		if _, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile); err != nil {
+			return nil, badFile("LABELSYNC_NATS_CERT_FILE", s.CertFile, "a PEM certificate that matches LABELSYNC_NATS_KEY_FILE", err)
+		}
+		options = append(options, nats.ClientCert(s.CertFile, s.KeyFile))
+	}
+	return options, nil
+}
+
+// A credentials file holds a seed, so the seed reader finds a wrong file at start.
+func checkCredentials(path string) error {
+	_, err := nats.NkeyOptionFromSeed(path)
+	return err
+}
+
+func badFile(variable, path, expected string, cause error) error {
+	return settings.Invalid(variable, path, fmt.Sprintf("%s (%v)", expected, cause))
+}

@@ -1,0 +1,80 @@
+package planner
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/labelsync/labelsync/services/internal/kube"
+)
+
+const byInstanceID = "instanceID"
+
+// nodeCache implements source.Nodes.
+type nodeCache struct{ *kube.Cache[*corev1.Node] }
+
+func nodeCacheOptions(client corev1client.NodeInterface, common *sharer) kube.CacheOptions[*corev1.Node, *corev1.Node] {
+	trim := func(node *corev1.Node) *corev1.Node {
+		common.share(trimNode(node))
+		return node
+	}
+	return kube.CacheOptions[*corev1.Node, *corev1.Node]{
+		What: "Nodes", Example: &corev1.Node{}, Watch: client.Watch, Trim: trim,
+		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			list, err := client.List(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			// The informer would trim only once it has every page.
+			for i := range list.Items {
+				trim(&list.Items[i])
+			}
+			return list, nil
+		},
+		Indexes: map[string]func(*corev1.Node) []string{byInstanceID: func(node *corev1.Node) []string {
+			if node.Spec.ProviderID == "" {
+				return nil
+			}
+			return []string{instanceID(node.Spec.ProviderID)}
+		}},
+	}
+}
+
+// trimNode drops the bulky parts of the status.
+func trimNode(node *corev1.Node) *corev1.Node {
+	node.Status.Images, node.Status.VolumesAttached, node.Status.VolumesInUse = nil, nil, nil
+	return node
+}
+
+// instanceID is the last path segment of a providerID, in lower case.
+func instanceID(providerID string) string {
+	return strings.ToLower(providerID[strings.LastIndexByte(providerID, '/')+1:])
+}
+
+func (c nodeCache) Get(name string) (*corev1.Node, bool) { return c.Cache.Get("", name) }
+
+// List is in order of name, which is the order in which budgets admit Nodes that ask together.
+func (c nodeCache) List() []*corev1.Node {
+	nodes := c.Cache.List()
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+func (c nodeCache) WithInstanceID(id string) []*corev1.Node {
+	return c.ByIndex(byInstanceID, strings.ToLower(id))
+}
+
+func (c nodeCache) WithProviderID(id string) []*corev1.Node {
+	var nodes []*corev1.Node
+	for _, node := range c.WithInstanceID(instanceID(id)) {
+		if strings.EqualFold(node.Spec.ProviderID, id) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}

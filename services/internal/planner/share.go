@@ -1,0 +1,102 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The tables start afresh when full, so values that are not shared after all cannot pile up.
+const (
+	maxSharedValues = 2048
+	maxSharedBytes  = 4096
+	maxSharedLists  = 32
+)
+
+// sharer lets cached Nodes point at one copy of what they have in common, which
+// is most of a Node. That is safe because nothing changes a cached Node.
+type sharer struct {
+	mu        sync.Mutex
+	texts     table[string]
+	fields    table[*metav1.FieldsV1]
+	resources []corev1.ResourceList
+}
+
+type table[V string | *metav1.FieldsV1] map[string]V
+
+func newSharer() *sharer {
+	return &sharer{texts: table[string]{}, fields: table[*metav1.FieldsV1]{}}
+}
+
+// first returns the first value that was offered with that content.
+func (t table[V]) first(content string, offered V) V {
+	if known, found := t[content]; found {
+		return known
+	}
+	if len(t) == maxSharedValues {
+		clear(t)
+	}
+	if len(content) <= maxSharedBytes {
+		t[content] = offered
+	}
+	return offered
+}
+
+// share changes no value in the Node, only where it is stored.
+func (s *sharer) share(node *corev1.Node) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.shareMap(node.Labels)
+	s.shareMap(node.Annotations)
+	for i := range node.ManagedFields {
+		entry := &node.ManagedFields[i]
+		s.shareTexts(&entry.Manager, (*string)(&entry.Operation), &entry.APIVersion, &entry.FieldsType, &entry.Subresource)
+		if entry.FieldsV1 != nil {
+			entry.FieldsV1 = s.fields.first(entry.FieldsV1.GetRawString(), entry.FieldsV1)
+		}
+	}
+	for i := range node.Spec.Taints {
+		taint := &node.Spec.Taints[i]
+		s.shareTexts(&taint.Key, &taint.Value, (*string)(&taint.Effect))
+	}
+	status, info := &node.Status, &node.Status.NodeInfo
+	for i := range status.Conditions {
+		condition := &status.Conditions[i]
+		s.shareTexts((*string)(&condition.Type), (*string)(&condition.Status), &condition.Reason, &condition.Message)
+	}
+	s.shareTexts(&info.KernelVersion, &info.OSImage, &info.ContainerRuntimeVersion, &info.KubeletVersion, &info.OperatingSystem, &info.Architecture)
+	status.Capacity, status.Allocatable = s.sharedResources(status.Capacity), s.sharedResources(status.Allocatable)
+}
+
+func (s *sharer) shareTexts(texts ...*string) {
+	for _, text := range texts {
+		*text = s.texts.first(*text, *text)
+	}
+}
+
+func (s *sharer) shareMap(texts map[string]string) {
+	for key, value := range texts {
+		// Assigning to a string key replaces the stored key too.
+		texts[s.texts.first(key, key)] = s.texts.first(value, value)
+	}
+}
+
+func (s *sharer) sharedResources(list corev1.ResourceList) corev1.ResourceList {
+	if len(list) == 0 {
+		return list
+	}
+	// Expressions see the text, in which 1Ki and 1024 differ.
+	same := func(a, b resource.Quantity) bool { return a.Format == b.Format && a.Equal(b) }
+	if i := slices.IndexFunc(s.resources, func(known corev1.ResourceList) bool { return maps.EqualFunc(known, list, same) }); i >= 0 {
+		return s.resources[i]
+	}
+	if len(s.resources) == maxSharedLists {
+		s.resources = nil
+	}
+	s.resources = append(s.resources, list)
+	return list
+}

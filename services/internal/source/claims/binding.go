@@ -1,0 +1,134 @@
+package claims
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/labelsync/labelsync/pkg/api"
+	"github.com/labelsync/labelsync/services/internal/claim"
+)
+
+// role is what a Node is to the stored version of a claim.
+type role uint8
+
+const (
+	wanted role = iota
+	// leaving Nodes have the claim, and are to lose it.
+	leaving
+	// passedOver is a Node with the right name and the wrong machine.
+	passedOver
+	// bystanders have a claim of that name which the stored version does not speak for.
+	bystander
+)
+
+// binding is a claim that is in a Node's plan.
+type binding struct {
+	// mark is that of the stored version when the Node was evaluated.
+	mark time.Time
+	// state is empty until the Node is planned, unless it is fixed: it then does not depend on the plan.
+	state      nodeState
+	fixed      bool
+	role       role
+	fromRecord bool
+}
+
+func (b *binding) fix(state api.ClaimState, reason string) {
+	b.state, b.fixed = nodeState{state, reason}, true
+}
+
+// nodeBindings are one sender's on one Node. The share bounds their number.
+type nodeBindings struct {
+	// claims is by name. The map does not change once it is in the index.
+	claims map[string]*binding
+	// overflows means that every other claim up to revision that picks a Node with these labels was left out.
+	overflows bool
+	revision  uint64
+	labels    map[string]string
+}
+
+// bindingIndex holds one sender's bindings in one cluster, under the sender's mutex.
+type bindingIndex struct {
+	sender  *sender
+	cluster string
+	byNode  map[string]nodeBindings
+	byClaim map[string]map[string]*binding
+	// overflowing counts the Nodes that overflow.
+	overflowing int
+}
+
+func newBindingIndex(s *sender, cluster string) *bindingIndex {
+	return &bindingIndex{sender: s, cluster: cluster, byNode: map[string]nodeBindings{}, byClaim: map[string]map[string]*binding{}}
+}
+
+func (x *bindingIndex) idOf(name string) claim.ID {
+	return claim.ID{Cluster: x.cluster, Sender: x.sender.name, Name: name}
+}
+
+// replace needs the sender's mutex. A state stands until the plan gives another.
+func (x *bindingIndex) replace(node string, next nodeBindings) (before nodeBindings) {
+	before = x.byNode[node]
+	for name := range before.claims {
+		if next.claims[name] == nil {
+			if delete(x.byClaim[name], node); len(x.byClaim[name]) == 0 {
+				delete(x.byClaim, name)
+			}
+			x.sender.states.Add(x.idOf(name))
+		}
+	}
+	for name, b := range next.claims {
+		old := before.claims[name]
+		same := old != nil && old.mark.Equal(b.mark) && old.role == b.role && old.fixed == b.fixed
+		if same && !b.fixed {
+			b.state = old.state
+		} else if b.fixed && (!same || old.state != b.state) {
+			x.sender.states.Add(x.idOf(name))
+		}
+		if x.byClaim[name] == nil {
+			x.byClaim[name] = map[string]*binding{}
+		}
+		x.byClaim[name][node] = b
+	}
+	if x.byNode[node] = next; len(next.claims) == 0 && !next.overflows {
+		delete(x.byNode, node)
+	}
+
+	if before.overflows {
+		x.overflowing--
+	}
+	if next.overflows {
+		x.overflowing++
+	}
+	// The claims that are left out have no binding to tell them.
+	if before.overflows != next.overflows || !maps.Equal(before.labels, next.labels) {
+		x.sender.due.allStates = true
+		x.sender.signal()
+	}
+	return before
+}
+
+// planned takes the sender's mutex. Only the Node's own planner changes its bindings.
+func (x *bindingIndex) planned(node string, view func() *planView) {
+	s := x.sender
+	s.mu.Lock()
+	claims := x.byNode[node].claims
+	s.mu.Unlock()
+	for name, b := range claims {
+		if b.fixed {
+			continue
+		}
+		if next := view().stateOf(x.idOf(name).Source()); next != b.state {
+			s.mu.Lock()
+			b.state = next
+			s.mu.Unlock()
+			s.states.Add(x.idOf(name))
+		}
+	}
+}
+
+// nodesOf takes the sender's mutex.
+func (x *bindingIndex) nodesOf(name string) []string {
+	x.sender.mu.Lock()
+	defer x.sender.mu.Unlock()
+	return slices.Collect(maps.Keys(x.byClaim[name]))
+}

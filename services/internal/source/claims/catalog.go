@@ -1,0 +1,129 @@
+package claims
+
+import (
+	"cmp"
+	"iter"
+	"strings"
+
+	"k8s.io/utils/third_party/forked/golang/btree"
+
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+)
+
+// catalog is one sender's part of the store.
+type catalog struct {
+	claims       map[claim.ID]*storedClaim
+	index        index
+	selectors    selectorTable
+	sweeps       claim.Sweeps
+	storedSweeps map[claim.SweepID]claimstore.StoredSweep
+	// written is the progress that the store has.
+	written map[claim.ID]claim.Progress
+	// revision is that of the newest claim, and sweepChanges counts the changes to sweeps.
+	revision, sweepChanges uint64
+}
+
+func newCatalog() *catalog {
+	const degree = 16
+	return &catalog{
+		claims: map[claim.ID]*storedClaim{}, index: index{btree.New(degree, indexed.less)},
+		selectors:    selectorTable{claimed: map[string]*selector{}, scopes: map[string]*selector{}},
+		storedSweeps: map[claim.SweepID]claimstore.StoredSweep{}, written: map[claim.ID]claim.Progress{},
+	}
+}
+
+// put takes the version before it, which is in another catalog when the store is read again.
+func (cat *catalog) put(c, before *storedClaim) {
+	if old := cat.claims[c.ID]; old != nil {
+		cat.index.remove(old)
+	}
+	cat.revision = max(cat.revision, c.Revision())
+	if c.Value == nil && c.Err == nil {
+		delete(cat.claims, c.ID)
+		return
+	}
+	c.inherit(before, cat.written[c.ID])
+	cat.claims[c.ID] = c
+	cat.index.add(c)
+}
+
+// putSweep takes one that cannot be read as ending nothing.
+func (cat *catalog) putSweep(stored claimstore.StoredSweep) {
+	cat.sweepChanges++
+	cat.sweeps.Delete(stored.ID)
+	delete(cat.storedSweeps, stored.ID)
+	if stored.Value != nil {
+		cat.sweeps.Put(stored.ID, *stored.Value)
+		cat.storedSweeps[stored.ID] = stored
+	}
+}
+
+// sweptBy returns the later inventory that left out a stored claim, which must have arrived late, or nil.
+func (cat *catalog) sweptBy(c *storedClaim) *claim.Sweep {
+	if !c.hasClaim() {
+		return nil
+	}
+	if _, sweep, found := cat.sweeps.Ending(c.ID, c.Value.Scope.OwnNode, c.Value.Order); found {
+		return &sweep
+	}
+	return nil
+}
+
+// index holds the claims that have not ended, by target and then by rank. A
+// snapshot costs nothing, and is read without a lock.
+type index struct{ tree *btree.BTree[indexed] }
+
+type indexed struct {
+	target target
+	claim  *storedClaim
+}
+
+func (a indexed) less(b indexed) bool {
+	if a.target != b.target {
+		return cmp.Or(strings.Compare(a.target.cluster, b.target.cluster), cmp.Compare(a.target.kind, b.target.kind), strings.Compare(a.target.value, b.target.value)) < 0
+	}
+	return compareRanks(a.claim, b.claim) < 0
+}
+
+func (c *storedClaim) indexed() (places []indexed) {
+	if c.target.kind != 0 {
+		places = append(places, indexed{c.target, c})
+	}
+	if c.target.byID() && c.lastNode != "" {
+		places = append(places, indexed{target{c.ID.Cluster, byLastNode, c.lastNode}, c})
+	}
+	return places
+}
+
+func (x index) add(c *storedClaim) {
+	for _, place := range c.indexed() {
+		x.tree.ReplaceOrInsert(place)
+	}
+}
+
+func (x index) remove(c *storedClaim) {
+	for _, place := range c.indexed() {
+		x.tree.Delete(place)
+	}
+}
+
+func (x index) snapshot() index { return index{x.tree.Clone()} }
+
+// from yields the claims from a target and class on, for as long as within holds.
+func (x index) from(first target, class class, within func(indexed) bool) iter.Seq[indexed] {
+	return func(yield func(indexed) bool) {
+		pivot := indexed{first, &storedClaim{rank: rank{class: class}}}
+		x.tree.AscendGreaterOrEqual(pivot, func(next indexed) bool { return within(next) && yield(next) })
+	}
+}
+
+// ofClass yields one class of a target's claims, in order of rank.
+func (x index) ofClass(t target, class class) iter.Seq[indexed] {
+	return x.from(t, class, func(next indexed) bool { return next.target == t && next.claim.rank.class == class })
+}
+
+// ofKind yields a cluster's claims with that kind of target.
+func (x index) ofKind(cluster string, kind targetKind) iter.Seq[indexed] {
+	return x.from(target{cluster: cluster, kind: kind}, 0, func(next indexed) bool { return next.target.cluster == cluster && next.target.kind == kind })
+}

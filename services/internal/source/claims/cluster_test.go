@@ -1,0 +1,127 @@
+package claims
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/labelsync/labelsync/pkg/api"
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+// testCluster has Nodes that are planned and written only when a test says so.
+type testCluster struct {
+	provider *provider
+	gates    []plan.Gate
+
+	mu      sync.Mutex
+	nodes   map[string]*corev1.Node
+	replans map[string]source.Urgency
+}
+
+func newNode(name, providerID string) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": "batch", "name": name}, CreationTimestamp: metav1.Now()},
+		Spec:       corev1.NodeSpec{ProviderID: providerID},
+	}
+}
+
+func (b *bench) attach(nodes ...*corev1.Node) *testCluster {
+	c := &testCluster{nodes: map[string]*corev1.Node{}, replans: map[string]source.Urgency{}}
+	for _, node := range nodes {
+		c.put(node)
+	}
+	b.kind.Attach(b.Context(), source.Cluster{Nodes: c, Replan: c})
+	c.provider = b.kind.provider("")
+	return c
+}
+
+func (c *testCluster) put(node *corev1.Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.nodes[node.Name] = node
+}
+
+func (c *testCluster) remove(name string) {
+	c.mu.Lock()
+	delete(c.nodes, name)
+	c.mu.Unlock()
+	c.provider.Gone(name)
+}
+
+func (c *testCluster) List() []*corev1.Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.nodes))
+}
+
+func (c *testCluster) Get(name string) (*corev1.Node, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.nodes[name], c.nodes[name] != nil
+}
+
+func (c *testCluster) WithProviderID(id string) []*corev1.Node {
+	return slices.DeleteFunc(c.List(), func(node *corev1.Node) bool { return node.Spec.ProviderID != id })
+}
+
+func (c *testCluster) WithInstanceID(id string) []*corev1.Node {
+	return slices.DeleteFunc(c.List(), func(node *corev1.Node) bool { return !strings.HasSuffix(node.Spec.ProviderID, "/"+id) })
+}
+
+func (c *testCluster) Node(name string, _ plan.SourceID, urgency source.Urgency) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.replans[name] = max(c.replans[name], urgency)
+}
+
+func (*testCluster) All() {}
+
+// takeReplans returns what has been asked for, once that covers as many Nodes.
+func (c *testCluster) takeReplans(b *bench, nodes int) (replans map[string]source.Urgency) {
+	b.Helper()
+	b.until(func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if len(c.replans) >= nodes {
+			replans, c.replans = c.replans, map[string]source.Urgency{}
+		}
+		return replans != nil
+	})
+	return replans
+}
+
+// sync plans and writes a Node as it would be after some time.
+func (c *testCluster) sync(name string, after time.Duration) (*corev1.Node, source.Findings) {
+	node, _ := c.Get(name)
+	in := plan.Input{Instance: instance, Now: time.Now().Add(after), Node: node, Prior: plan.ReadRecord(node, instance, "")}
+	findings := source.Findings{Gates: c.gates}
+	c.provider.Evaluate(context.Background(), source.Subject{Node: node, Record: in.Prior.Record, Now: in.Now}, &findings)
+	in.Sources, in.Gates, in.GateHolds = findings.Sources, findings.Gates, findings.GateHolds
+	result := plan.Compute(in)
+	c.provider.Planned(in, result)
+	node = result.After(in)
+	c.put(node)
+	return node, findings
+}
+
+// snapshotOf is a store with more claims of the sender "bot" than a test has time to send.
+func snapshotOf(count int, claimOf func(int) api.Claim) (snapshot claimstore.Snapshot) {
+	now := time.Now().UTC()
+	for i := range count {
+		c := claimOf(i)
+		snapshot.Claims = append(snapshot.Claims, claimstore.StoredClaim{
+			ID: claim.ID{Sender: "bot", Name: c.Name}, Time: now, Value: &claim.Version{Order: claim.OrderOf(now, now), SetAt: now, Claim: &c},
+		})
+	}
+	return snapshot
+}

@@ -1,0 +1,104 @@
+package claims
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+const mayBeReleased = "the claim store went backwards, as after a restore, so this claim may have been released"
+
+// evaluation is one sender's claims and one Node. It works on a snapshot, and takes the lock only for single steps.
+type evaluation struct {
+	source.Subject
+	provider *provider
+	sender   *sender
+	// current is the kind's, as it was at the start.
+	current bool
+	// gated means that the Node carries a gate's taint.
+	gated   bool
+	targets []target
+	matcher matcher
+
+	index                  index
+	revision, sweepChanges uint64
+	// overflows means that claims which pick the Node were left out.
+	overflows bool
+}
+
+func (e *evaluation) run(recorded []*plan.RecordedSource, findings *source.Findings) {
+	claims := e.snapshot(recorded)
+	if e.current {
+		e.limitRecorded(claims)
+		for _, stored := range e.candidates(claims) {
+			claims = append(claims, &claimOnNode{evaluation: e, id: stored.ID, stored: stored})
+		}
+		e.holdGates(findings)
+	}
+	slices.SortFunc(claims, func(a, b *claimOnNode) int { return strings.Compare(a.id.Name, b.id.Name) })
+
+	next := nodeBindings{claims: make(map[string]*binding, len(claims)), revision: e.revision}
+	for _, c := range claims {
+		a, concerned := c.decide()
+		if !concerned {
+			continue
+		}
+		next.claims[c.id.Name] = new(a.binding)
+		findings.Sources = append(findings.Sources, a.source)
+		if a.note != (plan.Note{}) {
+			findings.Notes = append(findings.Notes, a.note)
+		}
+		if a.needsApproval {
+			findings.RequireApproval(a.source.ID, mayBeReleased)
+		}
+		if a.source.Until.After(e.Now) {
+			findings.RecheckAt(a.source.ID, a.source.Until)
+		}
+	}
+	if e.overflows {
+		next.overflows, next.labels = true, e.Node.Labels
+		findings.Notes = append(findings.Notes, plan.Note{Reason: plan.ReasonInvalid, Source: e.sender.id(), Message: overShare, Shared: true})
+	}
+	e.commit(claims, next, findings)
+}
+
+// snapshot pairs each claim that the record names with its stored version.
+func (e *evaluation) snapshot(recorded []*plan.RecordedSource) []*claimOnNode {
+	claims := make([]*claimOnNode, len(recorded))
+	for i, source := range recorded {
+		claims[i] = &claimOnNode{evaluation: e, id: e.provider.idOf(source.SourceID), recorded: source}
+	}
+	e.sender.mu.Lock()
+	defer e.sender.mu.Unlock()
+	catalog := e.sender.catalog
+	e.index, e.revision, e.sweepChanges = catalog.index.snapshot(), catalog.revision, catalog.sweepChanges
+	for _, c := range claims {
+		c.stored = catalog.claims[c.id]
+	}
+	return claims
+}
+
+func (e *evaluation) commit(claims []*claimOnNode, next nodeBindings, findings *source.Findings) {
+	s, bindings := e.sender, e.provider.bindingsOf(e.sender)
+	s.mu.Lock()
+	before := bindings.replace(e.Node.Name, next)
+	// A change that came after the snapshot has found no binding by which to plan this Node again.
+	missed := slices.ContainsFunc(claims, func(c *claimOnNode) bool {
+		was, is := before.claims[c.id.Name], next.claims[c.id.Name]
+		return is != nil && (was == nil && s.catalog.claims[c.id] != c.stored || is.fromRecord && s.catalog.sweepChanges != e.sweepChanges)
+	}) || next.overflows && !before.overflows && s.catalog.revision != e.revision
+	if len(next.claims) > 0 && s.budget != nil {
+		findings.SetBudget(s.id(), s.budget.budget)
+	}
+	s.mu.Unlock()
+	if missed {
+		e.provider.cluster.Replan.Node(e.Node.Name, s.id(), source.Urgent)
+	}
+}
+
+func (p *provider) idOf(id plan.SourceID) claim.ID {
+	return claim.ID{Cluster: p.cluster.Name, Sender: id.Name, Name: id.Claim}
+}

@@ -1,0 +1,125 @@
+package claims
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/labelsync/labelsync/pkg/api"
+	"github.com/labelsync/labelsync/services/internal/plan"
+)
+
+// nodeState is how far a claim has come on one Node.
+type nodeState struct {
+	state  api.ClaimState
+	reason string
+}
+
+// severity orders states. Pending is the worst, so that whoever waits sees the last write.
+var severity = []api.ClaimState{api.ClaimApplied, api.ClaimHeld, api.ClaimConflict, api.ClaimPending}
+
+func (s nodeState) worseThan(other nodeState) bool {
+	return s.state != other.state && slices.Index(severity, s.state) > slices.Index(severity, other.state)
+}
+
+// planView is a Node's plan, indexed by claim in one pass.
+type planView struct {
+	claims map[plan.SourceID]*plannedClaim
+	// frozen says why nothing on the Node changes, and failure why its write fails.
+	frozen, failure string
+}
+
+type plannedClaim struct {
+	source        *plan.Source
+	before, after plan.RecordedSource
+	// worst is empty if the plan decides none of the claim's entries.
+	worst nodeState
+	// unwritten means that the plan applies an entry which the Node does not show yet.
+	unwritten, dryRun bool
+}
+
+func newPlanView(in plan.Input, result plan.Plan) *planView {
+	v := &planView{claims: make(map[plan.SourceID]*plannedClaim, len(in.Sources))}
+	for i, source := range in.Sources {
+		v.claims[source.ID] = &plannedClaim{source: &in.Sources[i]}
+	}
+	for _, recorded := range in.Prior.Sources {
+		v.claim(recorded.SourceID).before = recorded
+	}
+	for _, recorded := range result.Record.Sources {
+		v.claim(recorded.SourceID).after = recorded
+	}
+	for _, decision := range result.Decisions {
+		value, present := plan.Lookup(in.Node, decision.Key)
+		for _, stake := range decision.Stakes {
+			c, found := v.claim(stake.Source), nodeState{state: stateOf(stake.Standing)}
+			if found.state == api.ClaimApplied {
+				c.unwritten = c.unwritten || !present || value != stake.Value
+			} else {
+				found.reason = decision.Key.String() + ": " + stake.Reason
+			}
+			if found.worseThan(c.worst) {
+				c.worst = found
+			}
+		}
+	}
+	for _, note := range result.Notes {
+		switch note.Reason {
+		case plan.ReasonRecordNewer:
+			v.frozen = note.Message
+		case plan.ReasonWriteFailed:
+			v.failure = note.Message
+		case plan.ReasonDryRun:
+			v.claim(note.Source).dryRun = true
+		}
+	}
+	if _, paused := in.Node.Labels[plan.PausedLabel]; paused {
+		v.frozen = "the Node has the label " + plan.PausedLabel
+	}
+	return v
+}
+
+func (v *planView) claim(id plan.SourceID) *plannedClaim {
+	if v.claims[id] == nil {
+		v.claims[id] = &plannedClaim{}
+	}
+	return v.claims[id]
+}
+
+// stateOf says applied only for what the Node already shows, not for what the plan will write.
+func (v *planView) stateOf(id plan.SourceID) nodeState {
+	c := v.claim(id)
+	switch {
+	case c.source == nil:
+		// The watcher has left it out of the plan.
+		return nodeState{api.ClaimConflict, overShare}
+	case c.source.State != plan.Active:
+		return nodeState{api.ClaimHeld, c.source.Reason}
+	case v.frozen != "":
+		return nodeState{api.ClaimHeld, v.frozen}
+	case c.worst.state == "" && len(c.source.Wants) > 0:
+		return nodeState{api.ClaimConflict, overShare}
+	case !c.unwritten && sameInRecords(c.before, c.after):
+		return cmp.Or(c.worst, nodeState{state: api.ClaimApplied})
+	case c.dryRun:
+		return nodeState{api.ClaimHeld, "the watcher makes a dry run"}
+	}
+	return nodeState{api.ClaimPending, cmp.Or(v.failure, "waiting for a worker to write it")}
+}
+
+func stateOf(standing plan.Standing) api.ClaimState {
+	switch standing {
+	case plan.StandingApplied, plan.StandingFound:
+		return api.ClaimApplied
+	case plan.StandingConflict, plan.StandingInvalid, plan.StandingRefused:
+		return api.ClaimConflict
+	case plan.StandingFrozen, plan.StandingHeld, plan.StandingOverridden:
+	}
+	return api.ClaimHeld
+}
+
+func sameInRecords(had, has plan.RecordedSource) bool {
+	return bytes.Equal(had.Memo, has.Memo) && slices.EqualFunc(had.Entries, has.Entries, func(a, b plan.RecordedEntry) bool {
+		return a.Entry == b.Entry && a.Owned == b.Owned
+	})
+}

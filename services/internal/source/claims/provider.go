@@ -1,0 +1,154 @@
+package claims
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+// provider serves one cluster.
+type provider struct {
+	kind    *Kind
+	cluster source.Cluster
+	// synced means that every Node has been evaluated, so that the bindings list all that have a claim.
+	synced atomic.Bool
+
+	// mu guards what follows. No other lock is taken under it.
+	mu sync.Mutex
+	// evaluated is nil once synced.
+	evaluated sets.Set[string]
+	bindings  map[*sender]*bindingIndex
+	// guards say whether each sweep may end claims that only records know.
+	guards map[claim.SweepID]sweepGuard
+}
+
+func newProvider(kind *Kind, cluster source.Cluster) *provider {
+	return &provider{
+		kind: kind, cluster: cluster, evaluated: sets.New[string](),
+		bindings: map[*sender]*bindingIndex{}, guards: map[claim.SweepID]sweepGuard{},
+	}
+}
+
+func (p *provider) HasSynced() bool { return p.kind.read.Load() != nil }
+
+func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
+	current, kind := p.kind.current(), plan.SourceID{Kind: plan.Sender}
+	switch {
+	case current:
+	case p.kind.options.ReadOnly:
+		findings.Notes = append(findings.Notes, plan.Note{
+			Reason: plan.ReasonSourceUnknown, Source: kind, Shared: true,
+			Message: "NATS cannot be read, so claims that are not on Nodes yet are unknown",
+		})
+	default:
+		findings.HoldGates(kind, "claims have not been read from NATS yet")
+	}
+
+	recorded := map[*sender][]*plan.RecordedSource{}
+	for i, source := range subject.Record.Sources {
+		if source.Kind == plan.Sender {
+			s := p.kind.sender(source.Name)
+			recorded[s] = append(recorded[s], &subject.Record.Sources[i])
+		}
+	}
+	common := evaluation{
+		Subject: subject, provider: p, current: current, gated: gated(subject.Node, findings.Gates),
+		targets: targetsOf(p.cluster.Name, subject.Node), matcher: newMatcher(subject.Node.Labels),
+	}
+	for _, s := range p.kind.listSenders() {
+		e := common
+		e.sender = s
+		e.run(recorded[s], findings)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.evaluated != nil {
+		p.evaluated.Insert(subject.Node.Name)
+	}
+}
+
+// NewlySelects implements source.Selective.
+func (p *provider) NewlySelects(before, after *corev1.Node) (ids []plan.SourceID) {
+	now, was, is := time.Now(), newMatcher(before.Labels), newMatcher(after.Labels)
+senders:
+	for _, s := range p.kind.listSenders() {
+		index := s.snapshot()
+		for _, target := range targetsOf(p.cluster.Name, before) {
+			for next := range index.from(target, 0, func(next indexed) bool { return next.target == target }) {
+				if c := next.claim; is.selects(c) && !was.selects(c) && c.live(now) {
+					ids = append(ids, c.ID.Source())
+					continue senders
+				}
+			}
+		}
+	}
+	return ids
+}
+
+// Planned implements source.Observer.
+func (p *provider) Planned(in plan.Input, result plan.Plan) {
+	view := sync.OnceValue(func() *planView { return newPlanView(in, result) })
+	for _, s := range p.kind.listSenders() {
+		p.bindingsOf(s).planned(in.Node.Name, view)
+	}
+}
+
+// Gone implements source.Observer.
+func (p *provider) Gone(node string) {
+	// A Node that took the name may have been evaluated already, and then waits for Planned.
+	if _, exists := p.cluster.Nodes.Get(node); exists {
+		return
+	}
+	for _, s := range p.kind.listSenders() {
+		bindings := p.bindingsOf(s)
+		s.mu.Lock()
+		bindings.replace(node, nodeBindings{})
+		s.mu.Unlock()
+	}
+}
+
+func (p *provider) bindingsOf(s *sender) *bindingIndex {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bindings[s] == nil {
+		p.bindings[s] = newBindingIndex(s, p.cluster.Name)
+	}
+	return p.bindings[s]
+}
+
+func (p *provider) forgetGuards() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.guards)
+}
+
+// waitForSync has the claims' states worked out once every Node has been evaluated.
+func (p *provider) waitForSync(ctx context.Context) {
+	if !p.kind.writes() || wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
+		nodes := p.cluster.Nodes.List()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !p.evaluated.Has(node.Name) }) {
+			return false, nil
+		}
+		p.evaluated = nil
+		return true, nil
+	}) != nil {
+		return
+	}
+	p.synced.Store(true)
+	for _, s := range p.kind.listSenders() {
+		s.schedule(func(due *dueWork) { due.allStates = true })
+	}
+}

@@ -1,0 +1,183 @@
+package claims
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+// storedClaim is one version of a claim, made ready for planning.
+type storedClaim struct {
+	claimstore.StoredClaim
+	// target is zero for a claim that had ended when it was compiled. The fields after it are then unset.
+	target target
+	// selector is the claim's own, if it has one, and scope is its sender's.
+	selector, scope *selector
+	rank            rank
+	// wants are sorted.
+	wants func() []plan.Want
+	// restored means that the store went backwards after this set, so its release may be lost.
+	restored bool
+	// pending is nil unless the claim waits for something.
+	pending atomic.Pointer[pending]
+
+	// The rest is guarded by the sender's mutex.
+
+	// machine is the providerID that a claim by name met first.
+	machine string
+	// lastNode is the name of the Node that a claim by ID matched last.
+	lastNode string
+	// outdated means that a Node's record shows a later event, which the store has lost.
+	outdated bool
+}
+
+// compile takes the time of the store's last restore, or zero. It needs no lock.
+func (cat *catalog) compile(stored claimstore.StoredClaim, restored, now time.Time) *storedClaim {
+	c := &storedClaim{StoredClaim: stored}
+	version := stored.Value
+	if version.Live(now) {
+		c.target = targetOf(c.ID.Cluster, version)
+		if c.scope, c.Err = cat.selectors.scope(version.Scope.NodeSelector); c.Err == nil && c.target.kind == bySelector {
+			c.selector, c.Err = cat.selectors.acquire(version.Claim.Node.Selector)
+		}
+		c.rank, c.wants = rankOf(c.ID, version), sync.OnceValue(func() []plan.Want { return wantsOf(version) })
+		// The gateway's clock may run ahead of NATS's, and a delayed release stores an old set anew.
+		c.restored = !restored.IsZero() && (!stored.Time.After(restored) || !version.SetAt.After(restored))
+		c.pending.Store(&pending{notPlanned, now})
+	}
+	switch {
+	case errors.Is(c.Err, errSelectorLimit):
+		c.Err, c.target.kind = nil, overLimit
+	case c.Err != nil:
+		c.Value, c.target = nil, target{cluster: c.ID.Cluster, kind: unreadable}
+	}
+	return c
+}
+
+func wantsOf(version *claim.Version) []plan.Want {
+	var wants []plan.Want
+	for _, entry := range claim.Entries(*version.Claim) {
+		if _, invalid := version.Invalid[entry.Key]; !invalid {
+			wants = append(wants, plan.Want{Entry: entry})
+		}
+	}
+	for key, reason := range version.Invalid {
+		wants = append(wants, plan.Want{Entry: plan.Entry{Key: key}, Mode: plan.Invalid, Reason: reason})
+	}
+	return sortWants(wants)
+}
+
+func sortWants(wants []plan.Want) []plan.Want {
+	slices.SortFunc(wants, func(a, b plan.Want) int { return a.Key.Compare(b.Key) })
+	return wants
+}
+
+func (c *storedClaim) hasClaim() bool { return c != nil && c.Value != nil && c.Value.Claim != nil }
+
+func (c *storedClaim) live(now time.Time) bool { return c.target.kind != 0 && c.Value.Live(now) }
+
+// inherit keeps what was learnt about the version before, which may be nil, or else by the last leader.
+func (c *storedClaim) inherit(before *storedClaim, written claim.Progress) {
+	if !c.hasClaim() {
+		return
+	}
+	if written.Of.Equal(c.Value.SetAt) {
+		c.machine, c.lastNode = written.Met, written.Node
+	}
+	if !before.hasClaim() || before.Value.Claim.Node != c.Value.Claim.Node {
+		return
+	}
+	if before.machine != "" && before.Value.SetAt.Equal(c.Value.SetAt) {
+		c.machine = before.machine
+	}
+	if before.lastNode != "" {
+		c.lastNode = before.lastNode
+	}
+	// A renewal does not end the wait.
+	if pending := before.pending.Load(); pending != nil && before.target.kind != 0 && before.restored == c.restored {
+		c.pending.Store(pending)
+	}
+}
+
+// nodes returns those that a live claim's target picks.
+func (c *storedClaim) nodes(nodes source.Nodes) []*corev1.Node {
+	switch c.target.kind {
+	case byProviderID:
+		return nodes.WithProviderID(c.target.value)
+	case byInstanceID:
+		return nodes.WithInstanceID(c.target.value)
+	case byName:
+		if node, exists := nodes.Get(c.target.value); exists {
+			return []*corev1.Node{node}
+		}
+	case bySelector:
+		return c.selected(nodes.List())
+	case byLastNode, overLimit, unreadable:
+	}
+	return nil
+}
+
+func (c *storedClaim) selected(nodes []*corev1.Node) (selected []*corev1.Node) {
+	for _, node := range nodes {
+		if set := labels.Set(node.Labels); c.scope.Matches(set) && c.selector.Matches(set) {
+			selected = append(selected, node)
+		}
+	}
+	return selected
+}
+
+// target is what a claim is indexed under.
+type target struct {
+	cluster string
+	kind    targetKind
+	value   string
+}
+
+type targetKind uint8
+
+const (
+	byName targetKind = iota + 1
+	byProviderID
+	byInstanceID
+	bySelector
+	// byLastNode indexes a claim by ID once more, for a Node that has no providerID yet.
+	byLastNode
+	// overLimit has a selector for which the sender has no room.
+	overLimit
+	unreadable
+)
+
+func (t target) byID() bool { return t.kind == byProviderID || t.kind == byInstanceID }
+
+func targetOf(cluster string, version *claim.Version) target {
+	switch node := version.Claim.Node; {
+	case node.Name != "":
+		return target{cluster, byName, node.Name}
+	case node.ProviderID != "":
+		return target{cluster, byProviderID, strings.ToLower(node.ProviderID)}
+	case node.InstanceID != "":
+		return target{cluster, byInstanceID, strings.ToLower(node.InstanceID)}
+	}
+	return target{cluster: cluster, kind: bySelector}
+}
+
+// targetsOf lists where the claims that may mean the Node are indexed.
+func targetsOf(cluster string, node *corev1.Node) []target {
+	targets := []target{{cluster, byName, node.Name}, {cluster: cluster, kind: bySelector}}
+	id := strings.ToLower(node.Spec.ProviderID)
+	if id == "" {
+		return append(targets, target{cluster, byLastNode, node.Name})
+	}
+	return append(targets, target{cluster, byProviderID, id}, target{cluster, byInstanceID, id[strings.LastIndexByte(id, '/')+1:]})
+}

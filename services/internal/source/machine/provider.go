@@ -1,0 +1,169 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+// provider serves the Nodes of one cluster.
+type provider struct {
+	kind    *kind
+	cluster source.Cluster
+	// named is the Cluster whose Machines count, or empty for the only one.
+	named   string
+	rereads *rereads
+
+	mu        sync.Mutex
+	lastScope string
+}
+
+func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider {
+	read := func(m *machine) (*machine, error) { return k.readLive(ctx, m) }
+	done := func(node string) { cluster.Replan.Node(node, anyMachine, source.Urgent) }
+	return &provider{kind: k, cluster: cluster, named: cmp.Or(cluster.Name, k.settings.Cluster), rereads: newRereads(read, done)}
+}
+
+func (p *provider) HasSynced() bool { return p.kind.settled() }
+
+func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
+	scope, err := p.scope()
+	found := p.find(subject.Node, scope, err)
+	findings.Machine = found.facts()
+
+	var a answer
+	switch {
+	case p.kind.settings.Mode != Sync:
+		a = translateUnsynced(p.kind.settings.Mode, found, subject)
+	case found.outcome != matched:
+		a = translateMiss(found, subject)
+	default:
+		around := surroundings{
+			clusterPaused:      scope.paused,
+			outdated:           p.kind.outdated(found.machine),
+			interruptible:      p.kind.interruptible(found.machine),
+			joinedWhileSyncing: p.kind.syncingAt(subject.JoinedAt),
+		}
+		if around.pending() {
+			findings.RecheckAt(anyMachine, subject.Now.Add(time.Second))
+		}
+		a = translate(found.machine, around, subject)
+	}
+	findings.RecheckAt(anyMachine, p.rereads.confirm(&a, found.machine, subject))
+	a.addTo(findings, subject)
+}
+
+func (p *provider) Planned(plan.Input, plan.Plan) {}
+
+func (p *provider) Gone(node string) { p.rereads.forget(node) }
+
+func (p *provider) find(node *corev1.Node, scope scope, err error) match {
+	switch {
+	case errors.Is(err, kube.ErrCRDAbsent) && node.Spec.ProviderID != "":
+		return match{reason: err.Error()}
+	case errors.Is(err, kube.ErrCRDAbsent):
+		return match{reason: noProviderID}
+	case kube.Pending(err):
+		return match{outcome: notReadYet, reason: "Machines have not been read yet"}
+	case err != nil:
+		return match{outcome: unreadable, reason: err.Error()}
+	case node.Spec.ProviderID == "":
+		return match{reason: noProviderID}
+	}
+	id := node.Spec.ProviderID
+	machines := p.rereads.freshest(node.Name, scope.machines.ByIndex(byProviderID, strings.ToLower(id)))
+	machines = slices.DeleteFunc(machines, func(m *machine) bool { return m.cluster != scope.cluster || !strings.EqualFold(m.providerID, id) })
+	found := matchMachine(node, scope.cluster, machines, p.cluster.Nodes.WithProviderID(id))
+	found.paused = found.paused || scope.paused
+	return found
+}
+
+// scope is the Cluster whose Machines count.
+type scope struct {
+	machines *kube.Cache[*machine]
+	// cluster is empty while there is neither a Cluster nor a Machine.
+	cluster string
+	paused  bool
+}
+
+// scope returns kube.ErrCRDAbsent if there can be no Machines, and any other error if they are unknown.
+func (p *provider) scope() (scope, error) {
+	k := p.kind
+	if k.namespace != "" && domainOf(p.named) != k.namespace {
+		return scope{}, fmt.Errorf("LABELSYNC_MACHINE_CLUSTER limits Machines to the namespace %s: unset it to serve the Cluster %s", k.namespace, p.named)
+	}
+	machines, err := k.machines.Current()
+	if err != nil {
+		return scope{}, err
+	}
+	clusters, err := k.clusters.Current()
+	if err != nil && !errors.Is(err, kube.ErrCRDAbsent) {
+		return scope{}, err
+	}
+	result := scope{machines: machines, cluster: p.named}
+	if result.cluster == "" {
+		if result.cluster, err = onlyCluster(clusterNames(clusters, machines)); err != nil {
+			return scope{}, err
+		}
+	}
+	if clusters != nil {
+		namespace, name, _ := strings.Cut(result.cluster, "/")
+		cluster, found := clusters.Get(namespace, name)
+		result.paused = found && cluster.paused
+	}
+	return result, nil
+}
+
+// clusterNames falls back on what the Machines say where there is no Cluster object.
+func clusterNames(clusters *kube.Cache[*related], machines *kube.Cache[*machine]) []string {
+	var names []string
+	if clusters != nil {
+		for _, cluster := range clusters.List() {
+			names = append(names, qualified(cluster.Namespace, cluster.Name))
+		}
+	}
+	if len(names) == 0 {
+		return machines.IndexValues(byCluster)
+	}
+	return names
+}
+
+func onlyCluster(names []string) (string, error) {
+	switch len(names) {
+	case 0:
+		return "", nil
+	case 1:
+		return names[0], nil
+	}
+	slices.Sort(names)
+	return "", fmt.Errorf("there are several Clusters, such as %s and %s: set LABELSYNC_MACHINE_CLUSTER to the NAMESPACE/NAME of this one", names[0], names[1])
+}
+
+// reviewScope replans every Node when another Cluster, or none, comes to count.
+func (p *provider) reviewScope() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	scope, err := p.scope()
+	current := fmt.Sprint(scope.cluster, err)
+	if current == p.lastScope {
+		return
+	}
+	p.lastScope = current
+	p.cluster.Replan.All()
+	// A fault is reported on the Nodes that could have a Machine. With none, it would go unsaid.
+	hasProviderID := func(node *corev1.Node) bool { return node.Spec.ProviderID != "" }
+	if err != nil && !kube.Pending(err) && !errors.Is(err, kube.ErrCRDAbsent) && !slices.ContainsFunc(p.cluster.Nodes.List(), hasProviderID) {
+		p.kind.log.Warn("Machines are unknown", "cause", err)
+	}
+}

@@ -1,0 +1,76 @@
+package catalog
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
+)
+
+// Family is NodeRules or NodeGates.
+type Family struct {
+	Plural   string
+	Source   plan.SourceKind
+	Resource schema.GroupVersionResource
+	compile  func(*object) (*spec.Rule, error)
+}
+
+// The families.
+var (
+	NodeRules = Family{"NodeRules", plan.Rule, v1alpha1.GroupVersion.WithResource("noderules"), func(o *object) (*spec.Rule, error) {
+		rule := &v1alpha1.NodeRule{ObjectMeta: o.ObjectMeta}
+		err := decodeStrictly(o.spec, &rule.Spec)
+		return spec.CompileRule(rule), err
+	}}
+	NodeGates = Family{"NodeGates", plan.NodeGate, v1alpha1.GroupVersion.WithResource("nodegates"), func(o *object) (*spec.Rule, error) {
+		gate := &v1alpha1.NodeGate{ObjectMeta: o.ObjectMeta}
+		err := decodeStrictly(o.spec, &gate.Spec)
+		return spec.CompileGate(gate), err
+	}}
+)
+
+// decodeStrictly refuses a field from a newer CRD: a rule must not run with a restriction left out.
+func decodeStrictly[T any](content map[string]any, into *T) error {
+	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(content, into, true)
+}
+
+// object is a cached NodeRule or NodeGate. Its spec is decoded only when its generation is new.
+type object struct {
+	metav1.ObjectMeta
+	instance string
+	spec     map[string]any
+	status   v1alpha1.Status
+}
+
+// InstanceOf names the installation that reads an object with these labels.
+func InstanceOf(labels map[string]string) string {
+	return cmp.Or(labels[v1alpha1.InstanceLabel], settings.DefaultInstance)
+}
+
+func trim(raw *unstructured.Unstructured) *object {
+	o := &object{ObjectMeta: kube.Identity(raw), instance: InstanceOf(raw.GetLabels())}
+	o.Generation = raw.GetGeneration()
+	o.spec, _ = raw.Object["spec"].(map[string]any)
+	if status, found := raw.Object["status"].(map[string]any); found {
+		// A status that does not decode differs from the wanted one, and is replaced.
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &o.status)
+	}
+	return o
+}
+
+func (f Family) entryOf(o *object) Entry {
+	rule, err := f.compile(o)
+	if err != nil {
+		rule.Errors = field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}
+	}
+	return Entry{Rule: rule, UID: o.UID, Generation: o.Generation}
+}

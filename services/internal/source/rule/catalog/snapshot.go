@@ -1,0 +1,65 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
+)
+
+// A deleted object's policy is remembered this long. The Nodes' records have it too, unless it was a late edit.
+const rememberDeleted = 24 * time.Hour
+
+// Entry is one compiled object.
+type Entry struct {
+	*spec.Rule
+	UID        types.UID
+	Generation int64
+	// Doubt says why this is only how the object was last seen.
+	Doubt error
+}
+
+// Overlaid reports whether the entry comes from a file, not from the cluster.
+func (e Entry) Overlaid() bool { return e.UID == "" }
+
+// Snapshot is what is known of a family at one time. It does not change.
+type Snapshot struct {
+	Family Family
+	// Entries are sorted by name.
+	Entries []Entry
+	// Incomplete says why an object that is not listed may exist all the same.
+	Incomplete error
+	// Read means that the objects have been listed, or their CRD is not installed.
+	Read    bool
+	deleted map[string]deletion
+}
+
+type deletion struct {
+	keep bool
+	at   time.Time
+}
+
+// Keeps returns whether a deleted object asked for its entries to stay, or nil if its deletion was not seen.
+func (s *Snapshot) Keeps(name string) *bool {
+	if last, seen := s.deleted[name]; seen {
+		return &last.keep
+	}
+	return nil
+}
+
+func (s *Snapshot) noteDeletion(name string, keep bool) {
+	if s.deleted == nil {
+		s.deleted = map[string]deletion{}
+	}
+	maps.DeleteFunc(s.deleted, func(_ string, d deletion) bool { return time.Since(d.at) > rememberDeleted })
+	s.deleted[name] = deletion{keep: keep, at: time.Now()}
+}
+
+func (s *Snapshot) equal(other *Snapshot) bool {
+	return s.Read == other.Read && fmt.Sprint(s.Incomplete) == fmt.Sprint(other.Incomplete) &&
+		slices.EqualFunc(s.Entries, other.Entries, func(a, b Entry) bool { return a.Rule == b.Rule && (a.Doubt == nil) == (b.Doubt == nil) })
+}

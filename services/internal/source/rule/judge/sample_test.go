@@ -1,0 +1,31 @@
+package judge
+
+import (
+	"bytes"
+	_ "embed"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/evidence"
+)
+
+//go:embed testdata/memo-v1.json
+var memoV1 []byte
+
+func TestTheSampleMemoIsRead(t *testing.T) {
+	created := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
+	want := memo{Version: 1, Keep: true, Job: &jobResult{
+		Success: evidence.Success{Completed: created.Add(5 * time.Minute), Created: created, Name: "upgrade-1"},
+		Object:  []byte(`{"metadata":{"labels":{"version":"1.2"}}}`),
+	}}
+	got, err := readMemo(plan.RecordedSource{Memo: memoV1})
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+	if _, err := readMemo(plan.RecordedSource{Memo: bytes.Replace(memoV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)}); err == nil {
+		t.Error("a later format was read")
+	}
+}

@@ -1,0 +1,28 @@
+package judge
+
+import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
+)
+
+// Selects does not hold a rule's own labels against it, or it would set and remove them in turns.
+func (t *Trial) Selects(rule *spec.Rule) bool {
+	if rule.Nodes.Matches(labels.Set(t.Node.Labels)) {
+		return true
+	}
+	recorded, _ := t.Record.Source(rule.ID)
+	var others labels.Set
+	for _, entry := range recorded.Entries {
+		if entry.Owned && entry.Key.Kind == plan.Label {
+			if others == nil {
+				others = maps.Clone(t.Node.Labels)
+			}
+			delete(others, entry.Key.Name)
+		}
+	}
+	return others != nil && rule.Nodes.Matches(others)
+}

@@ -1,0 +1,90 @@
+package rule
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
+	"github.com/labelsync/labelsync/services/internal/source/rule/status"
+)
+
+// A first read that has had no answer for this long is no longer just a start.
+const firstReadPatience = 30 * time.Second
+
+// Problems implements source.Diagnoser.
+func (p *provider) Problems() (problems []health.Problem) {
+	v := p.currentView()
+	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
+		kind := plan.SourceID{Kind: snapshot.Family.Source}
+		if next := adviceOn(snapshot, time.Since(p.kind.started)); next != "" {
+			problems = append(problems, health.Problem{Reason: plan.ReasonSourceUnknown, Source: kind, Message: snapshot.Incomplete.Error(), Next: next})
+		}
+		if err := p.kind.status.Err(kind.Kind); err != nil {
+			problems = append(problems, health.Problem{
+				Reason: plan.ReasonWriteFailed, Source: kind, Message: fmt.Sprintf("the status of %s cannot be written: %v", snapshot.Family.Plural, err),
+				Next: "check the watcher's permissions with: labelsync doctor",
+			})
+		}
+	}
+	failures := p.failures(v)
+	for i, entry := range v.entries {
+		problem, edit := health.Problem{Source: entry.ID}, "kubectl edit "+v.snapshotOf(entry.ID.Kind).Family.Resource.Resource+" "+entry.ID.Name
+		switch failure := failures[entry.ID]; {
+		case entry.Doubt != nil:
+			continue // its kind's problem covers it
+		// The mistake may be in the clusterSelector, and must show somewhere.
+		case len(entry.Errors) > 0 && (v.here[i] || !p.kind.selectsACluster(entry)):
+			problem.Reason, problem.Message = health.ReasonInvalidSource, entry.Broken().Error()
+			problem.Next = "it changes nothing until you correct it: " + edit
+		case entry.Suspend && v.here[i]:
+			problem.Reason, problem.Message = health.ReasonSuspended, "it changes nothing while spec.suspend is set"
+			problem.Next = "to resume it, unset spec.suspend: " + edit
+		case failure != nil:
+			problem.Reason, problem.Message = health.ReasonEvaluationFailed, "it cannot be evaluated "+failure.Failure()
+			problem.Next = "correct or guard the expression with: " + edit + "; if something cannot be read, run: labelsync doctor"
+		default:
+			continue
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
+// adviceOn is the next step for a kind that cannot be read, or empty if nothing is wrong.
+func adviceOn(snapshot *catalog.Snapshot, running time.Duration) string {
+	switch err := snapshot.Incomplete; {
+	case err == nil, errors.Is(err, kube.ErrCRDAbsent), kube.Pending(err) && (snapshot.Read || running < firstReadPatience):
+		return ""
+	case errors.Is(err, kube.ErrCRDDeleted):
+		return "their entries stay on the Nodes; run 'labelsync install', and apply the " + snapshot.Family.Plural + " again"
+	case errors.Is(err, catalog.ErrReinstalled):
+		return "apply the " + snapshot.Family.Plural + " again now: those that stay missing will count as deleted"
+	default:
+		return "check the API server and the watcher's permissions with: labelsync doctor"
+	}
+}
+
+// failures has the rules that failed in some Node's last plan, and have not been edited since.
+func (p *provider) failures(current *view) status.Totals {
+	totals := status.Totals{}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for name, state := range p.nodes {
+		for i, failure := range state.planned.failures {
+			entry := state.planned.view.entries[i]
+			if now, listed := current.index[entry.ID]; listed && current.entries[now].Rule == entry.Rule {
+				totals.Of(entry.ID).Fail(p.describe(name), failure)
+			}
+		}
+	}
+	return totals
+}
+
+func (k *kind) selectsACluster(entry catalog.Entry) bool {
+	return slices.ContainsFunc(k.attached(), func(p *provider) bool { return entry.Clusters.Matches(p.currentView().clusterLabels) })
+}

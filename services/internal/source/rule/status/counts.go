@@ -1,0 +1,112 @@
+// Package status sums up how rules and gates stand on all Nodes, and writes that to their status.
+package status
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
+)
+
+// Marks say how one rule stands on one Node.
+type Marks uint8
+
+// The marks.
+const (
+	Matched Marks = 1 << iota
+	Waiting
+	Held
+	Conflicting
+	Failing
+	// Owning means that the Node has entries which the rule's deletion would release. No status shows it.
+	Owning
+)
+
+// MarkFor returns the mark that a note earns its source, if any.
+func MarkFor(reason plan.Reason) Marks {
+	switch reason {
+	case plan.ReasonHeld:
+		return Held
+	case plan.ReasonConflict, plan.ReasonFight:
+		return Conflicting
+	case plan.ReasonInvalid, plan.ReasonRefused:
+		return Failing
+	default:
+		return 0
+	}
+}
+
+// Counts sum up one rule.
+type Counts struct {
+	matched, waiting, held, conflicting, failing, owning int32
+	// failure is that of the first Node by name, so that the text is stable.
+	failedNode, failure string
+}
+
+// Add counts one Node.
+func (c *Counts) Add(marks Marks) {
+	one := func(mark Marks) int32 { return int32(min(marks&mark, 1)) }
+	c.matched += one(Matched)
+	c.waiting += one(Waiting)
+	c.held += one(Held)
+	c.conflicting += one(Conflicting)
+	c.failing += one(Failing)
+	c.owning += one(Owning)
+}
+
+// Matched is how many Nodes have that mark.
+func (c *Counts) Matched() int { return int(c.matched) }
+
+// Owning is how many Nodes have that mark.
+func (c *Counts) Owning() int { return int(c.owning) }
+
+// Fail notes why the rule could not be evaluated on a Node.
+func (c *Counts) Fail(node, failure string) {
+	if c.failure == "" || node < c.failedNode {
+		c.failedNode, c.failure = node, failure
+	}
+}
+
+// Failure is that of one Node, as "on Node NAME: CAUSE".
+func (c *Counts) Failure() string { return fmt.Sprintf("on Node %s: %.2000s", c.failedNode, c.failure) }
+
+// Totals are the Counts of every rule and gate.
+type Totals map[plan.SourceID]*Counts
+
+// Of returns a rule's Counts, which start at zero.
+func (t Totals) Of(id plan.SourceID) *Counts {
+	if t[id] == nil {
+		t[id] = &Counts{}
+	}
+	return t[id]
+}
+
+// statusOf keeps from current only the time of the last transition.
+func statusOf(entry catalog.Entry, counts *Counts, current v1alpha1.Status) v1alpha1.Status {
+	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: entry.Generation}
+	switch {
+	case len(entry.Errors) > 0:
+		ready.Reason, ready.Message = v1alpha1.ReasonInvalid, entry.Fault()
+	case entry.Suspend:
+		ready.Reason, ready.Message = v1alpha1.ReasonSuspended, "nothing changes while spec.suspend is set; deleting it still releases its entries"
+	case counts.failure != "":
+		ready.Reason, ready.Message = v1alpha1.ReasonEvaluationFailed, counts.Failure()
+	case entry.DryRun:
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, v1alpha1.ReasonDryRun, "what it would change is reported in Events on the Nodes"
+	default:
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, v1alpha1.ReasonActive, "in force"
+	}
+	if len(entry.Warnings) > 0 {
+		ready.Message += "; see status.warnings"
+	}
+	status := v1alpha1.Status{
+		ObservedGeneration: entry.Generation, Conditions: current.DeepCopy().Conditions, Warnings: entry.Warnings,
+		Matched: counts.matched, Waiting: counts.waiting, Held: counts.held, Conflicting: counts.conflicting, Failing: counts.failing,
+	}
+	meta.SetStatusCondition(&status.Conditions, ready)
+	return status
+}

@@ -1,0 +1,67 @@
+package rule
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
+	"github.com/labelsync/labelsync/services/internal/source/rule/evidence"
+	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
+)
+
+// view is the rules and gates as one cluster sees them at one time, with the
+// watches that they need. It does not change.
+type view struct {
+	rules, gates  *catalog.Snapshot
+	clusterLabels labels.Set
+
+	entries []catalog.Entry
+	// here says of each entry whether it applies to this cluster.
+	here    []bool
+	index   map[plan.SourceID]int
+	watches *evidence.Watches
+}
+
+// currentView makes a new view if the rules, or the Cluster's labels, have changed.
+func (p *provider) currentView() *view {
+	p.viewMu.Lock()
+	defer p.viewMu.Unlock()
+	rules, gates := p.kind.rules.Snapshot(), p.kind.gates.Snapshot()
+	var clusterLabels labels.Set
+	if p.cluster.Name != "" && p.cluster.Labels != nil {
+		clusterLabels = p.cluster.Labels()
+	}
+	if rules == p.view.rules && gates == p.view.gates && maps.Equal(clusterLabels, p.view.clusterLabels) {
+		return p.view
+	}
+
+	v := &view{
+		rules: rules, gates: gates, clusterLabels: maps.Clone(clusterLabels),
+		entries: slices.Concat(rules.Entries, gates.Entries), index: map[plan.SourceID]int{},
+	}
+	var running []*spec.Rule
+	for i, entry := range v.entries {
+		v.index[entry.ID] = i
+		v.here = append(v.here, p.cluster.Name == "" || entry.Clusters.Matches(clusterLabels))
+		if v.here[i] && entry.Runs() {
+			running = append(running, entry.Rule)
+		}
+	}
+	v.watches = p.view.watches.For(p.ctx, running)
+	p.view = v
+	return v
+}
+
+func (v *view) snapshotOf(kind plan.SourceKind) *catalog.Snapshot {
+	switch kind {
+	case plan.Rule:
+		return v.rules
+	case plan.NodeGate:
+		return v.gates
+	default:
+		return nil
+	}
+}
