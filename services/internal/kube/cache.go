@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -115,6 +116,17 @@ func as[T Object](object any) T {
 type NotSyncedError struct{ What string }
 
 func (e NotSyncedError) Error() string { return e.What + " have not been read yet" }
+
+// IsNotSynced reports whether err only says that a first read has not ended, which is no fault.
+func IsNotSynced(err error) bool {
+	_, is := errors.AsType[NotSyncedError](err)
+	return is
+}
+
+// Pending is IsNotSynced.
+//
+// Deprecated: use IsNotSynced.
+func Pending(err error) bool { return IsNotSynced(err) }
 
 // Err says why the cache may be incomplete or stale, or returns nil. Absence
 // from a cache with an error proves nothing.

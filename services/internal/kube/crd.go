@@ -114,7 +114,7 @@ func (w *CRDWatch) Get() (*CRD, error) {
 		return nil, err
 	}
 	crd, _ := w.cache.Get("", w.name)
-	return w.judge(crd)
+	return w.usable(crd)
 }
 
 // GetLive is Get from the API server. Deleting a CRD deletes its objects with
@@ -123,14 +123,14 @@ func (w *CRDWatch) GetLive(ctx context.Context) (*CRD, error) {
 	raw, err := w.client.Get(ctx, w.name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return w.judge(nil)
+		return w.usable(nil)
 	case err != nil:
 		return nil, fmt.Errorf("reading the CRD %s: %w", w.name, WithoutURL(err))
 	}
-	return w.judge(trimCRD(raw))
+	return w.usable(trimCRD(raw))
 }
 
-func (w *CRDWatch) judge(crd *CRD) (*CRD, error) {
+func (w *CRDWatch) usable(crd *CRD) (*CRD, error) {
 	switch {
 	case crd == nil && !w.seen.Load():
 		return nil, fmt.Errorf("the CRD %s %w", w.name, ErrCRDAbsent)
@@ -140,10 +140,4 @@ func (w *CRDWatch) judge(crd *CRD) (*CRD, error) {
 		return nil, NotSyncedError{w.name}
 	}
 	return crd, nil
-}
-
-// Pending reports whether err only says that a first read has not ended, which is no fault.
-func Pending(err error) bool {
-	_, pending := errors.AsType[NotSyncedError](err)
-	return pending
 }

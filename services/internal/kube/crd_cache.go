@@ -134,7 +134,7 @@ func (c *CustomCache[T]) followCRD() {
 
 // reportLasting404 tells the owner when Current stops taking a 404 for a slow start.
 func (c *CustomCache[T]) reportLasting404(ctx context.Context) {
-	if _, err := c.Current(); Pending(err) {
+	if _, err := c.Current(); IsNotSynced(err) {
 		time.AfterFunc(servingDelay, func() {
 			if _, err := c.Current(); ctx.Err() == nil && apierrors.IsNotFound(err) {
 				c.healthChanged()
@@ -173,7 +173,7 @@ func (c *CustomCache[T]) current() (*reading[T], error) {
 // HasSynced reports whether the first read has succeeded or failed, or there is nothing to read.
 func (c *CustomCache[T]) HasSynced() bool {
 	_, err := c.Current()
-	return !Pending(err)
+	return !IsNotSynced(err)
 }
 
 // GetLive reads one object from the API server, in the cache's version.

@@ -135,7 +135,7 @@ func (m *Syncer) step(term context.Context) {
 	ctx, cancel := context.WithTimeout(term, stepTimeout)
 	defer cancel()
 	note := func(condition *health.Check, err error) {
-		if term.Err() == nil && !kube.Pending(err) && !errors.Is(err, bus.ErrDisconnected) && !errors.Is(err, errDeposed) {
+		if term.Err() == nil && !kube.IsNotSynced(err) && !errors.Is(err, bus.ErrDisconnected) && !errors.Is(err, errDeposed) {
 			condition.Set(err)
 		}
 	}

@@ -108,14 +108,21 @@ func Applied(manager string, keys []plan.Key) (metav1.ManagedFieldsEntry, error)
 	}, err
 }
 
-// Rivals returns the managers, other than ours, that are recorded for the key's field.
-func Rivals(node *corev1.Node, ours string, key plan.Key) []string {
-	var rivals []string
+// OtherManagers returns the managers, other than ours, that are recorded for the key's field.
+func OtherManagers(node *corev1.Node, ours string, key plan.Key) []string {
+	var managers []string
 	for _, entry := range node.ManagedFields {
 		if entry.Manager != ours && Parse(entry).Keys[Of(key)] {
-			rivals = append(rivals, entry.Manager)
+			managers = append(managers, entry.Manager)
 		}
 	}
-	slices.Sort(rivals)
-	return slices.Compact(rivals)
+	slices.Sort(managers)
+	return slices.Compact(managers)
+}
+
+// Rivals is OtherManagers.
+//
+// Deprecated: use OtherManagers.
+func Rivals(node *corev1.Node, ours string, key plan.Key) []string {
+	return OtherManagers(node, ours, key)
 }

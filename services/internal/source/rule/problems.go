@@ -58,7 +58,7 @@ func (p *provider) Problems() (problems []health.Problem) {
 // adviceOn is the next step for a kind that cannot be read, or empty if nothing is wrong.
 func adviceOn(snapshot *catalog.Snapshot, running time.Duration) string {
 	switch err := snapshot.Incomplete; {
-	case err == nil, errors.Is(err, kube.ErrCRDAbsent), kube.Pending(err) && (snapshot.Read || running < firstReadPatience):
+	case err == nil, errors.Is(err, kube.ErrCRDAbsent), kube.IsNotSynced(err) && (snapshot.Read || running < firstReadPatience):
 		return ""
 	case errors.Is(err, kube.ErrCRDDeleted):
 		return "their entries stay on the Nodes; run 'labelsync install', and apply the " + snapshot.Family.Plural + " again"

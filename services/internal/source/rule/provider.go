@@ -37,7 +37,7 @@ func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider
 
 func (p *provider) HasSynced() bool {
 	v := p.currentView()
-	return !kube.Pending(v.rules.Incomplete) && !kube.Pending(v.gates.Incomplete) && v.watches.HasSynced()
+	return !kube.IsNotSynced(v.rules.Incomplete) && !kube.IsNotSynced(v.gates.Incomplete) && v.watches.HasSynced()
 }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
@@ -56,9 +56,9 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
 		if !snapshot.Read {
 			findings.HoldGates(plan.SourceID{Kind: snapshot.Family.Source}, snapshot.Incomplete.Error())
-			findings.Provisional = findings.Provisional || kube.Pending(snapshot.Incomplete)
+			findings.Provisional = findings.Provisional || kube.IsNotSynced(snapshot.Incomplete)
 		}
-		if !snapshot.Read && !kube.Pending(snapshot.Incomplete) {
+		if !snapshot.Read && !kube.IsNotSynced(snapshot.Incomplete) {
 			findings.Notes = append(findings.Notes, plan.Note{
 				Reason: plan.ReasonSourceUnknown, Source: plan.SourceID{Kind: snapshot.Family.Source}, Message: snapshot.Incomplete.Error(), Shared: true,
 			})

@@ -248,7 +248,7 @@ func (c *Catalog) keeps(entry Entry) bool {
 }
 
 func (c *Catalog) logNews(last, next *Snapshot) {
-	if err := next.Incomplete; err != nil && !kube.Pending(err) && !errors.Is(err, kube.ErrCRDAbsent) && err.Error() != fmt.Sprint(last.Incomplete) {
+	if err := next.Incomplete; err != nil && !kube.IsNotSynced(err) && !errors.Is(err, kube.ErrCRDAbsent) && err.Error() != fmt.Sprint(last.Incomplete) {
 		c.options.Log.Warn(c.options.Family.Plural+" are unknown", "cause", err)
 	}
 	for _, entry := range next.Entries {

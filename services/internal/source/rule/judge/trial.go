@@ -109,7 +109,7 @@ func (t *Trial) Unknown(id plan.SourceID, cause error) {
 }
 
 func (t *Trial) report(id plan.SourceID, cause error) {
-	if kube.Pending(cause) {
+	if kube.IsNotSynced(cause) {
 		t.Findings.Provisional = true
 	} else {
 		t.Findings.Notes = append(t.Findings.Notes, plan.Note{Reason: plan.ReasonSourceUnknown, Source: id, Message: cause.Error(), Shared: true})
@@ -175,7 +175,7 @@ func (h *hearing) holdGates(reason string) {
 func (h *hearing) report(cause error) { h.Trial.report(h.rule.ID, cause) }
 
 func (h *hearing) fail(cause error) {
-	if h.outcome.Failure == "" && !kube.Pending(cause) {
+	if h.outcome.Failure == "" && !kube.IsNotSynced(cause) {
 		h.outcome.Failure = cause.Error()
 	}
 }
@@ -188,7 +188,7 @@ func (h *hearing) unknown(cause error) {
 
 // gatesWaitFor is false for the faults that make a rule broken, which may last.
 func gatesWaitFor(cause error) bool {
-	return kube.Pending(cause) || errors.Is(cause, errMachineUnknown)
+	return kube.IsNotSynced(cause) || errors.Is(cause, errMachineUnknown)
 }
 
 // speak adds the rule as a source, unless it has nothing to say or to take back.
