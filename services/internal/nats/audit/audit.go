@@ -52,17 +52,14 @@ func NewLog(conn *bus.Conn, role string) *Log {
 
 // Open creates the stream if it is missing.
 func (l *Log) Open(ctx context.Context) (jetstream.Stream, error) {
-	config := jetstream.StreamConfig{
+	return l.conn.EnsureStream(ctx, jetstream.StreamConfig{
 		Name:        StreamName(l.conn.Instance),
 		Description: "labelsync: what changed, and why",
 		Subjects:    []string{l.conn.Instance + ".audit.>"},
 		MaxAge:      MaxAge, MaxBytes: MaxBytes, Storage: jetstream.FileStorage,
-	}
-	if l.conn.Replicas == 1 {
-		// A single server syncs every message by default, which would pace all writes to Nodes.
-		config.PersistMode = jetstream.AsyncPersistMode
-	}
-	return l.conn.EnsureStream(ctx, config)
+		// Waiting for the disk would pace all writes to Nodes.
+		PersistMode: l.conn.PersistWithoutSync(),
+	})
 }
 
 // NodeChanged records the changes that gave node the version resourceVersion.
@@ -101,13 +98,7 @@ func (l *Log) Publish(ctx context.Context, subject string, e event.Event) error 
 		return fmt.Errorf("encoding an audit event: %w", err)
 	}
 	message := &nats.Msg{Subject: subject, Data: data, Header: nats.Header{"Content-Type": {event.ApplicationCloudEventsJSON}}}
-	_, err = l.conn.JetStream.PublishMsg(ctx, message, jetstream.WithRetryAttempts(0))
-	if errors.Is(err, jetstream.ErrNoStreamResponse) {
-		if _, err = l.Open(ctx); err == nil {
-			_, err = l.conn.JetStream.PublishMsg(ctx, message)
-		}
-	}
-	return err
+	return l.conn.PublishOrCreate(ctx, message, l.Open)
 }
 
 // EntryChange is the public form of a change.

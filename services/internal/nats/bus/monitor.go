@@ -31,9 +31,7 @@ var ErrNoQuorum = errors.New("NATS has no quorum: most of its servers are down, 
 // Explain wraps the error of a JetStream request in ErrNoQuorum if that is what it means.
 // A server that has lost its peers first drops requests, and says so only later.
 func (c *Conn) Explain(err error) error {
-	refusal, refused := errors.AsType[*jetstream.APIError](err)
-	if refused && (refusal.ErrorCode == codeClusterUnavailable || refusal.ErrorCode == codeStreamOffline) ||
-		errors.Is(err, context.DeadlineExceeded) && c.NATS.ConnectedClusterName() != "" {
+	if HasErrorCode(err, codeClusterUnavailable, codeStreamOffline) || errors.Is(err, context.DeadlineExceeded) && c.NATS.ConnectedClusterName() != "" {
 		return fmt.Errorf("%w (%w)", ErrNoQuorum, err)
 	}
 	return err

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -32,6 +34,32 @@ func (c *Conn) EnsureStream(ctx context.Context, config jetstream.StreamConfig) 
 		return nil, fmt.Errorf("opening stream %s: %w", config.Name, err)
 	}
 	return stream, nil
+}
+
+// PublishOrCreate stores the message. If no stream takes it, it calls create and tries again.
+func (c *Conn) PublishOrCreate(ctx context.Context, message *nats.Msg, create func(context.Context) (jetstream.Stream, error)) error {
+	_, err := c.JetStream.PublishMsg(ctx, message, jetstream.WithRetryAttempts(0))
+	if errors.Is(err, jetstream.ErrNoStreamResponse) {
+		if _, err = create(ctx); err == nil {
+			_, err = c.JetStream.PublishMsg(ctx, message)
+		}
+	}
+	return err
+}
+
+// PersistWithoutSync is the mode for a stream that can afford to lose its last messages in a
+// power cut. A single server otherwise waits for its disk on each.
+func (c *Conn) PersistWithoutSync() jetstream.PersistModeType {
+	if c.Replicas == 1 {
+		return jetstream.AsyncPersistMode
+	}
+	return jetstream.DefaultPersistMode
+}
+
+// HasErrorCode reports whether JetStream answered with one of the codes.
+func HasErrorCode(err error, codes ...jetstream.ErrorCode) bool {
+	answer, is := errors.AsType[*jetstream.APIError](err)
+	return is && slices.Contains(codes, answer.ErrorCode)
 }
 
 // localCluster stands for the one cluster of an installation that is not a fleet.

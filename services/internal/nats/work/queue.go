@@ -92,16 +92,11 @@ func (q *Queue) stream(ctx context.Context) (jetstream.Stream, error) {
 		config.Storage = jetstream.FileStorage
 	}
 	stream, err := q.conn.EnsureStream(ctx, config)
-	if lacksMemory(err) {
+	if bus.HasErrorCode(err, codeInsufficientMemory, codeInsufficientResources, codeNoSuitablePeers) {
 		config.Storage = jetstream.FileStorage
 		return q.conn.EnsureStream(ctx, config)
 	}
 	return stream, err
-}
-
-func lacksMemory(err error) bool {
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == codeInsufficientMemory || refusal.ErrorCode == codeInsufficientResources || refusal.ErrorCode == codeNoSuitablePeers)
 }
 
 // Clear drops the cluster's waiting events.

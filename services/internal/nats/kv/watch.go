@@ -1,0 +1,175 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// A Watcher that is silent for this long asks whether its consumer is still there.
+	probeEvery   = time.Second
+	probeTimeout = 10 * time.Second
+	// readAhead is how many bytes a Watcher asks for beyond the largest possible entry.
+	// NATS cuts off a client for which it has to buffer 64 MiB.
+	readAhead = 1 << 20
+)
+
+// ErrReconnected means that reading has to start again, because changes may have been missed.
+var ErrReconnected = errors.New("the connection to NATS was lost")
+
+var (
+	errGap    = errors.New("an entry was lost on the way")
+	errBehind = errors.New("the replica is behind the stream's leader")
+)
+
+// Watcher delivers a bucket's entries, then its changes, each exactly once and in order, or fails.
+// nats.go's own watch stays silent for ever once the stream is wiped.
+type Watcher struct {
+	// Epoch is that of the connection on which it reads.
+	Epoch uint64
+
+	bucket   *Bucket
+	filter   string
+	consumer jetstream.Consumer
+	messages jetstream.MessagesContext
+	// sent is how many entries the server had sent at the last probe.
+	sent, received uint64
+	// synced means that nothing was left to deliver after the latest entry.
+	synced bool
+	// The consumer reads one replica, which may lag. It is behind while the latest
+	// revision that it delivered is below the one that the stream's leader last named.
+	delivered, newest uint64
+}
+
+// Watch starts to read the keys that match filter. Call Stop afterwards.
+func (b *Bucket) Watch(ctx context.Context, filter string) (*Watcher, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	w := &Watcher{bucket: b, filter: filter, Epoch: b.conn.Epoch()}
+	if err := w.askLeader(ctx); err != nil {
+		return nil, err
+	}
+	err := b.withStream(ctx, func(stream jetstream.Stream) (err error) {
+		w.consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
+			MemoryStorage: true, Replicas: 1, InactiveThreshold: 30 * time.Second,
+		})
+		return err
+	})
+	if err == nil {
+		w.synced = w.consumer.CachedInfo().NumPending == 0 && !w.behind()
+		// PullMaxMessagesWithBytesLimit would stall after a request whose bytes are used up exactly.
+		w.messages, err = w.consumer.Messages(jetstream.PullMaxBytes(readAhead + int(b.conn.NATS.MaxPayload())))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", b.Config.Name, err)
+	}
+	return w, nil
+}
+
+// Scan passes the entries whose keys match filter to visit. A key that changes meanwhile comes again.
+func (b *Bucket) Scan(ctx context.Context, filter string, visit func(Entry)) error {
+	w, err := b.Watch(ctx, filter)
+	if b.IsNotCreated(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	return w.Sync(ctx, visit)
+}
+
+// List returns the latest entries whose keys match filter.
+func (b *Bucket) List(ctx context.Context, filter string) (map[string]Entry, error) {
+	entries := map[string]Entry{}
+	return entries, b.Scan(ctx, filter, func(e Entry) { entries[e.Key] = e })
+}
+
+// Sync passes entries to visit until none is left.
+func (w *Watcher) Sync(ctx context.Context, visit func(Entry)) error {
+	return w.read(ctx, visit, func() bool { return w.synced })
+}
+
+// Follow passes entries to visit until it fails, or ctx ends.
+func (w *Watcher) Follow(ctx context.Context, visit func(Entry)) error {
+	return w.read(ctx, visit, func() bool { return false })
+}
+
+// Stop awaits no answer: the server also drops a consumer that nobody reads.
+func (w *Watcher) Stop() {
+	w.messages.Stop()
+	conn := w.bucket.conn.NATS
+	_ = conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+w.bucket.Config.Name+"."+w.consumer.CachedInfo().Name, conn.NewInbox(), nil)
+}
+
+func (w *Watcher) read(ctx context.Context, visit func(Entry), done func() bool) error {
+	defer context.AfterFunc(ctx, w.messages.Stop)()
+	for !done() {
+		message, err := w.messages.Next(jetstream.NextMaxWait(probeEvery))
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case w.bucket.conn.Epoch() != w.Epoch:
+			err = ErrReconnected
+		case errors.Is(err, nats.ErrTimeout):
+			err = w.probe(ctx)
+		case err == nil:
+			err = w.deliver(message, visit)
+		}
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", w.bucket.Config.Name, err)
+		}
+	}
+	return nil
+}
+
+func (w *Watcher) deliver(message jetstream.Msg, visit func(Entry)) error {
+	meta, err := message.Metadata()
+	if err != nil {
+		return err
+	}
+	if w.received++; meta.Sequence.Consumer != w.received {
+		return errGap
+	}
+	w.delivered = meta.Sequence.Stream
+	w.synced = meta.NumPending == 0 && !w.behind()
+	visit(Entry{strings.TrimPrefix(message.Subject(), w.bucket.prefix), message.Data(), meta.Sequence.Stream, meta.Timestamp.UTC()})
+	return nil
+}
+
+// probe fails once the stream is wiped, which takes the consumer with it.
+func (w *Watcher) probe(ctx context.Context) error {
+	if err := w.bucket.conn.Connected(); err != nil {
+		return err
+	}
+	if w.received < w.sent {
+		return errGap
+	}
+	if w.behind() {
+		return errBehind
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	info, err := w.consumer.Info(ctx)
+	if err != nil {
+		return err
+	}
+	w.sent, err = info.Delivered.Consumer, w.askLeader(ctx)
+	w.synced = info.NumPending == 0 && w.received >= w.sent && !w.behind()
+	return err
+}
+
+func (w *Watcher) askLeader(ctx context.Context) error {
+	latest, err := w.bucket.Get(ctx, w.filter)
+	w.newest = latest.Revision
+	return err
+}
+
+func (w *Watcher) behind() bool { return w.delivered < w.newest }

@@ -1,0 +1,109 @@
+package kv
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
+)
+
+// A deletion's marker stays long enough for every Watcher to see it.
+const deleteMarkerTTL = 5 * time.Minute
+
+// ErrConflict means that the key no longer has the revision that a write was to replace.
+var ErrConflict = errors.New("another writer changed the key first")
+
+// Put writes whatever the key holds. An empty value deletes it, which needs Config.AllowMsgTTL.
+func (b *Bucket) Put(ctx context.Context, key string, value []byte) error {
+	_, err := b.put(ctx, key, value)
+	return err
+}
+
+// PutNow is Put for a caller that has just checked that it leads: unless the stream is
+// missing, no other request comes before the write. It does not delete.
+func (b *Bucket) PutNow(ctx context.Context, key string, value []byte) error {
+	return b.conn.PublishOrCreate(ctx, &nats.Msg{Subject: b.prefix + key, Data: value}, b.Open)
+}
+
+// Update is Put if the key has that revision, which is zero for a missing key. Otherwise it returns ErrConflict.
+func (b *Bucket) Update(ctx context.Context, key string, value []byte, revision uint64) (Entry, error) {
+	revision, err := b.put(ctx, key, value, jetstream.WithExpectLastSequencePerSubject(revision))
+	return Entry{Key: key, Value: value, Revision: revision}, err
+}
+
+func (b *Bucket) put(ctx context.Context, key string, value []byte, options ...jetstream.PublishOpt) (revision uint64, err error) {
+	message := &nats.Msg{Subject: b.prefix + key, Data: value}
+	if len(value) == 0 {
+		message.Header = nats.Header{"KV-Operation": {"DEL"}}
+		options = append(options, jetstream.WithMsgTTL(deleteMarkerTTL))
+	}
+	err = b.withStream(ctx, func(jetstream.Stream) error {
+		ack, err := b.conn.JetStream.PublishMsg(ctx, message, options...)
+		if err == nil {
+			revision = ack.Sequence
+		}
+		return err
+	})
+	if bus.HasErrorCode(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
+		return 0, ErrConflict
+	}
+	if err != nil {
+		return 0, fmt.Errorf("writing to %s: %w", b.Config.Name, err)
+	}
+	return revision, nil
+}
+
+// UpdateAll writes all the entries or none, which needs Config.AllowAtomicPublish. Each gives the
+// revision that it replaces, and has its new one after a success. It neither deletes nor creates the stream.
+func (b *Bucket) UpdateAll(ctx context.Context, entries []Entry) (err error) {
+	id := rand.Text()
+	var answer *nats.Msg
+	for i, entry := range entries {
+		message := &nats.Msg{Subject: b.prefix + entry.Key, Data: entry.Value, Header: nats.Header{
+			"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)},
+			jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(entry.Revision, 10)},
+		}}
+		if i < len(entries)-1 {
+			err = b.conn.NATS.PublishMsg(message)
+		} else {
+			message.Header.Set("Nats-Batch-Commit", "1")
+			answer, err = b.conn.NATS.RequestMsgWithContext(ctx, message)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var ack struct {
+		Error    *jetstream.APIError `json:"error"`
+		Sequence uint64              `json:"seq"`
+		Count    int                 `json:"count"`
+	}
+	switch err := json.Unmarshal(answer.Data, &ack); {
+	case err != nil:
+		return fmt.Errorf("reading the answer to a commit: %w", err)
+	case ack.Error != nil:
+		return ack.Error
+	case ack.Count != len(entries):
+		return errors.New("the server does not know atomic batches")
+	}
+	// A batch gets consecutive revisions.
+	for i := range entries {
+		entries[i].Revision = ack.Sequence - uint64(len(entries)-1-i)
+	}
+	return nil
+}
+
+// Purge removes the key and leaves no marker, so no Watcher is told.
+func (b *Bucket) Purge(ctx context.Context, key string) error {
+	return b.withStream(ctx, func(stream jetstream.Stream) error {
+		return stream.Purge(ctx, jetstream.WithPurgeSubject(b.prefix+key))
+	})
+}
