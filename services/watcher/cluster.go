@@ -99,7 +99,7 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 		return ctx.Err()
 	}
 	target := planner.Target{
-		Name: name, Config: config, Labels: func() map[string]string { return t.roster.Object(name).Labels },
+		Name: name, Config: config, Labels: func() map[string]string { return t.lister.Object(name).Labels },
 		Replan: c.replan, Superseded: c.superseded, OnNodesHealth: c.reading.Set,
 	}
 	if !t.settings.DryRun {

@@ -29,7 +29,7 @@ type clusterSet struct {
 	byName map[string]*cluster
 	// uids are those of the Cluster objects whose claims NATS holds.
 	uids map[string]types.UID
-	// listed means that the roster has been read.
+	// listed means that the Clusters have been listed.
 	listed bool
 }
 
@@ -85,13 +85,13 @@ func (s *clusterSet) names() (names []string, listed bool) {
 	return slices.Sorted(maps.Keys(s.byName)), s.listed
 }
 
-// followRoster joins and drops clusters until ctx ends.
-func (t *term) followRoster(ctx context.Context) {
+// followClusters joins and drops clusters until ctx ends.
+func (t *term) followClusters(ctx context.Context) {
 	listing, tidying := health.NewCheck(t.log, "listing Clusters"), health.NewCheck(t.log, "tidying up after a deleted Cluster")
 	leftovers := map[string]bool{}
 	var tidiedAt time.Time
 	for ctx.Err() == nil {
-		names, changes, err := t.roster.Refresh()
+		names, changes, err := t.lister.Refresh()
 		if !kube.Pending(err) {
 			listing.Set(err)
 		}
@@ -100,8 +100,8 @@ func (t *term) followRoster(ctx context.Context) {
 				leftovers[name] = true
 			}
 			// Nothing that is known of a Cluster holds for another of its name.
-			t.crew.Set(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(changes.Replaced, name) }))
-			t.crew.Set(ctx, names)
+			t.manager.Set(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(changes.Replaced, name) }))
+			t.manager.Set(ctx, names)
 			t.replanAll(changes.Relabelled)
 		}
 		if err == nil && t.settings.Fleet.Enabled && t.conn.Connected() == nil && time.Since(tidiedAt) >= tidyEvery {
@@ -112,7 +112,7 @@ func (t *term) followRoster(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-t.roster.Changed:
+		case <-t.lister.Changed:
 		case <-time.After(tidyEvery):
 		}
 	}
@@ -145,7 +145,7 @@ func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]
 		delete(leftovers, name)
 	}
 	for name := range leftovers {
-		if t.crew.Serves(name) || !t.elector.Holds() {
+		if t.manager.Serves(name) || !t.elector.Holds() {
 			continue
 		}
 		if err := t.forget(ctx, name, time.Time{}); err != nil {
@@ -154,7 +154,7 @@ func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]
 		if err := work.NewQueue(t.conn, name).Delete(ctx); err != nil {
 			return err
 		}
-		t.roster.Forget(name)
+		t.lister.Forget(name)
 		t.clusters.setUID(name, "")
 		delete(leftovers, name)
 		t.log.Info("dropped a deleted Cluster", "cluster", name)
@@ -175,7 +175,7 @@ func (t *term) forget(ctx context.Context, name string, before time.Time) error 
 
 // forgetPredecessor returns once NATS holds nothing of an earlier Cluster with the same name, or when ctx ends.
 func (t *term) forgetPredecessor(ctx context.Context, c *cluster) error {
-	object := t.roster.Object(c.name)
+	object := t.lister.Object(c.name)
 	return wait.PollUntilContextCancel(ctx, tidyEvery, true, func(ctx context.Context) (bool, error) {
 		if c.name != fleet.Local && t.inherited.Load() == nil {
 			return false, nil

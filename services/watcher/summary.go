@@ -118,7 +118,7 @@ func (t *term) dropSpentApprovals(ctx context.Context) error {
 
 func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 	part := state.ClusterSummary{Name: name, UID: m.clusters.uid(name), GrantsOut: m.grantsOut(name)}
-	reading := []error{m.crew.Problem(name), m.controlsHealth.Err(), health.ErrStarting}
+	reading := []error{m.manager.Err(name), m.controlsHealth.Err(), health.ErrStarting}
 	if c := m.clusters.get(name); c != nil {
 		reading[2] = c.reading.Err()
 		part.NoWorkers, part.QueueProblem = c.link.noWorkers.Load(), firstFailure(c.conn.Health.Err(), c.link.opening.Err(), c.link.publishing.Err())

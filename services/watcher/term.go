@@ -24,8 +24,8 @@ type term struct {
 	*watcher
 	sources   *planner.Sources
 	state     *state.Follower
-	roster    *fleet.Roster
-	crew      *fleet.Crew
+	lister    *fleet.ClusterLister
+	manager   *fleet.Manager
 	clusters  clusterSet
 	inherited atomic.Pointer[state.Summary]
 
@@ -59,10 +59,10 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if t.roster, err = fleet.StartRoster(ctx, w.settings.Fleet, w.config); err != nil {
+	if t.lister, err = fleet.StartClusterLister(ctx, w.settings.Fleet, w.config); err != nil {
 		return err
 	}
-	if t.crew, err = fleet.NewCrew(w.settings.Fleet, w.config, w.log, t.serve); err != nil {
+	if t.manager, err = fleet.NewManager(w.settings.Fleet, w.config, w.log, t.serve); err != nil {
 		return err
 	}
 	go follow(ctx)
@@ -74,9 +74,9 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	monitor := t.newMonitor()
 	running.Go(func() { monitor.run(ctx) })
 	running.Go(func() { inbox.Keep(ctx, w.conn, w.log) })
-	t.followRoster(ctx)
+	t.followClusters(ctx)
 	running.Wait()
-	t.crew.Wait()
+	t.manager.Wait()
 	monitor.publishLastSummary(context.WithoutCancel(ctx))
 	return nil
 }

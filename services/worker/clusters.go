@@ -17,13 +17,13 @@ const listQueuesEvery = time.Second
 // serveAll works on every cluster's queue until ctx ends. In a fleet the queues
 // say which clusters there are, so a worker needs no right to list anything.
 func (w *worker) serveAll(ctx context.Context, config *rest.Config) error {
-	crew, err := fleet.NewCrew(w.settings.Fleet, config, w.log, w.serve)
+	manager, err := fleet.NewManager(w.settings.Fleet, config, w.log, w.serve)
 	if err != nil {
 		return err
 	}
-	defer crew.Wait()
+	defer manager.Wait()
 	if !w.settings.Fleet.Enabled {
-		crew.Set(ctx, []string{fleet.Local})
+		manager.Set(ctx, []string{fleet.Local})
 		return nil
 	}
 	for w.conn.WaitConnected(ctx) == nil {
@@ -34,7 +34,7 @@ func (w *worker) serveAll(ctx context.Context, config *rest.Config) error {
 			break
 		}
 		if w.queueHealth.Set(err); err == nil {
-			crew.Set(ctx, clusters)
+			manager.Set(ctx, clusters)
 		}
 		select {
 		case <-ctx.Done():

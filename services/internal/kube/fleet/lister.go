@@ -15,8 +15,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/kube"
 )
 
-// Roster lists the clusters to serve.
-type Roster struct {
+// ClusterLister lists the clusters to serve.
+type ClusterLister struct {
 	settings Settings
 	// Changed gets a value when Refresh may have news.
 	Changed chan struct{}
@@ -24,22 +24,22 @@ type Roster struct {
 	cache *kube.CustomCache[*metav1.ObjectMeta]
 
 	mu sync.Mutex
-	// objects outlive their Cluster until Forget, or rules would stop matching just before it is let go.
+	// objects outlive their Cluster until Forget, or rules would stop matching just before it is dropped.
 	objects map[string]metav1.ObjectMeta
 }
 
-// StartRoster follows the Cluster objects of a fleet until ctx ends.
-func StartRoster(ctx context.Context, s Settings, config *rest.Config) (*Roster, error) {
-	r := &Roster{settings: s, Changed: make(chan struct{}, 1), objects: map[string]metav1.ObjectMeta{}}
+// StartClusterLister follows the Cluster objects of a fleet until ctx ends.
+func StartClusterLister(ctx context.Context, s Settings, config *rest.Config) (*ClusterLister, error) {
+	l := &ClusterLister{settings: s, Changed: make(chan struct{}, 1), objects: map[string]metav1.ObjectMeta{}}
 	if !s.Enabled {
-		return r, nil
+		return l, nil
 	}
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
 	var run func(context.Context)
-	r.cache, run = kube.NewCustomCache(client, kube.CustomOptions[*metav1.ObjectMeta]{
+	l.cache, run = kube.NewCustomCache(client, kube.CustomOptions[*metav1.ObjectMeta]{
 		What: "Clusters", Resource: schema.GroupResource{Group: "cluster.x-k8s.io", Resource: "clusters"},
 		Versions: func(*kube.CRD) []string { return []string{"v1beta2", "v1beta1"} },
 		Trim: func(raw *unstructured.Unstructured) *metav1.ObjectMeta {
@@ -48,16 +48,16 @@ func StartRoster(ctx context.Context, s Settings, config *rest.Config) (*Roster,
 				UID: raw.GetUID(), CreationTimestamp: raw.GetCreationTimestamp(),
 			}
 		},
-		OnChange: func(_, _ *metav1.ObjectMeta, _ bool) { r.notify() },
-		OnHealth: r.notify,
+		OnChange: func(_, _ *metav1.ObjectMeta, _ bool) { l.notify() },
+		OnHealth: l.notify,
 	})
 	go run(ctx)
-	return r, nil
+	return l, nil
 }
 
-func (r *Roster) notify() {
+func (l *ClusterLister) notify() {
 	select {
-	case r.Changed <- struct{}{}:
+	case l.Changed <- struct{}{}:
 	default:
 	}
 }
@@ -70,43 +70,43 @@ type Changes struct {
 }
 
 // Refresh returns the clusters in order. After an error, nothing is known to have come or gone.
-func (r *Roster) Refresh() (clusters []string, changes Changes, err error) {
-	if r.cache == nil {
+func (l *ClusterLister) Refresh() (clusters []string, changes Changes, err error) {
+	if l.cache == nil {
 		return []string{Local}, Changes{}, nil
 	}
-	cache, err := r.cache.Current()
+	cache, err := l.cache.Current()
 	if err != nil {
 		return nil, Changes{}, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for _, cluster := range cache.List() {
 		name := cluster.Namespace + "/" + cluster.Name
-		if !r.settings.Covers(name) {
+		if !l.settings.Covers(name) {
 			continue
 		}
-		switch before, known := r.objects[name]; {
+		switch before, known := l.objects[name]; {
 		case known && before.UID != cluster.UID:
 			changes.Replaced = append(changes.Replaced, name)
 		case !maps.Equal(before.Labels, cluster.Labels):
 			changes.Relabelled = append(changes.Relabelled, name)
 		}
-		clusters, r.objects[name] = append(clusters, name), *cluster
+		clusters, l.objects[name] = append(clusters, name), *cluster
 	}
 	slices.Sort(clusters)
 	return clusters, changes, nil
 }
 
 // Object is the Cluster at the last Refresh that had it. It is zero outside a fleet.
-func (r *Roster) Object(cluster string) metav1.ObjectMeta {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.objects[cluster]
+func (l *ClusterLister) Object(cluster string) metav1.ObjectMeta {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.objects[cluster]
 }
 
-// Forget drops the object of a cluster that has been let go.
-func (r *Roster) Forget(cluster string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.objects, cluster)
+// Forget drops the object of a cluster that is no longer served.
+func (l *ClusterLister) Forget(cluster string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.objects, cluster)
 }
