@@ -35,7 +35,7 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	metrics := promauto.With(runtime.Metrics)
 	p := &poller{
 		settings: s, log: runtime.Log, ledger: newLedger(time.Now()), publisher: publisher{runtime.Bus, s.Cluster},
-		polling: runtime.Require("polling Nova"), publishing: runtime.Require("publishing claims"),
+		polling: runtime.Require("polling Nova").WithoutGrace(), publishing: runtime.Require("publishing claims"),
 		polls: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "labelsync_openstack_polls_total", Help: "Polls of Nova, by result: success or failure.",
 		}, []string{"result"}),

@@ -3,9 +3,12 @@ package health
 import (
 	"errors"
 	"log/slog"
+	"net/http"
 	"regexp"
 	"sync"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 const (
@@ -20,8 +23,17 @@ const (
 // ErrStarting is the state of a Check that has not been set yet.
 var ErrStarting = errors.New("starting")
 
-// denial matches the errors that waiting does not mend.
-var denial = regexp.MustCompile(`(?i)forbidden|unauthorized|violation|x509|tls:`)
+// noAnswer matches how the network and NATS say that a server is not up. It goes by the text, as NATS's errors share no type.
+var noAnswer = regexp.MustCompile(`(?i)dial tcp|connection (refused|reset|closed)|\bEOF\b|timeout|deadline exceeded|` +
+	`not connected|no (servers|responders|response|quorum|suitable peers)|temporarily unavailable|is offline`)
+
+// mayBeStarting reports whether waiting may mend err. A server that answers with a refusal has started.
+func mayBeStarting(err error) bool {
+	if answer, is := errors.AsType[*apierrors.StatusError](err); is {
+		return answer.Status().Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err)
+	}
+	return noAnswer.MatchString(err.Error())
+}
 
 // failing holds this process's checks whose latest attempt failed.
 var failing = struct {
@@ -38,7 +50,7 @@ type Check struct {
 	mu       sync.Mutex
 	err      error
 	required bool
-	// graceEnds is zero once the check has held, or has been denied.
+	// graceEnds is zero once the check has held, or has failed in a way that waiting does not mend.
 	graceEnds time.Time
 	// failingSince and failedAt are the first and the latest of a run of failures.
 	failingSince, failedAt time.Time
@@ -78,7 +90,7 @@ func (c *Check) Set(err error) {
 		c.failingSince = now
 	}
 	c.failedAt = now
-	if denial.MatchString(err.Error()) {
+	if !mayBeStarting(err) {
 		c.graceEnds = time.Time{}
 	}
 	c.logFailure(now)
@@ -154,6 +166,14 @@ func (c *Check) Require() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.required = true
+}
+
+// WithoutGrace makes even a first lack of an answer an error, for a system that does not start with labelsync.
+func (c *Check) WithoutGrace() *Check {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.graceEnds = time.Time{}
+	return c
 }
 
 // String is the activity.
