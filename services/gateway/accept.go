@@ -25,15 +25,15 @@ const (
 	storeTimeout = 10 * time.Second
 	timePerClaim = 10 * time.Millisecond
 	// An inventory may end any number of claims.
-	longestStore = storeTimeout + maxClaims*timePerClaim
+	maxStoreTimeout = storeTimeout + maxClaims*timePerClaim
 
 	maxClaims = claim.MaxPerInventory
 	// maxExamples failures of one request are described. The rest are only counted.
 	maxExamples = 10
 )
 
-// outcome is what became of a request that was accepted.
-type outcome struct {
+// acceptResult is what became of a request that was accepted.
+type acceptResult struct {
 	api.Result
 	failures []failure
 }
@@ -53,9 +53,9 @@ func (f failure) String() string {
 	return "EventRule " + f.rule + ": " + f.why.Error()
 }
 
-// delivery is one request or message on its way to the store.
-type delivery struct {
-	outcome
+// submission is one request or message on its way to the store.
+type submission struct {
+	acceptResult
 	admission
 	arrival time.Time
 	// rules returns those in force. Only events that are no claims need them.
@@ -67,17 +67,17 @@ type delivery struct {
 	reserve func(bytes int) error
 	// entries counts what EventRules have made.
 	claims, entries int
-	// changes and their origins are in step.
+	// changes and their origins have the same indexes.
 	changes []claim.Event
 	origins []intake.Event
 }
 
 // accept checks all the events, and then stores them. Every transport comes through here.
-func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []intake.Event, arrival time.Time) (_ outcome, err error) {
-	d := &delivery{admission: admission{caller: caller, fleet: g.settings.Fleet}, arrival: arrival, step: g.tracer.Receive(caller.Name)}
-	defer func() { d.step.End(err) }()
+func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []intake.Event, arrival time.Time) (_ acceptResult, err error) {
+	s := &submission{admission: admission{caller: caller, fleet: g.settings.Fleet}, arrival: arrival, step: g.tracer.Receive(caller.Name)}
+	defer func() { s.step.End(err) }()
 	var release func()
-	d.reserve = func(bytes int) (err error) {
+	s.reserve = func(bytes int) (err error) {
 		if release == nil {
 			release, err = g.pools.storing.Acquire(ctx, caller.Name, bytes)
 		}
@@ -88,55 +88,55 @@ func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []int
 			release()
 		}
 	}()
-	d.rules = sync.OnceValues(func() ([]*eventrule.Rule, error) {
+	s.rules = sync.OnceValues(func() ([]*eventrule.Rule, error) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
 		return g.rules.Load(ctx)
 	})
 	for _, e := range events {
-		if err := d.add(e); err != nil {
+		if err := s.add(e); err != nil {
 			if refusal.Of(err).Temporary() {
-				return outcome{}, err
+				return acceptResult{}, err
 			}
-			return outcome{}, refusal.Under(e.Place, err)
+			return acceptResult{}, refusal.Under(e.Place, err)
 		}
 	}
-	if err := d.store(ctx, g.claims); err != nil {
-		return outcome{}, err
+	if err := s.store(ctx, g.claims); err != nil {
+		return acceptResult{}, err
 	}
-	g.report.accepted(ctx, caller.Name, d.outcome)
-	return d.outcome, nil
+	g.report.accepted(ctx, caller.Name, s.acceptResult)
+	return s.acceptResult, nil
 }
 
-func (d *delivery) add(e intake.Event) error {
+func (s *submission) add(e intake.Event) error {
 	change := claim.Event{
-		Sender: d.caller.Name, Scope: d.caller.ClaimScope(), Time: e.Time(), Arrived: d.arrival, Fresh: e.Fresh, Clusters: d.caller.Scope.Clusters,
-		Cause: d.step.Join(plan.Cause{Source: e.Source(), ID: e.ID(), TraceParent: e.TraceParent()}),
+		Sender: s.caller.Name, Scope: s.caller.ClaimScope(), Time: e.Time(), Arrived: s.arrival, Fresh: e.Fresh, Clusters: s.caller.Scope.Clusters,
+		Cause: s.step.Join(plan.Cause{Source: e.Source(), ID: e.ID(), TraceParent: e.TraceParent()}),
 	}
 	expired := claim.Passed(e.Expiry, time.Now())
 	var err error
 	switch e.Type() {
 	case api.ClaimSetType:
-		change.Sets, err = d.readSet(e)
+		change.Sets, err = s.readSet(e)
 	case api.ClaimReleaseType:
-		change.Releases, err = d.readRelease(e)
+		change.Releases, err = s.readRelease(e)
 	case api.ClaimsReplaceType:
-		change.Replace, err = d.readReplace(e)
+		change.Replace, err = s.readReplace(e)
 	default:
 		if !expired {
-			err = d.applyRules(e, &change)
+			err = s.applyRules(e, &change)
 		}
 	}
 	switch {
 	case err != nil:
 		return err
 	case expired:
-		d.Stale++
+		s.Stale++
 	case change.Replace != nil || size(change) > 0:
-		d.claims += size(change)
-		d.changes, d.origins = append(d.changes, change), append(d.origins, e)
+		s.claims += size(change)
+		s.changes, s.origins = append(s.changes, change), append(s.origins, e)
 	}
-	return d.checkSize(claim.Event{})
+	return s.checkSize(claim.Event{})
 }
 
 func size(change claim.Event) int {
@@ -147,8 +147,8 @@ func size(change claim.Event) int {
 }
 
 // checkSize counts a change that is still being made, too.
-func (d *delivery) checkSize(unfinished claim.Event) error {
-	if d.claims+size(unfinished) > maxClaims {
+func (s *submission) checkSize(unfinished claim.Event) error {
+	if s.claims+size(unfinished) > maxClaims {
 		return errTooManyClaims
 	}
 	return nil
@@ -156,28 +156,28 @@ func (d *delivery) checkSize(unfinished claim.Event) error {
 
 var errTooManyClaims = refusal.TooLarge("", "the request is over the limit of %d claims", maxClaims)
 
-func (d *delivery) fail(rule string, e intake.Event, why error) {
-	if d.Failed++; len(d.failures) < maxExamples {
-		d.failures = append(d.failures, failure{rule: rule, event: api.EventRef{Source: e.Source(), ID: e.ID()}, why: refusal.Of(why)})
+func (s *submission) fail(rule string, e intake.Event, why error) {
+	if s.Failed++; len(s.failures) < maxExamples {
+		s.failures = append(s.failures, failure{rule: rule, event: api.EventRef{Source: e.Source(), ID: e.ID()}, why: refusal.Of(why)})
 	}
 }
 
-func (d *delivery) store(ctx context.Context, store *claimstore.Store) error {
-	if len(d.changes) == 0 {
+func (s *submission) store(ctx context.Context, store *claimstore.Store) error {
+	if len(s.changes) == 0 {
 		return nil
 	}
-	if err := d.reserveFor(ctx, store); err != nil {
+	if err := s.reserveFor(ctx, store); err != nil {
 		return err
 	}
-	timeout := storeTimeout + time.Duration(d.claims)*timePerClaim
-	if slices.ContainsFunc(d.changes, func(change claim.Event) bool { return change.Replace != nil }) {
-		timeout = longestStore
+	timeout := storeTimeout + time.Duration(s.claims)*timePerClaim
+	if slices.ContainsFunc(s.changes, func(change claim.Event) bool { return change.Replace != nil }) {
+		timeout = maxStoreTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	results, err := store.Apply(ctx, d.changes...)
+	results, err := store.Apply(ctx, s.changes...)
 	if refused, is := errors.AsType[*claimstore.RefusedError](err); is {
-		return refusal.Under(d.origins[refused.Event].Place, refusalOf(refused.Err))
+		return refusal.Under(s.origins[refused.Event].Place, refusalOf(refused.Err))
 	}
 	if errors.Is(err, claimstore.ErrUnreadable) {
 		return &refusal.Error{Status: http.StatusServiceUnavailable, Reason: err.Error(), Lasting: true}
@@ -186,24 +186,24 @@ func (d *delivery) store(ctx context.Context, store *claimstore.Store) error {
 		return refusal.Unavailable("storing the claims in NATS: %v", err)
 	}
 	for i, result := range results {
-		d.Stored += result.Stored
-		d.Stale += result.Stale
-		d.Duplicate += result.Duplicate
+		s.Stored += result.Stored
+		s.Stale += result.Stale
+		s.Duplicate += result.Duplicate
 		for _, why := range result.Failed {
-			d.fail("", d.origins[i], refusalOf(why))
+			s.fail("", s.origins[i], refusalOf(why))
 		}
 	}
 	return nil
 }
 
-func (d *delivery) reserveFor(ctx context.Context, store *claimstore.Store) error {
+func (s *submission) reserveFor(ctx context.Context, store *claimstore.Store) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	bytes, err := store.ApplyBytes(ctx, d.changes...)
+	bytes, err := store.ApplyBytes(ctx, s.changes...)
 	if err != nil {
 		return refusal.Unavailable("reading the sender's claims from NATS: %v", err)
 	}
-	return d.reserve(bytes)
+	return s.reserve(bytes)
 }
 
 // refusalOf gives a fault in a claim its status.

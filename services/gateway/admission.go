@@ -83,13 +83,13 @@ func (a admission) admitReplace(inventory api.ClaimsReplace) error {
 }
 
 func (a admission) readSet(e intake.Event) ([]claim.Set, error) {
-	stated, err := readData(e, func(stated api.Claim) error { return a.admitSet(claim.Set{Claim: stated}) })
-	return []claim.Set{{Claim: stated}}, err
+	data, err := readData(e, func(data api.Claim) error { return a.admitSet(claim.Set{Claim: data}) })
+	return []claim.Set{{Claim: data}}, err
 }
 
 func (a admission) readRelease(e intake.Event) ([]claim.Release, error) {
-	stated, err := readData(e, a.admitRelease)
-	return []claim.Release{{ClaimRelease: stated}}, err
+	data, err := readData(e, a.admitRelease)
+	return []claim.Release{{ClaimRelease: data}}, err
 }
 
 func (a admission) readReplace(e intake.Event) (*api.ClaimsReplace, error) {
@@ -100,8 +100,8 @@ func (a admission) readReplace(e intake.Event) (*api.ClaimsReplace, error) {
 	if _ = json.Unmarshal(e.Data(), &counted); len(counted.Claims) > maxClaims {
 		return nil, refusal.Under("data.claims", errTooManyClaims)
 	}
-	stated, err := readData(e, a.admitReplace)
-	return &stated, err
+	data, err := readData(e, a.admitReplace)
+	return &data, err
 }
 
 // readData takes no unknown or repeated field: to skip a misspelt ttl would keep a taint for ever.

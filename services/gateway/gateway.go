@@ -18,17 +18,17 @@ import (
 )
 
 type gateway struct {
-	settings   Settings
-	log        *slog.Logger
-	conn       *bus.Conn
-	senders    *sender.File
-	tokens     *sender.Authenticator
-	allowances *allowances
-	pools      pools
-	rules      *eventrule.Loader
-	claims     *claimstore.Store
-	report     *reporter
-	tracer     tracing.Tracer
+	settings Settings
+	log      *slog.Logger
+	conn     *bus.Conn
+	senders  *sender.File
+	tokens   *sender.Authenticator
+	limiters *callerLimiters
+	pools    pools
+	rules    *eventrule.Loader
+	claims   *claimstore.Store
+	report   *reporter
+	tracer   tracing.Tracer
 	// checkLeader fails if nobody would apply what this gateway stores.
 	checkLeader func(context.Context) error
 
@@ -43,7 +43,7 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	}
 	g := &gateway{
 		settings: s, log: runtime.Log, conn: runtime.Bus, tracer: runtime.Tracer, checkLeader: runtime.CheckLeader,
-		senders: senders, tokens: sender.NewAuthenticator(), allowances: newAllowances(), pools: newPools(),
+		senders: senders, tokens: sender.NewAuthenticator(), limiters: newCallerLimiters(), pools: newPools(),
 		rules: eventrule.NewLoader(runtime.Bus, s.Fleet), claims: claimstore.New(runtime.Bus), report: newReporter(runtime),
 		claimsHealth: runtime.Require("reading the stored claims"),
 		inboxHealth:  runtime.Require("reading senders' events from NATS"),
@@ -57,12 +57,12 @@ func (g *gateway) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	g.report.sendersRead(g.senders.Current(), nil)
+	g.report.sendersLoaded(g.senders.Current(), nil)
 
 	// The store outlives ctx, to serve the requests that are still being finished.
-	storeLife, closeStore := context.WithCancel(context.WithoutCancel(ctx))
+	storeCtx, closeStore := context.WithCancel(context.WithoutCancel(ctx))
 	defer closeStore()
-	go g.claims.Run(storeLife, func(err error) {
+	go g.claims.Run(storeCtx, func(err error) {
 		if g.conn.Connected() == nil {
 			g.claimsHealth.Set(err)
 		}
@@ -72,7 +72,7 @@ func (g *gateway) run(ctx context.Context) error {
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	running.Go(func() { g.senders.Follow(ctx, func(err error) { g.report.sendersRead(g.senders.Current(), err) }) })
+	running.Go(func() { g.senders.Follow(ctx, func(err error) { g.report.sendersLoaded(g.senders.Current(), err) }) })
 	running.Go(func() { g.serveInbox(ctx) })
 	running.Go(func() { feed.Publish(ctx, g.conn, "gateway", g.report.recent.Items) })
 	return g.serveHTTP(ctx, listener)

@@ -20,25 +20,25 @@ import (
 // request is an HTTP request from a known sender.
 type request struct {
 	*http.Request
-	caller    sender.Caller
-	allowance *allowance
-	arrival   time.Time
+	caller  sender.Caller
+	limiter *callerLimiter
+	arrival time.Time
 }
 
-// handler answers a request, or returns the refusal to answer with.
+// handler responds to a request, or returns the refusal to respond with.
 type handler func(http.ResponseWriter, request) error
 
 // routes gives up waiting for claims once stopping ends.
 func (g *gateway) routes(stopping context.Context) http.Handler {
 	mux := http.NewServeMux()
 	for path, decode := range map[string]decoder{"/v1/events": decodeEvents, "/v1/events/{$}": decodeEvents, "/v1/webhooks/{type...}": decodeWebhook} {
-		mux.Handle("POST "+path, g.guarded(g.receiver(decode)))
+		mux.Handle("POST "+path, g.authenticated(g.receiver(decode)))
 		mux.HandleFunc("OPTIONS "+path, g.handshake)
-		mux.Handle(path, only("OPTIONS, POST"))
+		mux.Handle(path, methodNotAllowed("OPTIONS, POST"))
 	}
 	for path, read := range map[string]handler{"/v1/claims": g.listClaims(stopping), "/v1/claims/{name...}": g.getClaim(stopping)} {
-		mux.Handle("GET "+path, g.guarded(read))
-		mux.Handle(path, only("GET"))
+		mux.Handle("GET "+path, g.authenticated(read))
+		mux.Handle(path, methodNotAllowed("GET"))
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		writeProblem(w, refusal.New(http.StatusNotFound, "", "no such route: use /v1/events, /v1/webhooks/TYPE or /v1/claims"))
@@ -46,27 +46,27 @@ func (g *gateway) routes(stopping context.Context) http.Handler {
 	return mux
 }
 
-func only(methods string) http.HandlerFunc {
+func methodNotAllowed(methods string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Allow", methods)
 		writeProblem(w, refusal.New(http.StatusMethodNotAllowed, "", "this route takes %s", methods))
 	}
 }
 
-// guarded checks the token and the rate before any of the body is read.
-func (g *gateway) guarded(handle handler) http.HandlerFunc {
+// authenticated checks the token and the rate before any of the body is read.
+func (g *gateway) authenticated(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		known := request{Request: r, arrival: time.Now()}
+		req := request{Request: r, arrival: time.Now()}
 		var err error
-		if known.caller, err = g.authenticate(r); err == nil {
-			known.allowance = g.allowances.of(known.caller)
-			err = g.serve(handle, w, known)
+		if req.caller, err = g.authenticate(r); err == nil {
+			req.limiter = g.limiters.of(req.caller)
+			err = g.serve(handle, w, req)
 		}
 		if err != nil {
 			if r.Method == http.MethodPost {
-				g.report.refused(known.caller.Sender, err)
+				g.report.refused(req.caller.Sender, err)
 			}
-			if known.allowance != nil {
+			if req.limiter != nil {
 				discardRest(r)
 			}
 			writeProblem(w, err)
@@ -75,7 +75,7 @@ func (g *gateway) guarded(handle handler) http.HandlerFunc {
 }
 
 func (g *gateway) serve(handle handler, w http.ResponseWriter, r request) error {
-	if !r.allowance.requests.Allow() {
+	if !r.limiter.requests.Allow() {
 		return refusal.Unavailable("the sender is over its rate of %d requests a second", r.caller.Rate)
 	}
 	if err := g.checkLeader(r.Context()); err != nil {
@@ -87,7 +87,7 @@ func (g *gateway) serve(handle handler, w http.ResponseWriter, r request) error 
 // maxDiscardedBytes bounds what is read of a refused body.
 const maxDiscardedBytes = 64 << 20
 
-// discardRest lets a client finish sending. Many read no answer before that, and would see only a broken connection.
+// discardRest lets a client finish sending. Many read no response before that, and would see only a broken connection.
 func discardRest(r *http.Request) {
 	if r.Header.Get("Expect") == "" && r.ContentLength <= maxDiscardedBytes {
 		share.Discard(r, maxDiscardedBytes)
@@ -153,7 +153,7 @@ func (g *gateway) receiver(decode decoder) handler {
 		if r.ContentLength > intake.MaxBytes {
 			return intake.ErrTooLarge
 		}
-		var done outcome
+		var result acceptResult
 		err := g.pools.withBody(r.Context(), r.caller.Name, r.Header, r.Body, func(body []byte) error {
 			events, err := decode(r, body)
 			if err != nil {
@@ -161,8 +161,8 @@ func (g *gateway) receiver(decode decoder) handler {
 			}
 			// A sender that hangs up must not leave half an inventory behind.
 			ctx := context.WithoutCancel(r.Context())
-			done, err = g.accept(ctx, r.caller, events, r.arrival)
-			if err != nil && refusal.Of(err).OverQuota && r.allowance.quotaAudits.Allow() {
+			result, err = g.accept(ctx, r.caller, events, r.arrival)
+			if err != nil && refusal.Of(err).OverQuota && r.limiter.quotaAudits.Allow() {
 				g.report.tryAudit(ctx, refusedEvent(r.caller.Name, onlyRef(events), refusal.Of(err)))
 			}
 			return err
@@ -170,9 +170,9 @@ func (g *gateway) receiver(decode decoder) handler {
 		if err != nil {
 			return err
 		}
-		w.Header().Set(api.ResultHeader, done.String())
-		if len(done.failures) > 0 {
-			w.Header().Set(api.FailureHeader, strings.Trim(strconv.QuoteToASCII(done.failures[0].String()), `"`))
+		w.Header().Set(api.ResultHeader, result.String())
+		if len(result.failures) > 0 {
+			w.Header().Set(api.FailureHeader, strings.Trim(strconv.QuoteToASCII(result.failures[0].String()), `"`))
 		}
 		w.WriteHeader(http.StatusAccepted)
 		return nil
@@ -204,5 +204,5 @@ func writeHeader(w http.ResponseWriter, status int, contentType string) {
 }
 
 func extendWriteDeadline(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // it fails only if the caller has gone
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(responseTimeout)) // it fails only if the caller has gone
 }

@@ -35,7 +35,7 @@ type pools struct {
 	// Reads are apart from writes, so that a sender that waits for its claims can still send.
 	writes, reads *share.Pool
 	largeBodies   *share.Pool
-	answers       *share.Pool
+	responses     *share.Pool
 	decoding      *share.Pool
 	storing       *share.Pool
 }
@@ -48,7 +48,7 @@ func newPools() pools {
 		largeBodies: share.NewPool("large requests", share.Limits{Total: 4, Share: 2}),
 		decoding:    share.NewPool("events and claims being decoded", share.Limits{Total: 160 << 20, Share: 80 << 20, Reserved: 1 << 20}),
 		storing:     share.NewPool("claims being stored", share.Limits{Total: 2 * maxStoringBytes, Share: maxStoringBytes, Reserved: 256 << 10}),
-		answers:     share.NewPool("answers being sent", share.Limits{Total: 48 << 20, Share: 24 << 20, Reserved: 256 << 10}),
+		responses:   share.NewPool("answers being sent", share.Limits{Total: 48 << 20, Share: 24 << 20, Reserved: 256 << 10}),
 	}
 }
 

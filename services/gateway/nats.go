@@ -29,7 +29,7 @@ const (
 // serveInbox handles senders' NATS messages until ctx ends.
 func (g *gateway) serveInbox(ctx context.Context) {
 	reader := inbox.Reader{
-		Conn: g.conn, Log: g.log, Health: g.inboxHealth, Handle: g.settle,
+		Conn: g.conn, Log: g.log, Health: g.inboxHealth, Handle: g.handleMessage,
 		Senders: func() []string { return g.senders.Current().Names() },
 		Throttled: func(ctx context.Context, name string, why error) {
 			refused := refusal.OverQuota(why)
@@ -40,52 +40,52 @@ func (g *gateway) serveInbox(ctx context.Context) {
 	reader.Run(ctx)
 }
 
-// settle acknowledges a message once its claims, or its refusal, are stored.
-func (g *gateway) settle(ctx context.Context, message jetstream.Msg) error {
-	stored, err := message.Metadata()
+// handleMessage acknowledges a message once its claims, or its refusal, are stored.
+func (g *gateway) handleMessage(ctx context.Context, message jetstream.Msg) error {
+	metadata, err := message.Metadata()
 	if err != nil {
 		return err
 	}
 	defer bus.KeepInProgress(message, inbox.AckWait)()
 	name := inbox.Sender(g.conn.Instance, message.Subject())
 	from := g.senders.Current().Named(name)
-	event, err := g.acceptMessage(ctx, from, name, message, stored.Timestamp)
+	event, err := g.acceptMessage(ctx, from, name, message, metadata.Timestamp)
 	if err != nil {
 		g.report.refused(from, err)
 		// What a standby kept would land when it takes over, long after it was sent.
-		if refused := refusal.Of(err); !refused.Temporary() || refused.Lasting && stored.NumDelivered >= lastingAttempts || errors.Is(err, service.ErrStandby) {
-			share := unknownSender
+		if refused := refusal.Of(err); !refused.Temporary() || refused.Lasting && metadata.NumDelivered >= lastingAttempts || errors.Is(err, service.ErrStandby) {
+			account := unknownSender
 			if from != nil {
-				share = name
+				account = name
 			}
-			err = g.report.audit(ctx, share, refusedEvent(name, event, refused))
+			err = g.report.audit(ctx, account, refusedEvent(name, event, refused))
 		}
 	}
 	// An acknowledgement that is lost brings the message back, as a duplicate.
 	if err == nil {
 		_ = message.Ack()
 	} else {
-		_ = message.NakWithDelay(min(time.Duration(stored.NumDelivered)*retryAfter, maxRetryWait))
+		_ = message.NakWithDelay(min(time.Duration(metadata.NumDelivered)*retryAfter, maxRetryWait))
 	}
 	return err
 }
 
-// acceptMessage also names the message's event, if it has exactly one. from is nil for a stranger.
+// acceptMessage also names the message's event, if it has exactly one. from is nil for an unknown sender.
 func (g *gateway) acceptMessage(ctx context.Context, from *sender.Sender, name string, message jetstream.Msg, arrival time.Time) (event *api.EventRef, err error) {
 	// NATS keeps the letter case of header names.
 	header := http.Header{}
 	for key, values := range message.Headers() {
 		header[http.CanonicalHeaderKey(key)] = values
 	}
-	account, barred := name, error(nil)
+	account, denied := name, error(nil)
 	if from == nil {
-		account, barred = unknownSender, refusal.New(http.StatusUnauthorized, "", "no sender is named %.100q", name)
-	} else if _, unproved := from.On(""); unproved != nil {
-		barred = refusal.New(http.StatusForbidden, "", "%v", unproved)
+		account, denied = unknownSender, refusal.New(http.StatusUnauthorized, "", "no sender is named %.100q", name)
+	} else if _, noNode := from.On(""); noNode != nil {
+		denied = refusal.New(http.StatusForbidden, "", "%v", noNode)
 	}
 	err = g.pools.withBody(ctx, account, header, bytes.NewReader(message.Data()), func(body []byte) error {
 		events, err := intake.Decode(header, body)
-		if event = onlyRef(events); err != nil || barred != nil {
+		if event = onlyRef(events); err != nil || denied != nil {
 			return err
 		}
 		if err := g.checkLeader(ctx); err != nil {
@@ -94,7 +94,7 @@ func (g *gateway) acceptMessage(ctx context.Context, from *sender.Sender, name s
 		_, err = g.accept(ctx, sender.Caller{Sender: from}, events, arrival)
 		return err
 	})
-	return event, cmp.Or(barred, err)
+	return event, cmp.Or(denied, err)
 }
 
 func onlyRef(events []intake.Event) *api.EventRef {

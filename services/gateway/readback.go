@@ -18,9 +18,9 @@ import (
 const (
 	maxWait = 5 * time.Minute
 
-	shortestPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
-	// A claim is held as it is stored, decoded, and as the answer.
-	copiesPerAnswer = 4
+	minPollDelay, maxPollDelay = 5 * time.Millisecond, 250 * time.Millisecond
+	// A claim is held as it is stored, decoded, and as the response.
+	copiesPerResponse = 4
 	// smallClaimBytes is covered by what every request is charged.
 	smallClaimBytes = 4 << 10
 )
@@ -34,31 +34,31 @@ func (g *gateway) listClaims(stopping context.Context) handler {
 		deadline := time.Now().Add(query.Wait)
 		for {
 			began := time.Now()
-			answered, err := g.answerList(w, r, query, began.Before(deadline) && stopping.Err() == nil)
-			if answered || err != nil {
+			responded, err := g.respondWithList(w, r, query, began.Before(deadline) && stopping.Err() == nil)
+			if responded || err != nil {
 				return err
 			}
-			// The pauses grow, also with the cost of a read.
-			pause := max(min(shortestPause+time.Since(r.arrival)/8, longestPause), 2*time.Since(began))
+			// The delays grow, also with the cost of a read.
+			delay := max(min(minPollDelay+time.Since(r.arrival)/8, maxPollDelay), 2*time.Since(began))
 			select {
 			case <-r.Context().Done():
 				return r.Context().Err()
 			case <-stopping.Done():
-			case <-time.After(min(pause, time.Until(deadline))):
+			case <-time.After(min(delay, time.Until(deadline))):
 			}
 		}
 	}
 }
 
-// answerList holds no memory when it returns, so a request that waits takes none from the sender's others.
-func (g *gateway) answerList(w http.ResponseWriter, r request, query claimstore.Query, unlessPending bool) (answered bool, err error) {
+// respondWithList holds no memory when it returns, so a request that waits takes none from the sender's others.
+func (g *gateway) respondWithList(w http.ResponseWriter, r request, query claimstore.Query, unlessPending bool) (responded bool, err error) {
 	ctx, cancel := context.WithTimeout(r.Context(), share.MaxWait+storeTimeout)
 	defer cancel()
 	usage, err := g.claims.Usage(ctx, query.Sender)
 	if err != nil {
 		return false, err
 	}
-	release, err := g.pools.answers.Acquire(ctx, query.Sender, usage.ListingBytes())
+	release, err := g.pools.responses.Acquire(ctx, query.Sender, usage.ListingBytes())
 	if err != nil {
 		return false, err
 	}
@@ -74,7 +74,7 @@ func (g *gateway) answerList(w http.ResponseWriter, r request, query claimstore.
 	}
 	writeHeader(w, http.StatusOK, "application/json")
 	if writeList(r.Context(), w, listing) != nil {
-		// The status is sent, and only a broken answer tells the client that the list is not whole.
+		// The status is sent, and only a broken response tells the client that the list is not whole.
 		panic(http.ErrAbortHandler)
 	}
 	return true, nil
@@ -111,7 +111,7 @@ func (g *gateway) getClaim(stopping context.Context) handler {
 			return err
 		}
 		stored := g.claims.BytesOf(claim.ID{Cluster: query.Cluster, Sender: query.Sender, Name: name})
-		release, err := g.pools.answers.Acquire(r.Context(), query.Sender, copiesPerAnswer*max(0, stored-smallClaimBytes))
+		release, err := g.pools.responses.Acquire(r.Context(), query.Sender, copiesPerResponse*max(0, stored-smallClaimBytes))
 		if err != nil {
 			return err
 		}
@@ -149,17 +149,17 @@ func (g *gateway) queryOf(r request, oneClaim bool) (claimstore.Query, error) {
 	return query, nil
 }
 
-// readBack answers with the state as it is when the gateway stops, so that no wait holds up its end.
+// readBack returns the state as it is when the gateway stops, so that no wait holds up its end.
 func (g *gateway) readBack(ctx, stopping context.Context, query claimstore.Query, name string) (api.ClaimStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, query.Wait+storeTimeout)
 	defer cancel()
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
 	defer context.AfterFunc(stopping, stopWaiting)()
-	answer, err := g.claims.Get(waiting, query, name)
+	status, err := g.claims.Get(waiting, query, name)
 	if err != nil && stopping.Err() != nil {
 		query.Wait = 0
 		return g.claims.Get(ctx, query, name)
 	}
-	return answer, err
+	return status, err
 }

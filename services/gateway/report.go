@@ -27,7 +27,7 @@ const (
 )
 
 // reporter tells operators what became of events. Metrics count everything,
-// while lines of the log are rationed, so that no sender can flood it.
+// while lines of the log are rate-limited, so that no sender can flood it.
 type reporter struct {
 	log      *slog.Logger
 	instance string
@@ -39,13 +39,13 @@ type reporter struct {
 	// recent is for status.
 	recent feed.Refusals
 
-	auditHealth                       *health.Check
-	strangers, outages                *rate.Limiter
-	refusals, failedExamples, audited rations
+	auditHealth                      *health.Check
+	unknownSenderLogs, outageLogs    *rate.Limiter
+	refusalLogs, failureLogs, audits senderLimiters
 }
 
-// rations has a limiter for each sender, so that one's flood hides nothing of another's.
-type rations struct {
+// senderLimiters has a limiter for each sender, so that one's flood hides nothing of another's.
+type senderLimiters struct {
 	limit rate.Limit
 	burst int
 
@@ -53,16 +53,16 @@ type rations struct {
 	bySender map[string]*rate.Limiter
 }
 
-func (r *rations) of(sender string) *rate.Limiter {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.bySender == nil {
-		r.bySender = map[string]*rate.Limiter{}
+func (l *senderLimiters) of(sender string) *rate.Limiter {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bySender == nil {
+		l.bySender = map[string]*rate.Limiter{}
 	}
-	if r.bySender[sender] == nil {
-		r.bySender[sender] = rate.NewLimiter(r.limit, r.burst)
+	if l.bySender[sender] == nil {
+		l.bySender[sender] = rate.NewLimiter(l.limit, l.burst)
 	}
-	return r.bySender[sender]
+	return l.bySender[sender]
 }
 
 func newReporter(runtime *service.Runtime) *reporter {
@@ -75,14 +75,14 @@ func newReporter(runtime *service.Runtime) *reporter {
 		sendersValid: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "labelsync_gateway_senders_file_valid", Help: "0 while the senders file is broken and its last good version is in force.",
 		}),
-		auditHealth: health.NewCheck(runtime.Log, "writing refusals to the audit stream"),
-		strangers:   rate.NewLimiter(0.1, 20), outages: rate.NewLimiter(0.1, 20),
-		refusals: rations{limit: 2, burst: 200}, failedExamples: rations{limit: 2, burst: 200},
-		audited: rations{limit: rate.Every(time.Minute), burst: 1000},
+		auditHealth:       health.NewCheck(runtime.Log, "writing refusals to the audit stream"),
+		unknownSenderLogs: rate.NewLimiter(0.1, 20), outageLogs: rate.NewLimiter(0.1, 20),
+		refusalLogs: senderLimiters{limit: 2, burst: 200}, failureLogs: senderLimiters{limit: 2, burst: 200},
+		audits: senderLimiters{limit: rate.Every(time.Minute), burst: 1000},
 	}
 }
 
-func (r *reporter) sendersRead(senders *sender.Set, err error) {
+func (r *reporter) sendersLoaded(senders *sender.Set, err error) {
 	if err != nil {
 		r.sendersValid.Set(0)
 		r.log.Error("the senders file is broken; its last good version stays in force", "error", refusal.Printable(err.Error()))
@@ -100,38 +100,38 @@ func (r *reporter) sendersRead(senders *sender.Set, err error) {
 
 // refused takes a nil sender for a caller who proved none.
 func (r *reporter) refused(from *sender.Sender, err error) {
-	refused, name, result, ration := refusal.Of(err), unknownSender, "refused", r.strangers
+	refused, name, result, limiter := refusal.Of(err), unknownSender, "refused", r.unknownSenderLogs
 	if from != nil {
-		name, ration = from.Name, r.refusals.of(from.Name)
+		name, limiter = from.Name, r.refusalLogs.of(from.Name)
 		r.recent.Add(name, "", refused.Status, refused.Error(), time.Now())
 	}
 	if refused.Temporary() {
-		result, ration = "unavailable", r.outages
+		result, limiter = "unavailable", r.outageLogs
 	}
 	r.events.WithLabelValues(name, result).Inc()
-	if ration.Allow() {
+	if limiter.Allow() {
 		r.log.Warn("event refused", "sender", name, "status", refused.Status, "error", refused.Error())
 	}
 }
 
-func (r *reporter) accepted(ctx context.Context, name string, done outcome) {
+func (r *reporter) accepted(ctx context.Context, name string, accepted acceptResult) {
 	for result, count := range map[string]int{
-		"stored": done.Stored, "stale": done.Stale, "duplicate": done.Duplicate, "unmatched": done.Unmatched, "failed": done.Failed,
+		"stored": accepted.Stored, "stale": accepted.Stale, "duplicate": accepted.Duplicate, "unmatched": accepted.Unmatched, "failed": accepted.Failed,
 	} {
 		if count > 0 {
 			r.events.WithLabelValues(name, result).Add(float64(count))
 		}
 	}
-	if len(done.failures) == 0 {
+	if len(accepted.failures) == 0 {
 		return
 	}
-	for _, failed := range done.failures {
+	for _, failed := range accepted.failures {
 		r.recent.Add(name, failed.rule, failed.why.Status, failed.why.Error(), time.Now())
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	for _, failed := range done.failures {
-		if !r.failedExamples.of(name).Allow() {
+	for _, failed := range accepted.failures {
+		if !r.failureLogs.of(name).Allow() {
 			return
 		}
 		r.log.Warn("an EventRule failed on an event", "sender", name, "rule", failed.rule,
@@ -149,8 +149,8 @@ func (r *reporter) tryAudit(ctx context.Context, refused api.EventRefused) {
 }
 
 // audit drops a refusal past the sender's share, or a flood would push the Nodes' history out of the stream.
-func (r *reporter) audit(ctx context.Context, share string, refused api.EventRefused) error {
-	if !r.audited.of(share).Allow() {
+func (r *reporter) audit(ctx context.Context, account string, refused api.EventRefused) error {
+	if !r.audits.of(account).Allow() {
 		return nil
 	}
 	e := r.stream.NewEvent(api.EventRefusedType, refused.Sender)

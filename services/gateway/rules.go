@@ -23,8 +23,8 @@ const (
 )
 
 // applyRules adds to change what the EventRules make of an event.
-func (d *delivery) applyRules(e intake.Event, change *claim.Event) error {
-	rules, err := d.rules()
+func (s *submission) applyRules(e intake.Event, change *claim.Event) error {
+	rules, err := s.rules()
 	if err != nil {
 		return err
 	}
@@ -32,40 +32,40 @@ func (d *delivery) applyRules(e intake.Event, change *claim.Event) error {
 	input := sync.OnceValues(func() (eventrule.Input, error) { return inputOf(e) })
 	matched := false
 	for _, rule := range rules {
-		if !rule.Takes(d.caller.Name, e.Type()) {
+		if !rule.Takes(s.caller.Name, e.Type()) {
 			continue
 		}
 		in, err := input()
 		if err != nil {
 			return refusal.Malformed("data", "%.200s", err)
 		}
-		for item := range rule.Evaluate(in, &d.meter) {
+		for item := range rule.Evaluate(in, &s.meter) {
 			matched = true
-			for _, why := range d.addItem(item, change) {
-				d.fail(rule.Name, e, inItem(item, why))
+			for _, why := range s.addItem(item, change) {
+				s.fail(rule.Name, e, inItem(item, why))
 			}
-			if err := cmp.Or(d.checkSize(*change), d.countEntries(item)); err != nil {
+			if err := cmp.Or(s.checkSize(*change), s.countEntries(item)); err != nil {
 				return err
 			}
 		}
 	}
 	if !matched {
-		d.Unmatched++
+		s.Unmatched++
 	}
 	return nil
 }
 
-func (d *delivery) countEntries(item eventrule.Item) error {
+func (s *submission) countEntries(item eventrule.Item) error {
 	if set := item.Set; set != nil {
-		d.entries += len(set.Labels) + len(set.Annotations) + entriesPerClaim*(1+len(set.Invalid))
+		s.entries += len(set.Labels) + len(set.Annotations) + entriesPerClaim*(1+len(set.Invalid))
 	} else if item.Release != nil {
-		d.entries += entriesPerClaim
+		s.entries += entriesPerClaim
 	}
 	switch {
-	case d.entries > maxEntries:
+	case s.entries > maxEntries:
 		return refusal.TooLarge("", "EventRules make more than the limit of %d entries of the request, where a claim counts as %d more", maxEntries, entriesPerClaim)
-	case d.entries > fewEntries:
-		return d.reserve(maxStoringBytes)
+	case s.entries > fewEntries:
+		return s.reserve(maxStoringBytes)
 	}
 	return nil
 }
@@ -81,16 +81,16 @@ func inputOf(e intake.Event) (in eventrule.Input, err error) {
 }
 
 // addItem returns why the item, or some of its entries, will not land.
-func (d *delivery) addItem(item eventrule.Item, change *claim.Event) []error {
+func (s *submission) addItem(item eventrule.Item, change *claim.Event) []error {
 	switch {
 	case item.Set != nil:
-		if err := d.admitSet(*item.Set); err != nil {
+		if err := s.admitSet(*item.Set); err != nil {
 			return []error{err}
 		}
 		change.Sets = append(change.Sets, *item.Set)
 		return item.Spoiled
 	case item.Release != nil:
-		if err := d.admitRelease(item.Release.ClaimRelease); err != nil {
+		if err := s.admitRelease(item.Release.ClaimRelease); err != nil {
 			return []error{err}
 		}
 		change.Releases = append(change.Releases, *item.Release)

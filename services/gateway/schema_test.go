@@ -102,7 +102,7 @@ func TestSchemasAgreeWithTheGateway(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		d := &delivery{admission: admission{caller: sender.Caller{Sender: anything}}, step: tracing.Tracer{}.Receive(anything.Name)}
+		d := &submission{admission: admission{caller: sender.Caller{Sender: anything}}, step: tracing.Tracer{}.Receive(anything.Name)}
 		if err := d.add(events[0]); (err == nil) != (c.says == "") || err != nil && !strings.HasPrefix(err.Error(), c.says) {
 			t.Errorf("%s: the gateway says %v, want %q", c.data, err, c.says)
 		}

@@ -19,8 +19,8 @@ import (
 const (
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
-	// answerTimeout is how long a client may take to read an answer, or a page of a long one.
-	answerTimeout = 30 * time.Second
+	// responseTimeout is how long a client may take to read a response, or a page of a long one.
+	responseTimeout = 30 * time.Second
 	// idleTimeout is above that of load balancers, which would otherwise reuse a closed connection.
 	idleTimeout    = 11 * time.Minute
 	maxHeaderBytes = 64 << 10
@@ -29,7 +29,7 @@ const (
 	// drainTimeout is under the 30 s that Kubernetes waits after SIGTERM.
 	drainTimeout = 25 * time.Second
 
-	certificateLife = 5 * time.Second
+	certificateReloadEvery = 5 * time.Second
 )
 
 func (g *gateway) listen(ctx context.Context) (net.Listener, error) {
@@ -47,7 +47,7 @@ func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler: g.routes(ctx), MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout,
-		WriteTimeout: bodyTimeout + maxWait + longestStore,
+		WriteTimeout: bodyTimeout + maxWait + maxStoreTimeout,
 		ConnContext:  share.ConnContext, ConnState: share.ConnState,
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10,
@@ -94,7 +94,7 @@ type keyPair struct {
 func (p *keyPair) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Since(p.readAt) > certificateLife {
+	if time.Since(p.readAt) > certificateReloadEvery {
 		pair, err := p.settings.keyPair()
 		if err == nil {
 			p.loaded = &pair

@@ -67,7 +67,7 @@ func (p publisher) eventFor(s server, providerID string) (*event.Event, error) {
 	e := new(event.New())
 	e.SetID(rand.Text())
 	e.SetSource("/labelsync/openstack")
-	// The time of the question, not of the publishing: of two replicas, the later look counts.
+	// The time of the poll, not of the publishing: of two replicas, the later poll wins.
 	e.SetTime(s.At)
 	if s.Deleted {
 		e.SetType(api.ClaimReleaseType)

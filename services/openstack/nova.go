@@ -21,7 +21,7 @@ import (
 const (
 	// A request that Nova answers with 429 is sent this many more times.
 	throttledRetries = 3
-	longestThrottle  = 5 * time.Minute
+	maxRetryAfter    = 5 * time.Minute
 )
 
 var errNoSuchServer = errors.New("no such server")
@@ -42,33 +42,33 @@ type server struct {
 	At time.Time
 }
 
-func signIn(ctx context.Context, timeout time.Duration) (*nova, error) {
-	a, err := readAccess()
+func authenticate(ctx context.Context, timeout time.Duration) (*nova, error) {
+	config, err := loadCloudConfig()
 	if err != nil {
 		return nil, err
 	}
-	provider, err := keystone.NewClient(a.auth.IdentityEndpoint)
+	provider, err := keystone.NewClient(config.auth.IdentityEndpoint)
 	if err != nil {
 		return nil, fmt.Errorf("reading Keystone's URL: %w", err)
 	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: a.tls, IdleConnTimeout: 30 * time.Second}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.tls, IdleConnTimeout: 30 * time.Second}
 	provider.HTTPClient = http.Client{Transport: transport, Timeout: timeout}
 	provider.UserAgent.Prepend("labelsync")
 	provider.MaxBackoffRetries, provider.RetryBackoffFunc = throttledRetries, awaitRetryAfter
-	if err := keystone.Authenticate(ctx, provider, a.auth); err != nil {
+	if err := keystone.Authenticate(ctx, provider, config.auth); err != nil {
 		return nil, fmt.Errorf("signing in to Keystone: %w", shortened(err))
 	}
-	a.endpoint.ApplyDefaults("compute")
-	if a.endpoint.Region == "" {
-		if a.endpoint.Region, err = onlyRegion(provider); err != nil {
+	config.endpoint.ApplyDefaults("compute")
+	if config.endpoint.Region == "" {
+		if config.endpoint.Region, err = onlyRegion(provider); err != nil {
 			return nil, err
 		}
 	}
-	endpoint, err := provider.EndpointLocator(a.endpoint)
+	endpoint, err := provider.EndpointLocator(config.endpoint)
 	if err != nil {
-		return nil, fmt.Errorf("finding Nova's %s endpoint in region %q: %w", a.endpoint.Availability, a.endpoint.Region, err)
+		return nil, fmt.Errorf("finding Nova's %s endpoint in region %q: %w", config.endpoint.Availability, config.endpoint.Region, err)
 	}
-	return &nova{&gophercloud.ServiceClient{ProviderClient: provider, Endpoint: endpoint, Type: "compute"}, a.endpoint.Region}, nil
+	return &nova{&gophercloud.ServiceClient{ProviderClient: provider, Endpoint: endpoint, Type: "compute"}, config.endpoint.Region}, nil
 }
 
 func onlyRegion(provider *gophercloud.ProviderClient) (string, error) {
@@ -98,16 +98,16 @@ func onlyRegion(provider *gophercloud.ProviderClient) (string, error) {
 }
 
 func awaitRetryAfter(ctx context.Context, refusal *gophercloud.ErrUnexpectedResponseCode, _ error, try uint) error {
-	pause, header := time.Duration(try)*time.Second, refusal.ResponseHeader.Get("Retry-After")
+	delay, header := time.Duration(try)*time.Second, refusal.ResponseHeader.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
-		pause = time.Duration(seconds) * time.Second
+		delay = time.Duration(seconds) * time.Second
 	} else if at, err := http.ParseTime(header); err == nil {
-		pause = time.Until(at)
+		delay = time.Until(at)
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(min(pause, longestThrottle)):
+	case <-time.After(min(delay, maxRetryAfter)):
 		return nil
 	}
 }

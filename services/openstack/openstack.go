@@ -15,12 +15,12 @@ import (
 	"github.com/labelsync/labelsync/services/internal/service"
 )
 
-const publishAgainAfter = time.Second
+const publishRetryEvery = time.Second
 
 type poller struct {
 	settings  Settings
 	log       *slog.Logger
-	ledger    *ledger
+	servers   *serverCache
 	publisher publisher
 	// nova is nil until a sign-in has worked.
 	nova *nova
@@ -34,7 +34,7 @@ type poller struct {
 func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	metrics := promauto.With(runtime.Metrics)
 	p := &poller{
-		settings: s, log: runtime.Log, ledger: newLedger(time.Now()), publisher: publisher{runtime.Bus, s.Cluster},
+		settings: s, log: runtime.Log, servers: newServerCache(time.Now()), publisher: publisher{runtime.Bus, s.Cluster},
 		polling: runtime.Require("polling Nova").WithoutGrace(), publishing: runtime.Require("publishing claims"),
 		polls: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "labelsync_openstack_polls_total", Help: "Polls of Nova, by result: success or failure.",
@@ -49,7 +49,7 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 }
 
 func (p *poller) run(ctx context.Context) error {
-	polls, retries := time.NewTicker(p.settings.Interval), time.NewTicker(publishAgainAfter)
+	polls, retries := time.NewTicker(p.settings.Interval), time.NewTicker(publishRetryEvery)
 	defer polls.Stop()
 	defer retries.Stop()
 	p.pollAndCount(ctx)
@@ -57,7 +57,7 @@ func (p *poller) run(ctx context.Context) error {
 		// NATS may have lost the claims. Nodes keep theirs, but one that joins would get none.
 		if current := p.publisher.conn.Epoch(); current != epoch {
 			epoch = current
-			p.ledger.oweAll()
+			p.servers.requeueAll()
 		}
 		p.publish(ctx)
 		select {
@@ -89,26 +89,26 @@ func (p *poller) pollAndCount(ctx context.Context) {
 // poll keeps what it has learnt when it fails half way: each page is true by itself.
 func (p *poller) poll(ctx context.Context) (err error) {
 	if p.nova == nil {
-		if p.nova, err = signIn(ctx, p.settings.Timeout); err != nil {
+		if p.nova, err = authenticate(ctx, p.settings.Timeout); err != nil {
 			return err
 		}
 	}
 	began := time.Now()
-	if err := p.nova.list(ctx, time.Time{}, p.ledger.saw); err != nil {
+	if err := p.nova.list(ctx, time.Time{}, p.servers.observe); err != nil {
 		return err
 	}
-	// A listing skips the cells that are down, so only Nova's word that a server is deleted ends its claims.
-	if since, inDoubt := p.ledger.doubtsSince(began); inDoubt {
-		if err := p.nova.list(ctx, since, p.ledger.sawIfDeleted); err != nil {
+	// A listing skips the cells that are down, so claims end only when Nova lists their server as deleted.
+	if since, anyMissing := p.servers.missingSince(began); anyMissing {
+		if err := p.nova.list(ctx, since, p.servers.observeIfDeleted); err != nil {
 			return err
 		}
-		p.ledger.lookedBack()
+		p.servers.markDeletionsListed()
 	}
-	for _, missing := range p.ledger.longMissing(began) {
+	for _, missing := range p.servers.longMissing(began) {
 		asked := time.Now()
 		if err := p.nova.find(ctx, missing.ID); errors.Is(err, errNoSuchServer) {
 			missing.Deleted, missing.At = true, asked
-			p.ledger.saw(missing)
+			p.servers.observe(missing)
 		} else if err != nil {
 			return err
 		}
@@ -117,16 +117,16 @@ func (p *poller) poll(ctx context.Context) (err error) {
 }
 
 func (p *poller) publish(ctx context.Context) {
-	for owed := p.ledger.owed(serversPerMessage); len(owed) > 0; owed = p.ledger.owed(serversPerMessage) {
+	for pending := p.servers.pending(serversPerMessage); len(pending) > 0; pending = p.servers.pending(serversPerMessage) {
 		if ctx.Err() != nil || p.publisher.conn.Connected() != nil {
 			return
 		}
-		if err := p.publisher.publish(context.WithoutCancel(ctx), owed); err != nil {
+		if err := p.publisher.publish(context.WithoutCancel(ctx), pending); err != nil {
 			p.publishing.Set(err)
 			return
 		}
-		p.ledger.paid(owed)
-		p.log.Info("published claims", "servers", len(owed))
+		p.servers.markPublished(pending)
+		p.log.Info("published claims", "servers", len(pending))
 	}
 	p.publishing.Set(nil)
 }

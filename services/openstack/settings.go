@@ -29,6 +29,6 @@ func (s Settings) Validate() error {
 	if (s.Fleet || s.Cluster != "") && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return settings.Invalid("LABELSYNC_OPENSTACK_CLUSTER", s.Cluster, "NAMESPACE/NAME of the fleet's Cluster whose servers these are")
 	}
-	_, err := readAccess()
+	_, err := loadCloudConfig()
 	return err
 }

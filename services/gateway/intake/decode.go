@@ -54,7 +54,7 @@ func decodeBinary(header http.Header, body []byte) ([]Event, error) {
 	}
 	e, err := found.event()
 	if err == nil {
-		err = e.setData(body, &shape{})
+		err = e.setData(body, &jsonLimits{})
 	}
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func Webhook(header http.Header, body []byte, eventType, source string, arrival 
 		return Event{}, err
 	}
 	inheritTrace(e, header)
-	e.DataEncoded, err = new(shape).check("", body)
+	e.DataEncoded, err = new(jsonLimits).check("", body)
 	e.JSON, e.Fresh = true, true
 	return e, err
 }

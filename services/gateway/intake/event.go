@@ -140,7 +140,7 @@ func (a attributes) time(name string) (time.Time, error) {
 
 // setData takes data that is not inline JSON. An object is JSON whatever its
 // media type says, since clients label it text/plain or a form by default.
-func (e *Event) setData(data []byte, limits *shape) error {
+func (e *Event) setData(data []byte, limits *jsonLimits) error {
 	e.DataEncoded = data
 	declared := isJSON(mediaType(e.DataContentType()))
 	if len(trimJSON(data)) == 0 || !declared && !looksLikeObject(data) && e.DataContentType() != "" {

@@ -14,7 +14,7 @@ const maxEvents = 10_000
 
 // decodeStructured goes by the JSON, not the media type: emitters mix up one event and a batch of one.
 func decodeStructured(body []byte) ([]Event, error) {
-	limits := &shape{}
+	limits := &jsonLimits{}
 	body, err := limits.check("", body)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func decodeStructured(body []byte) ([]Event, error) {
 	return events, nil
 }
 
-func decodeEnvelope(envelope []byte, limits *shape) (Event, error) {
+func decodeEnvelope(envelope []byte, limits *jsonLimits) (Event, error) {
 	if envelope[0] != '{' {
 		return Event{}, refusal.Malformed("", "expected a CloudEvent, which is a JSON object")
 	}
@@ -80,7 +80,7 @@ func decodeEnvelope(envelope []byte, limits *shape) (Event, error) {
 	return e, err
 }
 
-func (e *Event) setEnvelopeData(data, encoded json.RawMessage, limits *shape) error {
+func (e *Event) setEnvelopeData(data, encoded json.RawMessage, limits *jsonLimits) error {
 	switch {
 	case data != nil && encoded != nil:
 		return refusal.Malformed("data_base64", "an event has data or data_base64, not both")

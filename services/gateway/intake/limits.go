@@ -17,13 +17,13 @@ const (
 	maxObjects = 200_000
 )
 
-// shape holds all the JSON of one message to the limits, before anything is built from it.
-type shape struct{ values, objects int }
+// jsonLimits holds all the JSON of one message to the limits, before anything is built from it.
+type jsonLimits struct{ values, objects int }
 
 // check returns text without a byte order mark and the space around it.
-func (s *shape) check(field string, text []byte) ([]byte, error) {
+func (l *jsonLimits) check(field string, text []byte) ([]byte, error) {
 	text = trimJSON(text)
-	if err := s.measure(field, text); err != nil {
+	if err := l.measure(field, text); err != nil {
 		return nil, err
 	}
 	if !utf8.Valid(text) {
@@ -39,7 +39,7 @@ func (s *shape) check(field string, text []byte) ([]byte, error) {
 	return nil, refusal.Malformed(field, "not valid JSON: %v", err)
 }
 
-func (s *shape) measure(field string, text []byte) error {
+func (l *jsonLimits) measure(field string, text []byte) error {
 	depth, quoted := 0, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -49,8 +49,8 @@ func (s *shape) measure(field string, text []byte) error {
 			i++
 		case quoted:
 		case c == '{' || c == '[':
-			if s.values++; c == '{' {
-				s.objects++
+			if l.values++; c == '{' {
+				l.objects++
 			}
 			if depth++; depth > maxDepth {
 				return refusal.Malformed(field, "the JSON is nested deeper than the limit of %d levels", maxDepth)
@@ -58,13 +58,13 @@ func (s *shape) measure(field string, text []byte) error {
 		case c == '}' || c == ']':
 			depth--
 		case c == ',':
-			s.values++
+			l.values++
 		}
 	}
-	if s.values > maxValues {
+	if l.values > maxValues {
 		return refusal.TooLarge(field, "the JSON has more than the limit of %d values", maxValues)
 	}
-	if s.objects > maxObjects {
+	if l.objects > maxObjects {
 		return refusal.TooLarge(field, "the JSON has more than the limit of %d objects", maxObjects)
 	}
 	return nil

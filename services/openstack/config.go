@@ -17,41 +17,41 @@ import (
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
-// access says how to reach a cloud.
-type access struct {
+// cloudConfig says how to reach a cloud.
+type cloudConfig struct {
 	auth     gophercloud.AuthOptions
 	endpoint gophercloud.EndpointOpts
 	tls      *tls.Config
 }
 
-// readAccess reads clouds.yaml if OS_CLOUD is set, and otherwise the other OS_* variables.
-func readAccess() (a access, err error) {
+// loadCloudConfig reads clouds.yaml if OS_CLOUD is set, and otherwise the other OS_* variables.
+func loadCloudConfig() (c cloudConfig, err error) {
 	// The clouds.yaml that a dashboard hands out leaves the password to be given apart.
 	options := []clouds.ParseOption{clouds.WithPassword(os.Getenv("OS_PASSWORD"))}
 	origin := fmt.Sprintf("OS_CLOUD is %q", os.Getenv("OS_CLOUD"))
 	if os.Getenv("OS_CLOUD") == "" {
 		if options, err = cloudFromVariables(); err != nil {
-			return access{}, err
+			return cloudConfig{}, err
 		}
 		origin = "the OS_* variables"
 	}
 	if text := os.Getenv("OS_INSECURE"); text != "" {
 		insecure, err := strconv.ParseBool(text)
 		if err != nil {
-			return access{}, settings.Invalid("OS_INSECURE", text, "true or false")
+			return cloudConfig{}, settings.Invalid("OS_INSECURE", text, "true or false")
 		}
 		options = append(options, clouds.WithInsecure(insecure))
 	}
 	if err := settings.CheckFile("OS_CACERT", os.Getenv("OS_CACERT")); err != nil {
-		return access{}, err
+		return cloudConfig{}, err
 	}
-	if a.auth, a.endpoint, a.tls, err = clouds.Parse(options...); err == nil {
-		err = complete(&a.auth)
+	if c.auth, c.endpoint, c.tls, err = clouds.Parse(options...); err == nil {
+		err = complete(&c.auth)
 	}
 	if err != nil {
-		return access{}, fmt.Errorf("%s: %w", origin, err)
+		return cloudConfig{}, fmt.Errorf("%s: %w", origin, err)
 	}
-	return a, nil
+	return c, nil
 }
 
 // cloudFromVariables goes through the reader of clouds.yaml, because gophercloud's
@@ -77,7 +77,7 @@ func cloudFromVariables() ([]clouds.ParseOption, error) {
 	return []clouds.ParseOption{clouds.WithCloudName(name), clouds.WithCloudsYAML(bytes.NewReader(file))}, err
 }
 
-// complete settles what the openstack command also settles, and gophercloud would refuse:
+// complete fixes what the openstack command accepts and gophercloud would refuse:
 // an ID beside a name, and a domain that is left out.
 func complete(auth *gophercloud.AuthOptions) error {
 	if address, err := url.Parse(auth.IdentityEndpoint); err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
