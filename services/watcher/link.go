@@ -123,7 +123,7 @@ func (c *cluster) sample(ctx context.Context, consumer *jetstream.Consumer) (*je
 	}
 	// An earlier leader's events may ask for what is no longer wanted. Those that are still needed are published anew.
 	if !c.link.cleared.Load() {
-		if !c.elector.Holds() {
+		if !c.elector.Leading() {
 			return nil, errors.New("no longer leading")
 		}
 		if err := c.queue.Clear(ctx); err != nil {

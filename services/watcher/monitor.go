@@ -31,7 +31,7 @@ type monitor struct {
 
 func (t *term) newMonitor() *monitor {
 	return &monitor{term: t, planned: map[string]bool{}, firstSeen: firstSeen{current: map[cause]time.Time{}}, eventRules: eventrule.NewSyncer(eventrule.SyncerOptions{
-		Bus: t.conn, Config: t.config, Fleet: t.settings.Fleet.Enabled, Log: t.log, Leading: t.elector.Holds,
+		Bus: t.conn, Config: t.config, Fleet: t.settings.Fleet.Enabled, Log: t.log, Leading: t.elector.Leading,
 	})}
 }
 
@@ -101,10 +101,10 @@ func (m *monitor) sinceOf(c *cluster, node *nodeState, note standingNote) time.T
 	return m.firstSeen.of(cause{cluster: c.name, reason: note.Reason, node: node.uid, key: note.Key}, note.since)
 }
 
-func (m *monitor) standing(c *cluster) (all []report.Standing) {
+func (m *monitor) standing(c *cluster) (all []report.ActiveNote) {
 	for name, node := range c.states() {
 		for _, note := range notesOf(node) {
-			all = append(all, report.Standing{Node: name, UID: node.uid, Note: note.Note, Since: m.sinceOf(c, node, note), Stands: func() bool {
+			all = append(all, report.ActiveNote{Node: name, UID: node.uid, Note: note.Note, Since: m.sinceOf(c, node, note), StillActive: func() bool {
 				return c.state(name) == node && slices.ContainsFunc(notesOf(node), func(n standingNote) bool { return n.Note == note.Note })
 			}})
 		}

@@ -132,7 +132,7 @@ func (c *cluster) publish(ctx context.Context, id string, in plan.Input, wanted 
 		return errors.New("the queue is not open yet")
 	}
 	// The inputs were read before this check, so they predate any other leader.
-	if !c.elector.Holds() || ctx.Err() != nil {
+	if !c.elector.Leading() || ctx.Err() != nil {
 		return errors.New("no longer leading")
 	}
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)

@@ -145,7 +145,7 @@ func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]
 		delete(leftovers, name)
 	}
 	for name := range leftovers {
-		if t.manager.Serves(name) || !t.elector.Holds() {
+		if t.manager.Serves(name) || !t.elector.Leading() {
 			continue
 		}
 		if err := t.forget(ctx, name, time.Time{}); err != nil {
@@ -164,7 +164,7 @@ func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]
 
 // forget deletes a Cluster's grants, and its claims from before a time. A zero time means all.
 func (t *term) forget(ctx context.Context, name string, before time.Time) error {
-	if !t.elector.Holds() {
+	if !t.elector.Leading() {
 		return errors.New("no longer leading")
 	}
 	if err := t.sources.Forget(ctx, name, before); err != nil {

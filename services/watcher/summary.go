@@ -48,7 +48,7 @@ func (m *monitor) publishSummaries(ctx context.Context) {
 // publishLastSummary tells the next leader exactly whether grants are outstanding.
 func (m *monitor) publishLastSummary(ctx context.Context) {
 	defer m.metrics.setProblems(nil)
-	if m.elector.Holds() {
+	if m.elector.Leading() {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		_ = m.publishSummary(ctx, m.state.Summary().ControlsSeen)
@@ -91,7 +91,7 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 	controls, _ := m.state.Controls()
 	m.metrics.setProblems(state.State{Installation: m.installation, Controls: controls, Summary: summary}.ProblemsByCluster(now))
 	summary.Fit()
-	if unread != nil || !m.elector.Holds() {
+	if unread != nil || !m.elector.Leading() {
 		return unread
 	}
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
@@ -125,7 +125,7 @@ func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 		if c.open.Load() {
 			part.Problems = m.clusterProblems(c, now)
 			m.summariseNodes(c, &part, now)
-			c.reporter.RepeatIfDue(func() []report.Standing { return m.standing(c) })
+			c.reporter.RepeatIfDue(func() []report.ActiveNote { return m.standing(c) })
 		} else {
 			reading = append(reading, health.ErrStarting)
 		}

@@ -48,7 +48,7 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	var follow func(context.Context)
 	t.state, follow = w.store.Follow(t.controlsChanged)
 	t.sources, err = planner.Start(ctx, planner.Options{
-		Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Holds,
+		Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Leading,
 		LastClaimPosition: func() (claim.Position, error) {
 			if summary := t.inherited.Load(); summary != nil {
 				return summary.ClaimStore, nil
@@ -115,7 +115,7 @@ func (t *term) controlsChanged() {
 
 func (t *term) grantStore(cluster string, log *slog.Logger) *grantstore.Store {
 	return &grantstore.Store{
-		Conn: t.conn, Cluster: cluster, Expected: t.grantsOut(cluster), Leading: t.elector.Holds,
+		Conn: t.conn, Cluster: cluster, Expected: t.grantsOut(cluster), Leading: t.elector.Leading,
 		Health: health.NewCheck(log, "storing budget grants"),
 	}
 }

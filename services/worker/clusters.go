@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/labelsync/labelsync/services/internal/kube/fleet"
@@ -26,21 +27,20 @@ func (w *worker) serveAll(ctx context.Context, config *rest.Config) error {
 		manager.Set(ctx, []string{fleet.Local})
 		return nil
 	}
-	for w.conn.WaitConnected(ctx) == nil {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if w.conn.WaitConnected(ctx) != nil {
+			return
+		}
 		listing, cancel := context.WithTimeout(ctx, openTimeout)
+		defer cancel()
 		clusters, err := work.FleetClusters(listing, w.conn)
-		cancel()
 		if ctx.Err() != nil {
-			break
+			return
 		}
 		if w.queueHealth.Set(err); err == nil {
 			manager.Set(ctx, clusters)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(listQueuesEvery):
-		}
-	}
+	}, listQueuesEvery)
 	return nil
 }
 

@@ -38,9 +38,9 @@ func Name(instance string) string { return instance + "-watcher" }
 // Elector takes part in one installation's elections.
 type Elector struct{ lock *observedLock }
 
-// NewElector does not contact the API server. health says whether the Lease
+// NewElector does not contact the API server. check says whether the Lease
 // can be used, and observe is told the holder, or the error, after each request for it.
-func NewElector(config *rest.Config, namespace, instance string, health *health.Check, observe func(holder, self string, err error)) (*Elector, error) {
+func NewElector(config *rest.Config, namespace, instance string, check *health.Check, observe func(holder, self string, err error)) (*Elector, error) {
 	config = kube.Protobuf(config)
 	config.Timeout = requestTimeout
 	client, err := coordinationv1client.NewForConfig(config)
@@ -48,7 +48,7 @@ func NewElector(config *rest.Config, namespace, instance string, health *health.
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
 	host, _ := os.Hostname()
-	return &Elector{lock: &observedLock{health: health, observe: observe, Interface: &resourcelock.LeaseLock{
+	return &Elector{lock: &observedLock{health: check, observe: observe, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: Name(instance)},
 		Labels:     map[string]string{InstanceLabel: instance},
 		Client:     client,
@@ -57,17 +57,17 @@ func NewElector(config *rest.Config, namespace, instance string, health *health.
 }
 
 // Run calls lead each time this process is elected, with a context that ends
-// with the term. After a lost Lease it stands again. It returns when ctx ends or lead fails.
+// with the term. After a lost Lease it is a candidate again. It returns when ctx ends or lead fails.
 func (e *Elector) Run(ctx context.Context, lead func(context.Context) error) error {
 	for ctx.Err() == nil {
-		if err := e.standOnce(ctx, lead); err != nil {
+		if err := e.runElection(ctx, lead); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *Elector) standOnce(ctx context.Context, lead func(context.Context) error) error {
+func (e *Elector) runElection(ctx context.Context, lead func(context.Context) error) error {
 	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: e.lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
@@ -103,7 +103,7 @@ func (e *Elector) standOnce(ctx context.Context, lead func(context.Context) erro
 	}
 }
 
-// Holds reports whether no other watcher can have been elected, and otherwise
+// Leading reports whether no other watcher can have been elected, and otherwise
 // ends the term. Ask just before acting: after a freeze, client-go would let
 // this process go on leading for another renewDeadline.
-func (e *Elector) Holds() bool { return e.lock.holds() }
+func (e *Elector) Leading() bool { return e.lock.leading() }

@@ -81,7 +81,7 @@ func (l *observedLock) write(ctx context.Context, record resourcelock.LeaderElec
 	switch {
 	case err == nil:
 		// After a gap, another watcher may have led in between, and the caches are older than its writes.
-		l.holdsLocked()
+		l.leadingLocked()
 		l.renewedAt, l.writeFailed, l.holder = began, false, record.HolderIdentity
 		if record.HolderIdentity != l.Identity() {
 			l.renewedAt = time.Time{}
@@ -108,13 +108,13 @@ func (l *observedLock) beginTerm(end func()) {
 	l.endTerm = end
 }
 
-func (l *observedLock) holds() bool {
+func (l *observedLock) leading() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.holdsLocked()
+	return l.leadingLocked()
 }
 
-func (l *observedLock) holdsLocked() bool {
+func (l *observedLock) leadingLocked() bool {
 	// The monotonic clock stands still while a machine sleeps, so the wall clock counts too.
 	age := max(time.Since(l.renewedAt), time.Now().Round(0).Sub(l.renewedAt))
 	if l.endTerm != nil && age >= renewDeadline {

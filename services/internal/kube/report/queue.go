@@ -1,9 +1,9 @@
 package report
 
 import (
-	"context"
-	"slices"
 	"sync"
+
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -13,18 +13,17 @@ const maxQueuedEvents = 50_000
 
 // eventQueue takes turns between sources. When it is full, the source with the most Events waiting loses its newest.
 type eventQueue struct {
-	ready chan struct{}
+	// owners has each key of byOwner once, so its order is that of the turns.
+	owners workqueue.TypedInterface[plan.SourceID]
 
 	mu      sync.Mutex
 	byOwner map[plan.SourceID][]pendingEvent
-	// turns lists the keys of byOwner, the next first.
-	turns  []plan.SourceID
-	length int
-	serial int64
+	length  int
+	serial  int64
 }
 
 func newEventQueue() *eventQueue {
-	return &eventQueue{ready: make(chan struct{}, 1), byOwner: map[plan.SourceID][]pendingEvent{}}
+	return &eventQueue{owners: workqueue.NewTyped[plan.SourceID](), byOwner: map[plan.SourceID][]pendingEvent{}}
 }
 
 func (q *eventQueue) push(pending pendingEvent) {
@@ -32,7 +31,12 @@ func (q *eventQueue) push(pending pendingEvent) {
 	defer q.mu.Unlock()
 	owner := health.Owner(pending.note.Source)
 	if q.length >= maxQueuedEvents {
-		longest := slices.MaxFunc(q.turns, func(a, b plan.SourceID) int { return len(q.byOwner[a]) - len(q.byOwner[b]) })
+		longest := owner
+		for other, waiting := range q.byOwner {
+			if len(waiting) > len(q.byOwner[longest]) {
+				longest = other
+			}
+		}
 		waiting := q.byOwner[longest]
 		if len(waiting) <= len(q.byOwner[owner])+1 {
 			return
@@ -44,44 +48,26 @@ func (q *eventQueue) push(pending pendingEvent) {
 		q.serial = max(q.serial+1, pending.at.UnixNano())
 		pending.serial = q.serial
 	}
-	if len(q.byOwner[owner]) == 0 {
-		q.turns = append(q.turns, owner)
-	}
 	q.byOwner[owner] = append(q.byOwner[owner], pending)
 	q.length++
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
+	q.owners.Add(owner)
 }
 
-// pop blocks until there is an Event, or ctx ends. It is for one goroutine.
-func (q *eventQueue) pop(ctx context.Context) (pending pendingEvent, open bool) {
-	for ctx.Err() == nil {
-		if pending, found := q.next(); found {
-			return pending, true
-		}
-		select {
-		case <-ctx.Done():
-		case <-q.ready:
-		}
+// pop blocks until there is an Event, or the queue is shut down.
+func (q *eventQueue) pop() (pending pendingEvent, shutdown bool) {
+	owner, shutdown := q.owners.Get()
+	if shutdown {
+		return pendingEvent{}, true
 	}
-	return pendingEvent{}, false
-}
-
-func (q *eventQueue) next() (pending pendingEvent, found bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.length == 0 {
-		return pendingEvent{}, false
-	}
-	owner := q.turns[0]
+	defer q.owners.Done(owner)
 	waiting := q.byOwner[owner]
-	q.turns, q.length = q.turns[1:], q.length-1
-	if len(waiting) == 1 {
+	if q.length--; len(waiting) == 1 {
 		delete(q.byOwner, owner)
 	} else {
-		q.byOwner[owner], q.turns = waiting[1:], append(q.turns, owner)
+		q.byOwner[owner] = waiting[1:]
+		q.owners.Add(owner)
 	}
-	return waiting[0], true
+	return waiting[0], false
 }

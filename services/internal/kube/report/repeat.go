@@ -1,7 +1,6 @@
 package report
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -12,27 +11,27 @@ import (
 )
 
 // An API server keeps an Event for an hour. A round begins every repeatEvery and
-// takes at most 17 minutes, so a cause that stands is never without an Event.
+// takes at most 17 minutes, so an active note is never without an Event.
 const (
 	repeatEvery      = 30 * time.Minute
 	repeatsPerSecond = 10
 	repeatsPerRound  = 10_000
 )
 
-// Standing is a note that has been reported on a Node.
-type Standing struct {
+// ActiveNote is a note that has been reported on a Node.
+type ActiveNote struct {
 	Node  string
 	UID   types.UID
 	Note  plan.Note
 	Since time.Time
-	// Stands reports whether the Node still has the note.
-	Stands func() bool
+	// StillActive reports whether the Node still has the note.
+	StillActive func() bool
 }
 
-func (s Standing) problem() health.Problem { return health.OfNote(s.Note, s.Since) }
+func (n ActiveNote) problem() health.Problem { return health.OfNote(n.Note, n.Since) }
 
-// RepeatIfDue calls list when it is time to create the Events of standing causes again. It does not block.
-func (r *Reporter) RepeatIfDue(list func() []Standing) {
+// RepeatIfDue calls list when it is time to create the Events of active notes again. It does not block.
+func (r *Reporter) RepeatIfDue(list func() []ActiveNote) {
 	now := time.Now()
 	r.mu.Lock()
 	due := now.Sub(r.repeatedAt) >= repeatEvery
@@ -43,46 +42,38 @@ func (r *Reporter) RepeatIfDue(list func() []Standing) {
 	if !due {
 		return
 	}
-	select {
-	case r.repeats <- chooseRepeats(list(), now):
-	default:
+	for i, note := range chooseRepeats(list(), now) {
+		r.repeats.AddAfter(&note, time.Duration(i+1)*time.Second/repeatsPerSecond)
 	}
 }
 
 // chooseRepeats leaves out what is routine, and keeps one note for each Node, owner and reason.
-func chooseRepeats(all []Standing, now time.Time) []Standing {
+func chooseRepeats(all []ActiveNote, now time.Time) []ActiveNote {
 	type cause struct {
 		node   string
 		owner  plan.SourceID
 		reason plan.Reason
 	}
 	seen := map[cause]bool{}
-	all = slices.DeleteFunc(all, func(s Standing) bool {
-		key := cause{s.Node, health.Owner(s.Note.Source), s.Note.Reason}
-		drop := seen[key] || s.problem().Severity(now) == health.Info
+	all = slices.DeleteFunc(all, func(n ActiveNote) bool {
+		key := cause{n.Node, health.Owner(n.Note.Source), n.Note.Reason}
+		drop := seen[key] || n.problem().Severity(now) == health.Info
 		seen[key] = true
 		return drop
 	})
-	health.Sort(all, now, Standing.problem)
+	health.Sort(all, now, ActiveNote.problem)
 	return all[:min(len(all), repeatsPerRound)]
 }
 
-func (r *Reporter) repeat(ctx context.Context) {
-	var round []Standing
+func (r *Reporter) runRepeats() {
 	for {
-		var turn <-chan time.Time
-		if len(round) > 0 {
-			turn = time.After(time.Second / repeatsPerSecond)
-		}
-		select {
-		case <-ctx.Done():
+		n, shutdown := r.repeats.Get()
+		if shutdown {
 			return
-		case round = <-r.repeats:
-		case now := <-turn:
-			if s := round[0]; s.Stands() {
-				r.queue.push(pendingEvent{node: s.Node, uid: s.UID, note: s.Note, since: s.Since, at: now})
-			}
-			round = round[1:]
 		}
+		if n.StillActive() {
+			r.queue.push(pendingEvent{node: n.Node, uid: n.UID, note: n.Note, since: n.Since, at: time.Now()})
+		}
+		r.repeats.Done(n)
 	}
 }

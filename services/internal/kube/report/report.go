@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
@@ -42,12 +43,12 @@ type Reporter struct {
 	events   corev1client.EventInterface
 	queue    *eventQueue
 	health   *health.Check
-	// repeats holds the next round of Events for causes that still stand.
-	repeats chan []Standing
+	// repeats spaces out the Events for notes that are still active.
+	repeats workqueue.TypedDelayingInterface[*ActiveNote]
 
 	mu         sync.Mutex
 	sharedSeen map[plan.Note]time.Time
-	sweptAt    time.Time
+	prunedAt   time.Time
 	repeatedAt time.Time
 }
 
@@ -62,7 +63,7 @@ type pendingEvent struct {
 	attempts int
 }
 
-// New returns a Reporter whose Events wait for Run. counter has the one label "reason".
+// New returns a Reporter whose Events wait for Run, which must be called. counter has the one label "reason".
 func New(config *rest.Config, instance string, log *slog.Logger, counter *prometheus.CounterVec) (*Reporter, error) {
 	config = kube.Protobuf(config)
 	config.QPS, config.Burst, config.Timeout = eventsPerSecond, eventBurst, 10*time.Second
@@ -74,7 +75,7 @@ func New(config *rest.Config, instance string, log *slog.Logger, counter *promet
 		instance: instance, log: log, counter: counter, sharedSeen: map[plan.Note]time.Time{},
 		// Kubernetes keeps the Events of cluster-scoped objects in the default namespace.
 		events: client.Events(metav1.NamespaceDefault),
-		queue:  newEventQueue(), repeats: make(chan []Standing, 1), repeatedAt: time.Now(),
+		queue:  newEventQueue(), repeats: workqueue.NewTypedDelayingQueue[*ActiveNote](), repeatedAt: time.Now(),
 		health: health.NewCheck(log, "creating Events"),
 	}, nil
 }
@@ -87,18 +88,18 @@ func (r *Reporter) Report(node *corev1.Node, note plan.Note) {
 	if note.Reason.Routine() {
 		level = slog.LevelInfo
 	}
-	if note.Shared && r.seenLately(note, now) {
+	if note.Shared && r.seenRecently(note, now) {
 		level = slog.LevelDebug
 	}
 	r.log.Log(context.Background(), level, note.String(), "node", node.Name, "reason", note.Reason)
 	r.queue.push(pendingEvent{node: node.Name, uid: node.UID, note: note, since: now, at: now})
 }
 
-func (r *Reporter) seenLately(note plan.Note, now time.Time) bool {
+func (r *Reporter) seenRecently(note plan.Note, now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if now.Sub(r.sweptAt) > sharedQuiet {
-		r.sweptAt = now
+	if now.Sub(r.prunedAt) > sharedQuiet {
+		r.prunedAt = now
 		maps.DeleteFunc(r.sharedSeen, func(_ plan.Note, at time.Time) bool { return now.Sub(at) > sharedQuiet })
 	}
 	note.Source = note.Source.Owner()
@@ -109,10 +110,12 @@ func (r *Reporter) seenLately(note plan.Note, now time.Time) bool {
 
 // Run creates Events until ctx ends.
 func (r *Reporter) Run(ctx context.Context) {
-	go r.repeat(ctx)
+	defer r.repeats.ShutDown()
+	context.AfterFunc(ctx, r.queue.owners.ShutDown)
+	go r.runRepeats()
 	for {
-		pending, open := r.queue.pop(ctx)
-		if !open {
+		pending, shutdown := r.queue.pop()
+		if shutdown || ctx.Err() != nil {
 			return
 		}
 		_, err := r.events.Create(ctx, r.event(pending), metav1.CreateOptions{})

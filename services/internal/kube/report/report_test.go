@@ -21,7 +21,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// eventRecorder stands in for the network, so that hours can pass in no time.
+// eventRecorder active in for the network, so that hours can pass in no time.
 type eventRecorder struct {
 	mu     sync.Mutex
 	events []corev1.Event
@@ -81,23 +81,23 @@ func TestAFloodOfReportsDelaysNoOtherSourcesEvent(t *testing.T) {
 	})
 }
 
-func TestAStandingCauseAlwaysHasAnEvent(t *testing.T) {
+func TestAnActiveNoteAlwaysHasAnEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reporter, recorder := newReporter(t)
 		go reporter.Run(t.Context())
-		began, stands := time.Now(), func() bool { return true }
-		standing := []Standing{
-			{Node: "stuck", Note: plan.Note{Reason: plan.ReasonGateWaiting}, Since: began, Stands: stands},
-			{Node: "overridden", Note: plan.Note{Reason: plan.ReasonOverridden}, Since: began, Stands: stands},
-			{Node: "mended", Note: plan.Note{Reason: plan.ReasonInvalid}, Since: began, Stands: func() bool { return false }},
+		began, active := time.Now(), func() bool { return true }
+		notes := []ActiveNote{
+			{Node: "stuck", Note: plan.Note{Reason: plan.ReasonGateWaiting}, Since: began, StillActive: active},
+			{Node: "overridden", Note: plan.Note{Reason: plan.ReasonOverridden}, Since: began, StillActive: active},
+			{Node: "mended", Note: plan.Note{Reason: plan.ReasonInvalid}, Since: began, StillActive: func() bool { return false }},
 		}
 		for i := range 1000 {
-			standing = append(standing, Standing{Node: fmt.Sprint("flooded-", i%100), Note: claimNote("greedy", i), Since: began, Stands: stands})
+			notes = append(notes, ActiveNote{Node: fmt.Sprint("flooded-", i%100), Note: claimNote("greedy", i), Since: began, StillActive: active})
 		}
-		reporter.Report(node("stuck"), standing[0].Note)
+		reporter.Report(node("stuck"), notes[0].Note)
 		for range 3*60 - 1 {
 			time.Sleep(time.Minute)
-			reporter.RepeatIfDue(func() []Standing { return slices.Clone(standing) })
+			reporter.RepeatIfDue(func() []ActiveNote { return slices.Clone(notes) })
 			if events := recorder.on("stuck"); time.Since(events[len(events)-1].LastTimestamp.Time) >= time.Hour {
 				t.Fatalf("after %s the Node's last Event has expired", time.Since(began))
 			}
