@@ -56,8 +56,8 @@ type leadership struct {
 	// identity is the holder that stands for this folder, if one does.
 	identity string
 	err      error
-	// Before unsureUntil, an unknown holder may be an earlier release that crashed on this folder.
-	unsureUntil time.Time
+	// Before takeoverDeadline, an unknown holder may be an earlier release that crashed on this folder.
+	takeoverDeadline time.Time
 }
 
 func newLeadership(dir string, log *slog.Logger) (*leadership, error) {
@@ -67,7 +67,7 @@ func newLeadership(dir string, log *slog.Logger) (*leadership, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		// An upgraded folder goes on taking claims until another is seen to lead.
-		l.unsureUntil = time.Now().Add(takeoverWait)
+		l.takeoverDeadline = time.Now().Add(takeoverWait)
 	case err != nil:
 		return nil, fmt.Errorf("reading the data folder: %w", err)
 	case identity == "":
@@ -89,9 +89,9 @@ func (l *leadership) observe(holder, self string, err error) {
 		// The election that follows decides.
 		return
 	case holder == self || holder == l.identity:
-		l.unsureUntil = time.Time{}
+		l.takeoverDeadline = time.Time{}
 		l.set(holder, nil)
-	case time.Now().Before(l.unsureUntil):
+	case time.Now().Before(l.takeoverDeadline):
 		l.err = fmt.Errorf("%w: %s holds the Lease", errLeaderUnknown, holder)
 	default:
 		l.set("", fmt.Errorf("%w: %s holds the Lease; send them there, or give both the same LABELSYNC_NATS_URL", ErrStandby, holder))

@@ -34,8 +34,8 @@ func embed(s Settings, log *slog.Logger) (*bus.Embedded, error) {
 // supervise makes readiness depend on the embedded server's disk.
 func supervise(embedded *bus.Embedded) Setup {
 	return func(r *Runtime) (Service, error) {
-		health := r.Require("writing to the data folder " + embedded.Dir)
-		return func(ctx context.Context) error { return embedded.Supervise(ctx, health) }, nil
+		check := r.Require("writing to the data folder " + embedded.Dir)
+		return func(ctx context.Context) error { return embedded.Supervise(ctx, check) }, nil
 	}
 }
 
@@ -43,9 +43,9 @@ func supervise(embedded *bus.Embedded) Setup {
 // depend on who leads or on the stream's existence, so a new Pod can be ready beside an old one.
 func monitor(stream string) Setup {
 	return func(r *Runtime) (Service, error) {
-		health := r.Require("using JetStream")
+		check := r.Require("using JetStream")
 		return func(ctx context.Context) error {
-			r.Bus.Monitor(ctx, stream, health)
+			r.Bus.Monitor(ctx, stream, check)
 			return nil
 		}, nil
 	}

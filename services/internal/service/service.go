@@ -37,7 +37,7 @@ type Runtime struct {
 	leadership *leadership
 }
 
-// Require returns a condition that must hold for /readyz. Call it from a Setup, not later.
+// Require returns a check that must pass for /readyz. Call it from a Setup, not later.
 func (r *Runtime) Require(what string) *health.Check {
 	return r.ops.Require(health.NewCheck(r.Log, what))
 }

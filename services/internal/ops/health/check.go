@@ -132,7 +132,7 @@ func (c *Check) lapsed(now time.Time) bool {
 	return !c.required && now.Sub(c.failedAt) > failureLifetime
 }
 
-func (c *Check) problem(now time.Time) (p Problem, stands bool) {
+func (c *Check) problem(now time.Time) (p Problem, active bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p = Problem{Reason: ReasonCheckFailing, Message: c.what + ": " + c.err.Error(), Since: c.failingSince}
@@ -151,7 +151,7 @@ func FailingChecks() (problems []Problem) {
 	failing.Lock()
 	defer failing.Unlock()
 	for c := range failing.checks {
-		if problem, stands := c.problem(now); stands {
+		if problem, active := c.problem(now); active {
 			problems = append(problems, problem)
 		} else {
 			delete(failing.checks, c)

@@ -24,7 +24,7 @@ type Series struct {
 func Count(problems []Problem, now time.Time) map[Series]int {
 	counts := map[Series]int{}
 	for _, reason := range knownReasons() {
-		counts[Series{Reason: reason, Severity: traitsOf(reason).severity}] = 0
+		counts[Series{Reason: reason, Severity: infoOf(reason).severity}] = 0
 	}
 	// The oldest keep their names, so that a newcomer resets no alert.
 	problems = slices.SortedFunc(slices.Values(problems), func(a, b Problem) int {

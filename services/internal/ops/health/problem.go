@@ -19,7 +19,7 @@ const MaxMessageBytes = 1024
 type Problem struct {
 	// Reason is also a metric label, so the set stays small.
 	Reason plan.Reason `json:"reason"`
-	// Source is whose wishes are not met. With no Name it stands for its whole kind, and zero for the installation.
+	// Source is the one that is affected. With no Name it stands for its whole kind, and zero for the installation.
 	Source plan.SourceID `json:"source,omitzero"`
 	// Key is set if the problem is about one entry.
 	Key plan.Key `json:"entry,omitzero"`

@@ -30,8 +30,8 @@ const (
 	ReasonClaimPending      plan.Reason = "ClaimPending"
 )
 
-// traits are what follows from a reason.
-type traits struct {
+// reasonInfo is what follows from a reason.
+type reasonInfo struct {
 	severity Severity
 	// grace is how long the problem is routine.
 	grace time.Duration
@@ -40,23 +40,23 @@ type traits struct {
 }
 
 const (
-	mendCause  = "mend that cause; labelsync tries again by itself"
+	fixCause   = "mend that cause; labelsync tries again by itself"
 	grantRight = "grant that user the missing permission; labelsync tries again by itself"
 )
 
 // problemReasons are those of problems that are on no Node.
-var problemReasons = map[plan.Reason]traits{
+var problemReasons = map[plan.Reason]reasonInfo{
 	ReasonStarting:          {Error, 5 * time.Minute, "wait; if it lasts, the watcher's /readyz and its log say what it waits for", ""},
 	ReasonNoWatcher:         {Error, 0, "start one; if it is started, its /readyz and its log say what it waits for", ""},
 	ReasonSummaryStale:      {Error, 0, "let the watcher patch its ConfigMap; its log gives the cause", ""},
 	ReasonSummaryTruncated:  {Warning, 0, "work the causes out anew", "plan"},
-	ReasonClusterUnreadable: {Error, 0, mendCause, ""},
-	ReasonQueueUnavailable:  {Error, 0, mendCause, ""},
+	ReasonClusterUnreadable: {Error, 0, fixCause, ""},
+	ReasonQueueUnavailable:  {Error, 0, fixCause, ""},
 	ReasonNoWorkers:         {Error, 0, "start 'labelsync worker', or scale the workers up; ignore this if an autoscaler keeps them at zero", ""},
 	ReasonBacklog:           {Error, 5 * time.Minute, "check that workers run, and reach NATS and the API server", ""},
 	ReasonDryRunMode:        {Warning, 0, "unset LABELSYNC_DRY_RUN when you are ready", ""},
-	ReasonNotReady:          {Error, 0, mendCause, ""},
-	ReasonCheckFailing:      {Warning, 0, mendCause, ""},
+	ReasonNotReady:          {Error, 0, fixCause, ""},
+	ReasonCheckFailing:      {Warning, 0, fixCause, ""},
 	ReasonInvalidSource:     {Error, 0, "correct its spec, or delete it", ""},
 	ReasonEvaluationFailed:  {Error, 0, "correct the expression or the check", ""},
 	ReasonSuspended:         {Warning, 0, "unset spec.suspend when you are ready", ""},
@@ -65,11 +65,11 @@ var problemReasons = map[plan.Reason]traits{
 }
 
 // noteReasons are those of a Node's notes, and of like problems.
-var noteReasons = map[plan.Reason]traits{
+var noteReasons = map[plan.Reason]reasonInfo{
 	plan.ReasonInvalid:        {Error, 0, "correct the entry in its source", "explain NODE"},
 	plan.ReasonRefused:        {Error, 0, "change the admission policy, or take the entry out of its source", "explain NODE"},
-	plan.ReasonWriteFailed:    {Error, 0, mendCause, ""},
-	plan.ReasonSourceUnknown:  {Error, 0, mendCause, ""},
+	plan.ReasonWriteFailed:    {Error, 0, fixCause, ""},
+	plan.ReasonSourceUnknown:  {Error, 0, fixCause, ""},
 	plan.ReasonFight:          {Error, 0, "stop the other writer from managing that key, or take the key out of labelsync's source", ""},
 	plan.ReasonLoop:           {Error, 0, "change one of the sources that the message names, or pause it", "pause SOURCE"},
 	"MachineMismatch":         {Error, 0, "give each Node the providerID of one Machine", "explain NODE"},
@@ -84,15 +84,15 @@ var noteReasons = map[plan.Reason]traits{
 	plan.ReasonDryRun:         {Info, 0, "end the dry run when you are ready", ""},
 }
 
-// traitsOf takes a reason that is not listed for a fault, so that none goes unseen.
-func traitsOf(reason plan.Reason) traits {
-	if listed := cmp.Or(problemReasons[reason], noteReasons[reason]); listed != (traits{}) {
+// infoOf takes a reason that is not listed for a fault, so that none goes unseen.
+func infoOf(reason plan.Reason) reasonInfo {
+	if listed := cmp.Or(problemReasons[reason], noteReasons[reason]); listed != (reasonInfo{}) {
 		return listed
 	}
 	if reason.Routine() {
-		return traits{Info, 0, "see what the Node waits for", "explain NODE"}
+		return reasonInfo{Info, 0, "see what the Node waits for", "explain NODE"}
 	}
-	return traits{Error, 0, mendCause, "explain NODE"}
+	return reasonInfo{Error, 0, fixCause, "explain NODE"}
 }
 
 // NoteReasons lists the known reasons of a Node's notes.
@@ -100,14 +100,14 @@ func NoteReasons() []plan.Reason { return slices.Sorted(maps.Keys(noteReasons)) 
 
 // NextStep says what an operator should do. command makes a command line from its arguments.
 func (p Problem) NextStep(command func(args ...string) string) string {
-	traits := traitsOf(p.Reason)
+	info := infoOf(p.Reason)
 	switch {
 	case p.Next != "":
 		return p.Next
 	case strings.Contains(p.Message, "cannot ") && strings.Contains(p.Message, "resource"):
 		return grantRight
 	}
-	args := strings.Fields(traits.command)
+	args := strings.Fields(info.command)
 	for i, arg := range args {
 		switch {
 		case arg == "SOURCE" && p.Source.Name != "":
@@ -115,13 +115,13 @@ func (p Problem) NextStep(command func(args ...string) string) string {
 		case arg == "NODE" && len(p.Nodes) > 0:
 			args[i] = p.Nodes[0]
 		case arg == "SOURCE", arg == "NODE":
-			return traits.next
+			return info.next
 		}
 	}
 	if len(args) == 0 {
-		return traits.next
+		return info.next
 	}
-	return traits.next + ": " + command(args...)
+	return info.next + ": " + command(args...)
 }
 
 // OnlyWatcherKnows reports whether a note comes from trying to write, so that a command cannot work it out.

@@ -16,13 +16,16 @@ const (
 
 func (s Severity) String() string { return [...]string{"info", "warning", "error"}[s] }
 
+// MarshalText is String, for JSON.
+func (s Severity) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
 // Severity is Info while the problem is within the grace period of its reason.
 func (p Problem) Severity(now time.Time) Severity {
-	traits := traitsOf(p.Reason)
-	if traits.grace > 0 && (p.Since.IsZero() || now.Sub(p.Since) < traits.grace) {
+	info := infoOf(p.Reason)
+	if info.grace > 0 && (p.Since.IsZero() || now.Sub(p.Since) < info.grace) {
 		return Info
 	}
-	return traits.severity
+	return info.severity
 }
 
 // Overall sums problems up as ok, starting, warning or error.
