@@ -36,6 +36,26 @@ type CacheOptions[Raw runtime.Object, T Object] struct {
 	OnHealth func()
 }
 
+// Client is the part of a typed or dynamic client that a cache reads from.
+type Client[List runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// ListWatch returns the List and Watch of CacheOptions. The API server applies the label and field selectors of only.
+func ListWatch[List runtime.Object](client Client[List], only metav1.ListOptions) (cache.ListWithContextFunc, cache.WatchFuncWithContext) {
+	narrow := func(options metav1.ListOptions) metav1.ListOptions {
+		options.LabelSelector, options.FieldSelector = only.LabelSelector, only.FieldSelector
+		return options
+	}
+	return func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, narrow(o))
+		},
+		func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			return client.Watch(ctx, narrow(o))
+		}
+}
+
 // Cache is an informer that starts from a consistent read and knows when it cannot be trusted.
 type Cache[T Object] struct {
 	indexer  cache.Indexer
@@ -61,7 +81,7 @@ func NewCache[Raw runtime.Object, T Object](options CacheOptions[Raw, T]) (c *Ca
 	for name, index := range options.Indexes {
 		indexers[name] = func(object any) ([]string, error) { return index(as[T](object)), nil }
 	}
-	reader := &patientReader{list: options.List, watch: options.Watch, report: c.setFailure}
+	reader := &retryingReader{list: options.List, watch: options.Watch, report: c.setFailure}
 	informer := cache.NewSharedIndexInformerWithOptions(reader.listWatch(), options.Example,
 		cache.SharedIndexInformerOptions{Indexers: indexers, ObjectDescription: options.What})
 	c.indexer = informer.GetIndexer()

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 )
 
@@ -85,19 +84,9 @@ type CRDWatch struct {
 // NewCRDWatch calls onChange whenever the result of Get may have changed. run blocks until ctx ends.
 func NewCRDWatch(client dynamic.Interface, name string, onChange func()) (w *CRDWatch, run func(context.Context)) {
 	w = &CRDWatch{name: name, client: client.Resource(crdResource)}
-	byName := fields.OneTermEqualSelector("metadata.name", name).String()
+	list, watch := ListWatch(w.client, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
 	w.cache, run = NewCache(CacheOptions[*unstructured.Unstructured, *CRD]{
-		What:    "CRDs named " + name,
-		Example: &unstructured.Unstructured{},
-		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = byName
-			return w.client.List(ctx, options)
-		},
-		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = byName
-			return w.client.Watch(ctx, options)
-		},
-		Trim: trimCRD,
+		What: "CRDs named " + name, Example: &unstructured.Unstructured{}, List: list, Watch: watch, Trim: trimCRD,
 		OnChange: func(_, _ *CRD, _ bool) {
 			w.seen.Store(true)
 			onChange()

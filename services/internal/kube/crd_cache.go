@@ -42,13 +42,13 @@ type CustomCache[T Object] struct {
 	client  dynamic.Interface
 	options CustomOptions[T]
 
-	mu      sync.Mutex
-	ctx     context.Context
-	reading *reading[T]
+	mu     sync.Mutex
+	ctx    context.Context
+	active *versionCache[T]
 }
 
-// reading is the cache for one version of one CRD object.
-type reading[T Object] struct {
+// versionCache is the cache for one version of one CRD object.
+type versionCache[T Object] struct {
 	crd     types.UID
 	version string
 	since   time.Time
@@ -97,17 +97,17 @@ func (c *CustomCache[T]) followCRD() {
 	if err != nil && c.CRD.cache.Err() != nil {
 		return // nothing is known to have changed, and a new list would be costly
 	}
-	if c.reading != nil && (c.reading.crd != crd || c.reading.version != version) {
-		c.reading.stop()
-		c.reading = nil
+	if c.active != nil && (c.active.crd != crd || c.active.version != version) {
+		c.active.stop()
+		c.active = nil
 	}
-	if c.reading != nil || err != nil {
+	if c.active != nil || err != nil {
 		return
 	}
 	objects := c.client.Resource(c.options.Resource.WithVersion(version)).Namespace(c.options.Namespace)
 	ctx, stop := context.WithCancel(c.ctx)
-	c.reading = &reading[T]{crd: crd, version: version, since: time.Now(), stop: stop}
-	c.reading.cache = StartCache(ctx, CacheOptions[*unstructured.Unstructured, T]{
+	c.active = &versionCache[T]{crd: crd, version: version, since: time.Now(), stop: stop}
+	c.active.cache = StartCache(ctx, CacheOptions[*unstructured.Unstructured, T]{
 		What:    c.options.What,
 		Example: &unstructured.Unstructured{},
 		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -146,28 +146,28 @@ func (c *CustomCache[T]) reportLasting404(ctx context.Context) {
 // Current returns the cache if it is complete and current. Otherwise the error
 // is one of CRDWatch.Get's or Cache.Err's. Do not keep the result.
 func (c *CustomCache[T]) Current() (*Cache[T], error) {
-	reading, err := c.current()
+	active, err := c.current()
 	if err != nil {
 		return nil, err
 	}
-	return reading.cache, nil
+	return active.cache, nil
 }
 
-func (c *CustomCache[T]) current() (*reading[T], error) {
+func (c *CustomCache[T]) current() (*versionCache[T], error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	crd, version, err := c.wanted()
 	if err != nil {
 		return nil, err
 	}
-	if c.reading == nil || c.reading.crd != crd || c.reading.version != version {
+	if c.active == nil || c.active.crd != crd || c.active.version != version {
 		return nil, NotSyncedError{c.options.What}
 	}
-	err = c.reading.cache.Err()
-	if apierrors.IsNotFound(err) && time.Since(c.reading.since) < servingDelay {
+	err = c.active.cache.Err()
+	if apierrors.IsNotFound(err) && time.Since(c.active.since) < servingDelay {
 		err = NotSyncedError{c.options.What}
 	}
-	return c.reading, err
+	return c.active, err
 }
 
 // HasSynced reports whether the first read has succeeded or failed, or there is nothing to read.
@@ -178,11 +178,11 @@ func (c *CustomCache[T]) HasSynced() bool {
 
 // GetLive reads one object from the API server, in the cache's version.
 func (c *CustomCache[T]) GetLive(ctx context.Context, namespace, name string) (object T, found bool, err error) {
-	reading, err := c.current()
+	active, err := c.current()
 	if err != nil {
 		return object, false, err
 	}
-	raw, err := c.client.Resource(c.options.Resource.WithVersion(reading.version)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	raw, err := c.client.Resource(c.options.Resource.WithVersion(active.version)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		return c.options.Trim(raw), true, nil

@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// patientReader retries failed lists and watches itself. An informer would hide
+// retryingReader retries failed lists and watches itself. An informer would hide
 // the failure, and back off for up to a minute after the server is back.
-type patientReader struct {
+type retryingReader struct {
 	list   func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch  func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	report func(error)
@@ -31,7 +31,7 @@ type patientReader struct {
 	failures, reread int
 }
 
-func (r *patientReader) listWatch() *cache.ListWatch {
+func (r *retryingReader) listWatch() *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return retry(ctx, r.fail, outdated, func() (runtime.Object, error) {
@@ -54,14 +54,14 @@ func (r *patientReader) listWatch() *cache.ListWatch {
 	}
 }
 
-func (r *patientReader) fail(err error) {
+func (r *retryingReader) fail(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.failures++
 	r.report(err)
 }
 
-func (r *patientReader) behind() bool {
+func (r *retryingReader) behind() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.failures != r.reread
@@ -69,7 +69,7 @@ func (r *patientReader) behind() bool {
 
 // resume has the informer read everything again after a failure. A watch that
 // opens proves nothing: what it missed is still to come, or has expired.
-func (r *patientReader) resume(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (r *retryingReader) resume(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	watcher, err := r.watch(ctx, options)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (r *patientReader) resume(ctx context.Context, options metav1.ListOptions) 
 	return nil, apierrors.NewResourceExpired("the cache is read again after a failure")
 }
 
-func (r *patientReader) serverVersion(ctx context.Context) (string, error) {
+func (r *retryingReader) serverVersion(ctx context.Context) (string, error) {
 	probe, err := r.list(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return "", err
@@ -99,7 +99,7 @@ func (r *patientReader) serverVersion(ctx context.Context) (string, error) {
 }
 
 // readAll starts a list, or a watch that streams one.
-func readAll[T any](ctx context.Context, r *patientReader, options metav1.ListOptions, read func(context.Context, metav1.ListOptions) (T, error)) (result T, err error) {
+func readAll[T any](ctx context.Context, r *retryingReader, options metav1.ListOptions, read func(context.Context, metav1.ListOptions) (T, error)) (result T, err error) {
 	// Any other version may be answered from a stale cache, which would take Nodes backwards.
 	options.ResourceVersion = ""
 	if !r.behind() {
@@ -123,7 +123,7 @@ func readAll[T any](ctx context.Context, r *patientReader, options metav1.ListOp
 
 // clearOnceAt ends the failure when the cache has reached that version, unless another has come.
 // The version that it had before proves nothing if the server has gone back since.
-func (r *patientReader) clearOnceAt(ctx context.Context, before, version string, failures int) {
+func (r *retryingReader) clearOnceAt(ctx context.Context, before, version string, failures int) {
 	_ = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
 		stored := r.stored()
 		order, incomparable := resourceversion.CompareResourceVersion(stored, version)

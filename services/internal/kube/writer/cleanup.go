@@ -45,11 +45,11 @@ func (w *Writer) Cleanup(ctx context.Context, in plan.Input, result plan.Plan) (
 }
 
 func (w *Writer) checkRemovals(ctx context.Context, in plan.Input, result plan.Plan) error {
-	answer, err := w.mergePatch(ctx, newRequest(in, result), []string{metav1.DryRunAll})
+	response, err := w.mergePatch(ctx, newRequest(in, result), []string{metav1.DryRunAll})
 	if err != nil {
 		return err
 	}
-	mutated := w.findMutated(answer, result.Changes)
+	mutated := w.findMutated(response, result.Changes)
 	for _, change := range result.Changes {
 		if reason, kept := mutated[change.Key]; kept {
 			return fmt.Errorf("%s: %s", change.Key, reason)

@@ -17,7 +17,7 @@ import (
 const (
 	// For this long after admission has undone a change, each write is tried in a dry run
 	// first. It is far longer than the watcher's backoff, so that a retry writes nothing.
-	mutationMemory = 10 * time.Minute
+	dryRunPeriod = 10 * time.Minute
 	// correctionAttempts bounds the races that a correction of the record may lose.
 	correctionAttempts = 3
 
@@ -26,14 +26,14 @@ const (
 
 func (w *Writer) expectsMutation() bool {
 	at := w.mutatedAt.Load()
-	return at != nil && time.Since(*at) < mutationMemory
+	return at != nil && time.Since(*at) < dryRunPeriod
 }
 
-// findMutated returns a reason for each change that the API server accepted, but that its answer lacks.
-func (w *Writer) findMutated(answer *corev1.Node, changes []plan.Change) map[plan.Key]string {
+// findMutated returns a reason for each change that the API server accepted, but that its response lacks.
+func (w *Writer) findMutated(response *corev1.Node, changes []plan.Change) map[plan.Key]string {
 	mutated := map[plan.Key]string{}
 	for _, change := range changes {
-		switch value, present := plan.Lookup(answer, change.Key); {
+		switch value, present := plan.Lookup(response, change.Key); {
 		case change.Action.Removes() && present:
 			mutated[change.Key] = mutator + " keeps it on the Node"
 		case change.Action.Removes():
@@ -49,16 +49,16 @@ func (w *Writer) findMutated(answer *corev1.Node, changes []plan.Change) map[pla
 	return mutated
 }
 
-// checkAnswer returns what has landed of a plan that the API server accepted,
+// checkResponse returns what has landed of a plan that the API server accepted,
 // and takes what has not out of the record.
-func (w *Writer) checkAnswer(ctx context.Context, in plan.Input, sent plan.Plan, answer *corev1.Node) Result {
-	mutated := w.findMutated(answer, sent.Changes)
-	result := Result{Plan: sent, Refused: union(in.Refused, mutated), ResourceVersion: answer.ResourceVersion}
+func (w *Writer) checkResponse(ctx context.Context, in plan.Input, sent plan.Plan, response *corev1.Node) Result {
+	mutated := w.findMutated(response, sent.Changes)
+	result := Result{Plan: sent, Refused: union(in.Refused, mutated), ResourceVersion: response.ResourceVersion}
 	result.Plan.Changes = nil
 	undone := map[plan.Key]string{}
 	for _, change := range sent.Changes {
 		if reason, differs := mutated[change.Key]; differs {
-			value, present := plan.Lookup(answer, change.Key)
+			value, present := plan.Lookup(response, change.Key)
 			if !present || change.Action.Removes() || change.Previous != nil && *change.Previous == value {
 				undone[change.Key] = reason
 				continue
@@ -69,7 +69,7 @@ func (w *Writer) checkAnswer(ctx context.Context, in plan.Input, sent plan.Plan,
 		result.Plan.Changes = append(result.Plan.Changes, change)
 	}
 	switch {
-	case sent.RecordChanges && !hasRecord(answer, in.Instance, sent):
+	case sent.RecordChanges && !hasRecord(response, in.Instance, sent):
 		result.Plan.RecordChanges = false
 		result.Refused[plan.RecordKey(in.Instance)] = mutator + " drops or changes the record or its seal"
 	case len(undone) > 0:
@@ -77,7 +77,7 @@ func (w *Writer) checkAnswer(ctx context.Context, in plan.Input, sent plan.Plan,
 		corrected := plan.Compute(in)
 		corrected.Changes = result.Plan.Changes
 		// After a failure, the watcher's retry disowns what is missing.
-		if w.correctRecord(ctx, in.Instance, answer, corrected, undone) == nil {
+		if w.correctRecord(ctx, in.Instance, response, corrected, undone) == nil {
 			result.Plan = corrected
 		}
 	}
@@ -88,14 +88,14 @@ func hasRecord(node *corev1.Node, instance string, p plan.Plan) bool {
 	return node.Annotations[plan.RecordKey(instance).Name] == p.RecordText && node.Labels[plan.SealKey(instance).Name] == p.Seal
 }
 
-// correctRecord replaces the record of written, the answer to a write. It changes no
-// entry, so it may follow the Node to a later version in which nothing that it rests on differs.
+// correctRecord replaces the record of written, the response to a write. It changes no
+// entry, so it may follow the Node to a later version in which nothing that it depends on differs.
 func (w *Writer) correctRecord(ctx context.Context, instance string, written *corev1.Node, corrected plan.Plan, undone map[plan.Key]string) error {
 	if hasRecord(written, instance, corrected) {
 		return nil
 	}
 	corrected.Changes, corrected.RecordChanges = nil, true
-	restsOn := union(undone, map[plan.Key]string{plan.RecordKey(instance): "", plan.SealKey(instance): ""})
+	dependsOn := union(undone, map[plan.Key]string{plan.RecordKey(instance): "", plan.SealKey(instance): ""})
 	node := written
 	for attempt := 1; ; attempt++ {
 		_, err := w.send(ctx, plan.Input{Instance: instance, Node: node}, corrected, nil)
@@ -106,7 +106,7 @@ func (w *Writer) correctRecord(ctx context.Context, instance string, written *co
 		if node, err = w.patch(ctx, written.Name, types.MergePatchType, []byte("{}"), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 			return err
 		}
-		if node.UID != written.UID || !agree(written, node, restsOn) {
+		if node.UID != written.UID || !agree(written, node, dependsOn) {
 			return ErrStale
 		}
 	}

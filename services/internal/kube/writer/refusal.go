@@ -78,14 +78,14 @@ func (s *search) split(ctx context.Context, changes []plan.Change, refusal refus
 
 // try accepts the changes if they pass together with those accepted so far.
 func (s *search) try(ctx context.Context, changes []plan.Change) error {
-	trial := s.in
-	trial.Refused = maps.Clone(s.in.Refused)
+	candidate := s.in
+	candidate.Refused = maps.Clone(s.in.Refused)
 	for _, change := range changes {
-		delete(trial.Refused, change.Key)
+		delete(candidate.Refused, change.Key)
 	}
-	if _, err := s.writer.send(ctx, trial, plan.Compute(trial), []string{metav1.DryRunAll}); err != nil {
+	if _, err := s.writer.send(ctx, candidate, plan.Compute(candidate), []string{metav1.DryRunAll}); err != nil {
 		return err
 	}
-	s.in = trial
+	s.in = candidate
 	return nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// requestTimeout includes the waits that 429 answers ask for.
+// requestTimeout includes the waits that 429 responses ask for.
 const requestTimeout = 20 * time.Second
 
 // ErrStale means that the Node has changed or gone since the plan's input was
@@ -68,11 +68,11 @@ func (w *Writer) Write(ctx context.Context, in plan.Input) (Result, error) {
 
 func (w *Writer) write(ctx context.Context, in plan.Input, wanted plan.Plan) (Result, error) {
 	if len(wanted.Changes) > 0 && w.expectsMutation() {
-		answer, err := w.send(ctx, in, wanted, []string{metav1.DryRunAll})
+		response, err := w.send(ctx, in, wanted, []string{metav1.DryRunAll})
 		if err != nil {
 			return Result{}, err
 		}
-		if mutated := w.findMutated(answer, wanted.Changes); len(mutated) > 0 {
+		if mutated := w.findMutated(response, wanted.Changes); len(mutated) > 0 {
 			in.Refused = union(in.Refused, mutated)
 			wanted = plan.Compute(in)
 		}
@@ -80,11 +80,11 @@ func (w *Writer) write(ctx context.Context, in plan.Input, wanted plan.Plan) (Re
 	if wanted.Empty() {
 		return Result{Plan: wanted, Refused: in.Refused}, nil
 	}
-	answer, err := w.send(ctx, in, wanted, nil)
+	response, err := w.send(ctx, in, wanted, nil)
 	if err != nil {
 		return Result{}, err
 	}
-	return w.checkAnswer(ctx, in, wanted, answer), nil
+	return w.checkResponse(ctx, in, wanted, response), nil
 }
 
 // send returns the Node as admission left it.
@@ -110,7 +110,7 @@ func (w *Writer) patch(ctx context.Context, name string, patchType types.PatchTy
 	return node, nil
 }
 
-// refusalError is an answer that a smaller write might not get.
+// refusalError is a response that a smaller write might not get.
 type refusalError string
 
 func (e refusalError) Error() string { return string(e) }

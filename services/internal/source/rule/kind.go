@@ -36,10 +36,10 @@ func Start(ctx context.Context, options Options) (source.Kind, error) {
 		options.Leading = func() bool { return true }
 	}
 	k := &kind{providers: map[*provider]struct{}{}, status: status.NewWriter(client, options.Instance, options.Leading, options.Log), started: time.Now()}
-	follow := func(family catalog.Family, overlay map[string]*spec.Rule) (*catalog.Catalog, func(context.Context)) {
+	follow := func(ruleType catalog.Type, overlay map[string]*spec.Rule) (*catalog.Catalog, func(context.Context)) {
 		return catalog.New(catalog.Options{
-			Family: family, Instance: options.Instance, Client: client, Log: options.Log, Overlay: overlay,
-			OnChange: k.changed, OnStatus: k.status.Touch,
+			Type: ruleType, Instance: options.Instance, Client: client, Log: options.Log, Overlay: overlay,
+			OnChange: k.changed, OnStatus: k.status.Enqueue,
 		})
 	}
 	var runRules, runGates func(context.Context)
@@ -74,12 +74,12 @@ func (k *kind) Attach(ctx context.Context, cluster source.Cluster) source.Provid
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.providers[p] = struct{}{}
-	k.status.Touch()
+	k.status.Enqueue()
 	context.AfterFunc(ctx, func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		delete(k.providers, p)
-		k.status.Touch()
+		k.status.Enqueue()
 	})
 	return p
 }
@@ -92,10 +92,10 @@ func (k *kind) attached() []*provider {
 
 func (k *kind) changed() {
 	for _, p := range k.attached() {
-		p.currentView() // starts and stops watches, also where there is no Node to plan
+		p.currentView() // starts and stops informers, also where there is no Node to plan
 		p.cluster.Replan.All()
 	}
-	k.status.Touch()
+	k.status.Enqueue()
 }
 
 func (k *kind) count() (totals status.Totals, complete bool) {

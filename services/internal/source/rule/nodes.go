@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source/rule/judge"
+	"github.com/labelsync/labelsync/services/internal/source/rule/eval"
 	"github.com/labelsync/labelsync/services/internal/source/rule/status"
 )
 
@@ -19,35 +19,35 @@ const rememberDeparted = 24 * time.Hour
 // nodeState is what is kept for one Node name.
 type nodeState struct {
 	uid types.UID
-	// clocks and evaluated need no lock: calls for one Node never overlap.
-	clocks    judge.Clocks
-	evaluated standing
+	// timers and evaluated need no lock: calls for one Node never overlap.
+	timers    eval.Timers
+	evaluated results
 
-	planned standing
+	planned results
 	goneAt  time.Time
 }
 
-// standing is how each entry of a view stands on one Node.
-type standing struct {
+// results holds the result of each entry of a view on one Node.
+type results struct {
 	view     *view
-	marks    []status.Marks
+	flags    []status.Flags
 	failures map[int]string
 }
 
-func newStanding(v *view) standing {
-	return standing{view: v, marks: make([]status.Marks, len(v.entries))}
+func newResults(v *view) results {
+	return results{view: v, flags: make([]status.Flags, len(v.entries))}
 }
 
-func (s *standing) judged(i int, outcome judge.Outcome) {
-	s.marks[i] = status.Matched
-	if outcome.Waiting {
-		s.marks[i] |= status.Waiting
+func (s *results) set(i int, result eval.Result) {
+	s.flags[i] = status.Matched
+	if result.Waiting {
+		s.flags[i] |= status.Waiting
 	}
-	if outcome.Failure != "" {
+	if result.Failure != "" {
 		if s.failures == nil {
 			s.failures = map[int]string{}
 		}
-		s.marks[i], s.failures[i] = s.marks[i]|status.Failing, outcome.Failure
+		s.flags[i], s.failures[i] = s.flags[i]|status.Failing, result.Failure
 	}
 }
 
@@ -71,15 +71,15 @@ func (p *provider) Planned(in plan.Input, result plan.Plan) {
 		return
 	}
 	next := state.evaluated
-	state.evaluated = standing{}
+	state.evaluated = results{}
 	for _, note := range result.Notes {
 		if i, listed := next.view.index[note.Source]; listed {
-			next.marks[i] |= status.MarkFor(note.Reason)
+			next.flags[i] |= status.FlagFor(note.Reason)
 		}
 	}
 	for _, recorded := range result.Record.Sources {
 		if i, listed := next.view.index[recorded.SourceID]; listed && slices.ContainsFunc(recorded.Entries, func(e plan.RecordedEntry) bool { return e.Owned }) {
-			next.marks[i] |= status.Owning
+			next.flags[i] |= status.Owning
 		}
 	}
 	after := in.Node
@@ -87,8 +87,8 @@ func (p *provider) Planned(in plan.Input, result plan.Plan) {
 		after = result.After(in)
 	}
 	for i, entry := range next.view.entries {
-		if entry.IsGate() && next.marks[i]&status.Matched != 0 && judge.Tainted(after, entry.Lifts) {
-			next.marks[i] |= status.Waiting
+		if entry.IsGate() && next.flags[i]&status.Matched != 0 && eval.Tainted(after, entry.Lifts) {
+			next.flags[i] |= status.Waiting
 		}
 	}
 
@@ -96,20 +96,20 @@ func (p *provider) Planned(in plan.Input, result plan.Plan) {
 	defer p.mu.Unlock()
 	last := state.planned
 	state.planned = next
-	if last.view != next.view || !slices.Equal(last.marks, next.marks) || !maps.Equal(last.failures, next.failures) {
-		p.kind.status.Touch()
+	if last.view != next.view || !slices.Equal(last.flags, next.flags) || !maps.Equal(last.failures, next.failures) {
+		p.kind.status.Enqueue()
 	}
 }
 
 func (p *provider) Gone(node string) {
-	watches, now := p.currentView().watches, time.Now()
+	informers, now := p.currentView().informers, time.Now()
 	successor, replaced := p.cluster.Nodes.Get(node)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// The Node that took the name may have been evaluated already.
 	if state := p.nodes[node]; state != nil && (!replaced || successor.UID != state.uid) {
 		p.nodes[node] = &nodeState{uid: state.uid, goneAt: now}
-		p.kind.status.Touch()
+		p.kind.status.Enqueue()
 	}
 	if now.Sub(p.sweptAt) < time.Hour {
 		return
@@ -118,7 +118,7 @@ func (p *provider) Gone(node string) {
 	for name, state := range p.nodes {
 		if !state.goneAt.IsZero() && now.Sub(state.goneAt) > rememberDeparted {
 			delete(p.nodes, name)
-			watches.Forget(name)
+			informers.Forget(name)
 		}
 	}
 }
@@ -130,18 +130,18 @@ func (p *provider) count(totals status.Totals) (complete bool) {
 		return true
 	}
 	nodes := p.cluster.Nodes.List()
-	standings := make([]standing, len(nodes))
+	all := make([]results, len(nodes))
 	p.mu.Lock()
 	for i, node := range nodes {
 		if state := p.nodes[node.Name]; state != nil {
-			standings[i] = state.planned
+			all[i] = state.planned
 		}
 	}
 	p.mu.Unlock()
 
-	complete = current.watches.HasSynced()
+	complete = current.informers.HasSynced()
 	countsOf := map[*view][]*status.Counts{}
-	for n, s := range standings {
+	for n, s := range all {
 		if complete = complete && s.view == current; s.view == nil {
 			continue
 		}
@@ -152,8 +152,8 @@ func (p *provider) count(totals status.Totals) (complete bool) {
 			}
 			countsOf[s.view] = counts
 		}
-		for i, marks := range s.marks {
-			counts[i].Add(marks)
+		for i, flags := range s.flags {
+			counts[i].Add(flags)
 		}
 		for i, failure := range s.failures {
 			counts[i].Fail(p.describe(nodes[n].Name), failure)

@@ -1,6 +1,6 @@
 // Package rule is the kind of source behind NodeRules and NodeGates. Its
-// sub-packages compile them (spec), follow them (catalog), watch what their checks
-// read (evidence), judge one Node (judge) and sum up the results (status).
+// sub-packages follow them (catalog), compile them (spec) and their checks (check), watch
+// what those read (informers), evaluate them on a Node (eval) and sum up the results (status).
 package rule
 
 import (

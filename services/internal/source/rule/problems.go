@@ -14,28 +14,28 @@ import (
 )
 
 // A first read that has had no answer for this long is no longer just a start.
-const firstReadPatience = 30 * time.Second
+const firstReadTimeout = 30 * time.Second
 
 // Problems implements source.Diagnoser.
 func (p *provider) Problems() (problems []health.Problem) {
 	v := p.currentView()
 	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
-		kind := plan.SourceID{Kind: snapshot.Family.Source}
-		if next := adviceOn(snapshot, time.Since(p.kind.started)); next != "" {
+		kind := plan.SourceID{Kind: snapshot.Type.Source}
+		if next := nextStep(snapshot, time.Since(p.kind.started)); next != "" {
 			problems = append(problems, health.Problem{Reason: plan.ReasonSourceUnknown, Source: kind, Message: snapshot.Incomplete.Error(), Next: next})
 		}
 		if err := p.kind.status.Err(kind.Kind); err != nil {
 			problems = append(problems, health.Problem{
-				Reason: plan.ReasonWriteFailed, Source: kind, Message: fmt.Sprintf("the status of %s cannot be written: %v", snapshot.Family.Plural, err),
+				Reason: plan.ReasonWriteFailed, Source: kind, Message: fmt.Sprintf("the status of %s cannot be written: %v", snapshot.Type.Plural, err),
 				Next: "check the watcher's permissions with: labelsync doctor",
 			})
 		}
 	}
 	failures := p.failures(v)
 	for i, entry := range v.entries {
-		problem, edit := health.Problem{Source: entry.ID}, "kubectl edit "+v.snapshotOf(entry.ID.Kind).Family.Resource.Resource+" "+entry.ID.Name
+		problem, edit := health.Problem{Source: entry.ID}, "kubectl edit "+v.snapshotOf(entry.ID.Kind).Type.Resource.Resource+" "+entry.ID.Name
 		switch failure := failures[entry.ID]; {
-		case entry.Doubt != nil:
+		case entry.Unconfirmed != nil:
 			continue // its kind's problem covers it
 		// The mistake may be in the clusterSelector, and must show somewhere.
 		case len(entry.Errors) > 0 && (v.here[i] || !p.kind.selectsACluster(entry)):
@@ -55,15 +55,15 @@ func (p *provider) Problems() (problems []health.Problem) {
 	return problems
 }
 
-// adviceOn is the next step for a kind that cannot be read, or empty if nothing is wrong.
-func adviceOn(snapshot *catalog.Snapshot, running time.Duration) string {
+// nextStep is the next step for a kind that cannot be read, or empty if nothing is wrong.
+func nextStep(snapshot *catalog.Snapshot, running time.Duration) string {
 	switch err := snapshot.Incomplete; {
-	case err == nil, errors.Is(err, kube.ErrCRDAbsent), kube.IsNotSynced(err) && (snapshot.Read || running < firstReadPatience):
+	case err == nil, errors.Is(err, kube.ErrCRDAbsent), kube.IsNotSynced(err) && (snapshot.Read || running < firstReadTimeout):
 		return ""
 	case errors.Is(err, kube.ErrCRDDeleted):
-		return "their entries stay on the Nodes; run 'labelsync install', and apply the " + snapshot.Family.Plural + " again"
+		return "their entries stay on the Nodes; run 'labelsync install', and apply the " + snapshot.Type.Plural + " again"
 	case errors.Is(err, catalog.ErrReinstalled):
-		return "apply the " + snapshot.Family.Plural + " again now: those that stay missing will count as deleted"
+		return "apply the " + snapshot.Type.Plural + " again now: those that stay missing will count as deleted"
 	default:
 		return "check the API server and the watcher's permissions with: labelsync doctor"
 	}

@@ -44,7 +44,7 @@ func waitProblems(t *testing.T, provider source.Provider, want ...string) {
 	}
 	node := fixture.Node("n")
 	harness.Eventually(t, fmt.Sprintf("the problems %q", want), func() error {
-		settled := provider.HasSynced()
+		synced := provider.HasSynced()
 		provider.Evaluate(t.Context(), source.Subject{Node: node, Now: time.Now()}, &source.Findings{})
 		provider.(source.Observer).Planned(plan.Input{Node: node}, plan.Plan{})
 		var got []string
@@ -54,7 +54,7 @@ func waitProblems(t *testing.T, provider source.Provider, want ...string) {
 				t.Fatalf("%+v has no next step", problem)
 			}
 		}
-		if !settled || !slices.EqualFunc(got, want, strings.HasPrefix) {
+		if !synced || !slices.EqualFunc(got, want, strings.HasPrefix) {
 			return fmt.Errorf("they are %q", got)
 		}
 		return nil
@@ -99,9 +99,9 @@ func TestProblemsOfRulesAndGates(t *testing.T) {
 }
 
 func TestAFirstReadThatHangsBecomesAProblem(t *testing.T) {
-	unread := &catalog.Snapshot{Family: catalog.NodeRules, Incomplete: kubeclient.NotSyncedError{What: "NodeRules"}}
-	if early, late := adviceOn(unread, firstReadPatience-time.Second), adviceOn(unread, firstReadPatience); early != "" || late == "" {
-		t.Errorf("the advice is %q at the start, and %q later", early, late)
+	unread := &catalog.Snapshot{Type: catalog.NodeRules, Incomplete: kubeclient.NotSyncedError{What: "NodeRules"}}
+	if early, late := nextStep(unread, firstReadTimeout-time.Second), nextStep(unread, firstReadTimeout); early != "" || late == "" {
+		t.Errorf("the next step is %q at the start, and %q later", early, late)
 	}
 }
 

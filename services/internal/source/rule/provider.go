@@ -12,19 +12,21 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
-	"github.com/labelsync/labelsync/services/internal/source/rule/evidence"
-	"github.com/labelsync/labelsync/services/internal/source/rule/judge"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/eval"
+	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
 )
 
 // provider serves the Nodes of one cluster.
 type provider struct {
-	// ctx bounds the watches, which start when a rule comes to need them.
+	// ctx bounds the informers, which start when a rule comes to need them.
 	ctx     context.Context
 	kind    *kind
 	cluster source.Cluster
 
-	viewMu sync.Mutex
-	view   *view
+	viewMu    sync.Mutex
+	view      *view
+	informers *informers.Manager
 
 	mu      sync.Mutex
 	nodes   map[string]*nodeState
@@ -32,39 +34,39 @@ type provider struct {
 }
 
 func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider {
-	return &provider{ctx: ctx, kind: k, cluster: cluster, view: &view{watches: evidence.New(cluster)}, nodes: map[string]*nodeState{}}
+	return &provider{ctx: ctx, kind: k, cluster: cluster, view: &view{}, informers: informers.NewManager(cluster), nodes: map[string]*nodeState{}}
 }
 
 func (p *provider) HasSynced() bool {
 	v := p.currentView()
-	return !kube.IsNotSynced(v.rules.Incomplete) && !kube.IsNotSynced(v.gates.Incomplete) && v.watches.HasSynced()
+	return !kube.IsNotSynced(v.rules.Incomplete) && !kube.IsNotSynced(v.gates.Incomplete) && v.informers.HasSynced()
 }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
 	v, state := p.currentView(), p.stateOf(subject.Node)
-	trial := &judge.Trial{Subject: subject, Findings: findings, Evidence: v.watches, Clocks: state.clocks}
-	result := newStanding(v)
+	evaluation := &eval.Evaluation{Input: check.Input{Subject: subject, Machine: findings.Machine, Informers: v.informers}, Findings: findings, Timers: state.timers}
+	result := newResults(v)
 	for i, entry := range v.entries {
-		if v.here[i] && trial.Selects(entry.Rule) {
-			trial.Undamped = entry.Overlaid()
-			result.judged(i, trial.Judge(entry.Rule, entry.Doubt))
+		if v.here[i] && evaluation.Selects(entry.Rule) {
+			evaluation.Undamped = entry.Overlaid()
+			result.set(i, evaluation.Evaluate(entry.Rule, entry.Unconfirmed))
 		}
 	}
 	for _, recorded := range subject.Record.Sources {
-		v.answerFor(recorded, trial, result)
+		v.addRecorded(recorded, evaluation, result)
 	}
 	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
 		if !snapshot.Read {
-			findings.HoldGates(plan.SourceID{Kind: snapshot.Family.Source}, snapshot.Incomplete.Error())
+			findings.HoldGates(plan.SourceID{Kind: snapshot.Type.Source}, snapshot.Incomplete.Error())
 			findings.Provisional = findings.Provisional || kube.IsNotSynced(snapshot.Incomplete)
 		}
 		if !snapshot.Read && !kube.IsNotSynced(snapshot.Incomplete) {
 			findings.Notes = append(findings.Notes, plan.Note{
-				Reason: plan.ReasonSourceUnknown, Source: plan.SourceID{Kind: snapshot.Family.Source}, Message: snapshot.Incomplete.Error(), Shared: true,
+				Reason: plan.ReasonSourceUnknown, Source: plan.SourceID{Kind: snapshot.Type.Source}, Message: snapshot.Incomplete.Error(), Shared: true,
 			})
 		}
 	}
-	state.clocks, state.evaluated = trial.Close(), result
+	state.timers, state.evaluated = evaluation.Close(), result
 }
 
 // NewlySelects implements source.Selective.
@@ -78,22 +80,22 @@ func (p *provider) NewlySelects(before, after *corev1.Node) (ids []plan.SourceID
 	return ids
 }
 
-// answerFor speaks for a source of the Node's record that was not judged.
-func (v *view) answerFor(recorded plan.RecordedSource, trial *judge.Trial, result standing) {
+// addRecorded adds a source of the Node's record that was not evaluated.
+func (v *view) addRecorded(recorded plan.RecordedSource, evaluation *eval.Evaluation, result results) {
 	id := recorded.SourceID
 	snapshot := v.snapshotOf(id.Kind)
 	i, listed := v.index[id]
 	switch {
-	case snapshot == nil, listed && result.marks[i] != 0:
+	case snapshot == nil, listed && result.flags[i] != 0:
 	case !listed && snapshot.Incomplete != nil:
-		trial.Unknown(id, snapshot.Incomplete)
+		evaluation.Unknown(id, snapshot.Incomplete)
 	case !listed:
-		trial.Deleted(recorded, snapshot.Keeps(id.Name))
-	case v.entries[i].Doubt != nil:
-		trial.Unknown(id, v.entries[i].Doubt)
+		evaluation.Deleted(recorded, snapshot.Keeps(id.Name))
+	case v.entries[i].Unconfirmed != nil:
+		evaluation.Unknown(id, v.entries[i].Unconfirmed)
 	case len(v.entries[i].Errors) > 0:
-		trial.Unknown(id, v.entries[i].Broken())
+		evaluation.Unknown(id, v.entries[i].Broken())
 	default:
-		trial.Release(v.entries[i].Rule)
+		evaluation.Release(v.entries[i].Rule)
 	}
 }

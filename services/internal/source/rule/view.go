@@ -8,21 +8,20 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
-	"github.com/labelsync/labelsync/services/internal/source/rule/evidence"
-	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
+	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
 )
 
 // view is the rules and gates as one cluster sees them at one time, with the
-// watches that they need. It does not change.
+// informers that they need. It does not change.
 type view struct {
 	rules, gates  *catalog.Snapshot
 	clusterLabels labels.Set
 
 	entries []catalog.Entry
 	// here says of each entry whether it applies to this cluster.
-	here    []bool
-	index   map[plan.SourceID]int
-	watches *evidence.Watches
+	here      []bool
+	index     map[plan.SourceID]int
+	informers informers.Set
 }
 
 // currentView makes a new view if the rules, or the Cluster's labels, have changed.
@@ -42,15 +41,19 @@ func (p *provider) currentView() *view {
 		rules: rules, gates: gates, clusterLabels: maps.Clone(clusterLabels),
 		entries: slices.Concat(rules.Entries, gates.Entries), index: map[plan.SourceID]int{},
 	}
-	var running []*spec.Rule
+	needed := map[informers.Spec][]informers.Subscriber{}
 	for i, entry := range v.entries {
 		v.index[entry.ID] = i
 		v.here = append(v.here, p.cluster.Name == "" || entry.Clusters.Matches(clusterLabels))
 		if v.here[i] && entry.Runs() {
-			running = append(running, entry.Rule)
+			for _, c := range entry.Checks {
+				for _, spec := range c.Informers() {
+					needed[spec] = append(needed[spec], informers.Subscriber{ID: entry.ID, Nodes: entry.Nodes})
+				}
+			}
 		}
 	}
-	v.watches = p.view.watches.For(p.ctx, running)
+	v.informers = p.informers.Sync(p.ctx, needed)
 	p.view = v
 	return v
 }

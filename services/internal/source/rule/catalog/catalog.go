@@ -35,7 +35,7 @@ var ErrReinstalled = errors.New("has just been installed, and its objects may st
 
 // Options say what to follow.
 type Options struct {
-	Family   Family
+	Type     Type
 	Instance string
 	Client   dynamic.Interface
 	Log      *slog.Logger
@@ -97,8 +97,8 @@ type Catalog struct {
 func New(options Options) (c *Catalog, run func(context.Context)) {
 	c = newCatalog(options)
 	cache, runCache := kube.NewCustomCache(options.Client, kube.CustomOptions[*object]{
-		What: options.Family.Plural, Resource: options.Family.Resource.GroupResource(), Trim: c.trim,
-		Versions: func(*kube.CRD) []string { return []string{options.Family.Resource.Version} },
+		What: options.Type.Plural, Resource: options.Type.Resource.GroupResource(), Trim: c.trim,
+		Versions: func(*kube.CRD) []string { return []string{options.Type.Resource.Version} },
 		OnChange: func(_, _ *object, _ bool) {
 			c.poke()
 			options.OnStatus()
@@ -114,7 +114,7 @@ func New(options Options) (c *Catalog, run func(context.Context)) {
 
 func newCatalog(options Options) *Catalog {
 	c := &Catalog{options: options, wake: make(chan struct{}, 1), keeping: map[types.UID]bool{}}
-	c.snapshot.Store(&Snapshot{Family: options.Family, Incomplete: kube.NotSyncedError{What: options.Family.Plural}})
+	c.snapshot.Store(&Snapshot{Type: options.Type, Incomplete: kube.NotSyncedError{What: options.Type.Plural}})
 	return c
 }
 
@@ -165,7 +165,7 @@ func (c *Catalog) read(ctx context.Context, last *Snapshot) (next *Snapshot, unc
 	for _, entry := range last.Entries {
 		missing[entry.ID.Name] = entry
 	}
-	next = &Snapshot{Family: c.options.Family, deleted: maps.Clone(last.deleted)}
+	next = &Snapshot{Type: c.options.Type, deleted: maps.Clone(last.deleted)}
 	for name, rule := range c.options.Overlay {
 		if delete(missing, name); rule != nil {
 			next.Entries = append(next.Entries, Entry{Rule: rule})
@@ -182,7 +182,7 @@ func (c *Catalog) read(ctx context.Context, last *Snapshot) (next *Snapshot, unc
 		}
 	}
 	for _, entry := range missing {
-		if entry.Doubt = next.Incomplete; entry.Doubt != nil {
+		if entry.Unconfirmed = next.Incomplete; entry.Unconfirmed != nil {
 			next.Entries = append(next.Entries, entry)
 		} else {
 			next.noteDeletion(entry.ID.Name, c.keeps(entry))
@@ -200,9 +200,9 @@ func (c *Catalog) list(objects []*object, next *Snapshot, missing map[string]Ent
 		}
 		entry := missing[o.Name]
 		if entry.UID != o.UID || entry.Generation != o.Generation {
-			entry = c.options.Family.entryOf(o)
+			entry = c.options.Type.entryOf(o)
 		}
-		entry.Doubt = nil
+		entry.Unconfirmed = nil
 		next.Entries = append(next.Entries, entry)
 		delete(missing, o.Name)
 	}
@@ -249,11 +249,11 @@ func (c *Catalog) keeps(entry Entry) bool {
 
 func (c *Catalog) logNews(last, next *Snapshot) {
 	if err := next.Incomplete; err != nil && !kube.IsNotSynced(err) && !errors.Is(err, kube.ErrCRDAbsent) && err.Error() != fmt.Sprint(last.Incomplete) {
-		c.options.Log.Warn(c.options.Family.Plural+" are unknown", "cause", err)
+		c.options.Log.Warn(c.options.Type.Plural+" are unknown", "cause", err)
 	}
 	for _, entry := range next.Entries {
 		if len(entry.Errors) > 0 && !slices.ContainsFunc(last.Entries, func(e Entry) bool { return e.Rule == entry.Rule }) {
-			c.options.Log.Warn("a rule is broken, and stays frozen until it is mended", "source", entry.ID.String(), "cause", entry.Fault())
+			c.options.Log.Warn("a rule is broken, and stays frozen until it is mended", "source", entry.ID.String(), "cause", entry.ErrorText())
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (w *world) liveCRD(context.Context) (*kube.CRD, error) {
 func inWorld(t *testing.T, overlay map[string]*spec.Rule, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, objects: map[string]*object{}, crd: "first"}
-		w.catalog = newCatalog(Options{Family: NodeRules, Instance: "labelsync", Log: slog.New(slog.DiscardHandler), Overlay: overlay, OnChange: func() { w.changes++ }})
+		w.catalog = newCatalog(Options{Type: NodeRules, Instance: "labelsync", Log: slog.New(slog.DiscardHandler), Overlay: overlay, OnChange: func() { w.changes++ }})
 		w.catalog.objects = w
 		go w.catalog.follow(t.Context())
 		test(w)
@@ -95,7 +95,7 @@ func (w *world) want(entries string, incomplete error) *Snapshot {
 	snapshot := w.catalog.Snapshot()
 	var names []string
 	for _, entry := range snapshot.Entries {
-		names = append(names, entry.ID.Name+map[bool]string{true: "?"}[entry.Doubt != nil])
+		names = append(names, entry.ID.Name+map[bool]string{true: "?"}[entry.Unconfirmed != nil])
 	}
 	if got := strings.Join(names, " "); got != entries || !errors.Is(snapshot.Incomplete, incomplete) {
 		w.t.Fatalf("the entries are %q (%v), want %q (%v)", got, snapshot.Incomplete, entries, incomplete)

@@ -16,22 +16,22 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
-// Family is NodeRules or NodeGates.
-type Family struct {
+// Type is NodeRules or NodeGates.
+type Type struct {
 	Plural   string
 	Source   plan.SourceKind
 	Resource schema.GroupVersionResource
 	compile  func(*object) (*spec.Rule, error)
 }
 
-// The families.
+// The types.
 var (
-	NodeRules = Family{"NodeRules", plan.Rule, v1alpha1.GroupVersion.WithResource("noderules"), func(o *object) (*spec.Rule, error) {
+	NodeRules = Type{"NodeRules", plan.Rule, v1alpha1.GroupVersion.WithResource("noderules"), func(o *object) (*spec.Rule, error) {
 		rule := &v1alpha1.NodeRule{ObjectMeta: o.ObjectMeta}
 		err := decodeStrictly(o.spec, &rule.Spec)
 		return spec.CompileRule(rule), err
 	}}
-	NodeGates = Family{"NodeGates", plan.NodeGate, v1alpha1.GroupVersion.WithResource("nodegates"), func(o *object) (*spec.Rule, error) {
+	NodeGates = Type{"NodeGates", plan.NodeGate, v1alpha1.GroupVersion.WithResource("nodegates"), func(o *object) (*spec.Rule, error) {
 		gate := &v1alpha1.NodeGate{ObjectMeta: o.ObjectMeta}
 		err := decodeStrictly(o.spec, &gate.Spec)
 		return spec.CompileGate(gate), err
@@ -67,7 +67,7 @@ func trim(raw *unstructured.Unstructured) *object {
 	return o
 }
 
-func (f Family) entryOf(o *object) Entry {
+func (f Type) entryOf(o *object) Entry {
 	rule, err := f.compile(o)
 	if err != nil {
 		rule.Errors = field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}

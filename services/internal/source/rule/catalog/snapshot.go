@@ -19,16 +19,16 @@ type Entry struct {
 	*spec.Rule
 	UID        types.UID
 	Generation int64
-	// Doubt says why this is only how the object was last seen.
-	Doubt error
+	// Unconfirmed says why this is only how the object was last seen.
+	Unconfirmed error
 }
 
 // Overlaid reports whether the entry comes from a file, not from the cluster.
 func (e Entry) Overlaid() bool { return e.UID == "" }
 
-// Snapshot is what is known of a family at one time. It does not change.
+// Snapshot is what is known of one Type at one time. It does not change.
 type Snapshot struct {
-	Family Family
+	Type Type
 	// Entries are sorted by name.
 	Entries []Entry
 	// Incomplete says why an object that is not listed may exist all the same.
@@ -61,5 +61,5 @@ func (s *Snapshot) noteDeletion(name string, keep bool) {
 
 func (s *Snapshot) equal(other *Snapshot) bool {
 	return s.Read == other.Read && fmt.Sprint(s.Incomplete) == fmt.Sprint(other.Incomplete) &&
-		slices.EqualFunc(s.Entries, other.Entries, func(a, b Entry) bool { return a.Rule == b.Rule && (a.Doubt == nil) == (b.Doubt == nil) })
+		slices.EqualFunc(s.Entries, other.Entries, func(a, b Entry) bool { return a.Rule == b.Rule && (a.Unconfirmed == nil) == (b.Unconfirmed == nil) })
 }

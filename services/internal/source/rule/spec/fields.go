@@ -8,12 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/labelsync/labelsync/services/internal/expr"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 )
 
 // unknownField returns the read up to a field that no Node has, or nil. Such a
 // typo would otherwise show only once the expression runs, perhaps in an incident.
 func unknownField(read expr.Path) expr.Path {
-	if !read.Within(VarNode) {
+	if !read.Within(check.VarNode) {
 		return nil
 	}
 	within := reflect.TypeFor[corev1.Node]()

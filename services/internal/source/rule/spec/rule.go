@@ -8,26 +8,40 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/expr"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 )
+
+// The limits of the CRDs' schemas.
+const (
+	maxTerms    = 16
+	maxTaints   = 64
+	maxKeys     = 256
+	maxDuration = 99999 * time.Hour
+)
+
+var specPath = field.NewPath("spec")
 
 // Rule is a compiled NodeRule or NodeGate. It does not change once compiled.
 type Rule struct {
 	ID plan.SourceID
 	// Nodes and Clusters pick nothing if they are omitted or have a mistake.
 	Nodes, Clusters labels.Selector
-	Checks          []Check
-	// Job is the rule's one jobSucceeded check, or nil.
-	Job        *Query
+	// Terms are those of when or until.
+	Terms []Term
+	check.Compiled
 	ClearAfter time.Duration
 	// Entries holds, for a gate, the taint that retaint adds.
 	Entries []Entry
@@ -58,17 +72,17 @@ func (r *Rule) Runs() bool { return len(r.Errors) == 0 && !r.Suspend }
 // CompileRule always returns a rule, with its mistakes in Errors.
 func CompileRule(object *v1alpha1.NodeRule) *Rule {
 	stated := object.Spec
-	c := newCompiler(plan.Rule, object.Name)
-	c.Priority, c.Adopt, c.Suspend, c.DryRun = stated.Priority, stated.Adopt, stated.Suspend, stated.DryRun
+	c := newCompiler(plan.Rule, object.Name, stated.When)
+	c.rule.Priority, c.rule.Adopt, c.rule.Suspend, c.rule.DryRun = stated.Priority, stated.Adopt, stated.Suspend, stated.DryRun
 	c.scope(stated.NodeSelector, stated.ClusterSelector, stated.Budget)
-	c.checks(specPath.Child("when"), stated.When)
-	c.ClearAfter = c.duration(specPath.Child("clearAfter"), stated.ClearAfter)
+	c.terms(specPath.Child("when"), stated.When)
+	c.rule.ClearAfter = c.duration(specPath.Child("clearAfter"), stated.ClearAfter)
 
 	eachKey(c, "labels", stated.Labels, plan.LabelKey, c.fixed)
 	eachKey(c, "labelsFrom", stated.LabelsFrom, plan.LabelKey, c.computed)
 	eachKey(c, "annotations", stated.Annotations, plan.AnnotationKey, c.fixed)
 	eachKey(c, "annotationsFrom", stated.AnnotationsFrom, plan.AnnotationKey, c.computed)
-	c.atMost(specPath.Child("taints"), len(stated.Taints), maxTaints)
+	c.AtMost(specPath.Child("taints"), len(stated.Taints), maxTaints)
 	for i, taint := range stated.Taints {
 		c.fixed(specPath.Child("taints").Index(i), plan.TaintKey(taint.Key, taint.Effect), taint.Value)
 	}
@@ -76,8 +90,8 @@ func CompileRule(object *v1alpha1.NodeRule) *Rule {
 		c.fixed(specPath.Child("cordon"), plan.CordonKey(), "")
 	}
 
-	c.Keep = stated.DeletionPolicy == v1alpha1.DeletionPolicyKeep
-	oneOf(c, specPath.Child("deletionPolicy"), cmp.Or(stated.DeletionPolicy, v1alpha1.DeletionPolicyRemove),
+	c.rule.Keep = stated.DeletionPolicy == v1alpha1.DeletionPolicyKeep
+	check.OneOf(c.Compiler, specPath.Child("deletionPolicy"), cmp.Or(stated.DeletionPolicy, v1alpha1.DeletionPolicyRemove),
 		v1alpha1.DeletionPolicyRemove, v1alpha1.DeletionPolicyKeep)
 	return c.finish()
 }
@@ -85,22 +99,54 @@ func CompileRule(object *v1alpha1.NodeRule) *Rule {
 // CompileGate always returns a rule, with its mistakes in Errors.
 func CompileGate(object *v1alpha1.NodeGate) *Rule {
 	stated := object.Spec
-	c := newCompiler(plan.NodeGate, object.Name)
-	c.Suspend, c.DryRun = stated.Suspend, stated.DryRun
+	c := newCompiler(plan.NodeGate, object.Name, stated.Until)
+	c.rule.Suspend, c.rule.DryRun = stated.Suspend, stated.DryRun
 	c.scope(stated.NodeSelector, stated.ClusterSelector, stated.Budget)
-	c.checks(specPath.Child("until"), stated.Until)
+	c.terms(specPath.Child("until"), stated.Until)
 
 	added := plan.TaintKey(stated.Taint.Key, cmp.Or(stated.Taint.Effect, corev1.TaintEffectNoSchedule))
 	c.fixed(specPath.Child("taint"), added, stated.Taint.Value)
 	if !stated.Retaint {
-		c.Entries = nil
+		c.rule.Entries = nil
 	}
-	c.Lifts = plan.TaintKey(stated.Taint.Key, stated.Taint.Effect)
+	c.rule.Lifts = plan.TaintKey(stated.Taint.Key, stated.Taint.Effect)
 	return c.finish()
 }
 
+// compiler builds a Rule.
+type compiler struct {
+	*check.Compiler
+	rule *Rule
+}
+
+func newCompiler(kind plan.SourceKind, name string, checks []v1alpha1.Check) *compiler {
+	c := &compiler{Compiler: check.NewCompiler(checks), rule: &Rule{ID: plan.SourceID{Kind: kind, Name: name}}}
+	c.Validate(field.NewPath("metadata", "name"), name, validation.IsDNS1123Subdomain)
+	return c
+}
+
+func (c *compiler) finish() *Rule {
+	c.rule.Compiled, c.rule.Errors = c.Compiled, c.Errors
+	if len(c.Errors) == 0 {
+		c.rule.Warnings = c.rule.warnings()
+	}
+	return c.rule
+}
+
+func (c *compiler) scope(nodes, clusters *v1alpha1.Selector, budget api.Budget) {
+	c.rule.Nodes, c.rule.Clusters = c.Selector(specPath.Child("nodeSelector"), nodes), labels.Nothing()
+	if clusters != nil {
+		c.rule.Clusters = c.Selector(specPath.Child("clusterSelector"), clusters)
+	}
+	var err error
+	if c.rule.Budget, err = source.ParseBudget(c.rule.ID.Kind, budget, c.rule.Nodes); err != nil {
+		name, why, _ := strings.Cut(err.Error(), ": ")
+		c.Invalid(specPath.Child(name), why)
+	}
+}
+
 func eachKey[V ~string](c *compiler, name string, values map[string]V, keyOf func(string) plan.Key, add func(*field.Path, plan.Key, string)) {
-	c.atMost(specPath.Child(name), len(values), maxKeys)
+	c.AtMost(specPath.Child(name), len(values), maxKeys)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		add(specPath.Child(name).Key(key), keyOf(key), string(values[key]))
 	}
@@ -111,21 +157,21 @@ func (c *compiler) fixed(path *field.Path, key plan.Key, value string) {
 }
 
 func (c *compiler) computed(path *field.Path, key plan.Key, text string) {
-	c.add(path, Entry{Entry: plan.Entry{Key: key}, From: c.expression(path, text, expr.Text)})
+	c.add(path, Entry{Entry: plan.Entry{Key: key}, From: c.Expression(path, text, expr.Text)})
 }
 
 func (c *compiler) add(path *field.Path, entry Entry) {
-	if err := plan.CheckEntry(c.ID.Kind, entry.Entry); err != nil {
-		c.invalid(path, err.Error())
+	if err := plan.CheckEntry(c.rule.ID.Kind, entry.Entry); err != nil {
+		c.Invalid(path, err.Error())
 	}
-	if slices.ContainsFunc(c.Entries, func(e Entry) bool { return e.Key == entry.Key }) {
-		c.fail(field.Duplicate(path, entry.Key.String()))
+	if slices.ContainsFunc(c.rule.Entries, func(e Entry) bool { return e.Key == entry.Key }) {
+		c.Fail(field.Duplicate(path, entry.Key.String()))
 	}
-	c.Entries = append(c.Entries, entry)
+	c.rule.Entries = append(c.rule.Entries, entry)
 }
 
-// Fault puts the rule's errors in one line.
-func (r *Rule) Fault() string { return fmt.Sprintf("%.2000s", r.Errors.ToAggregate().Error()) }
+// ErrorText puts the rule's errors in one line.
+func (r *Rule) ErrorText() string { return fmt.Sprintf("%.2000s", r.Errors.ToAggregate().Error()) }
 
-// Broken is Fault as the reason why the rule is frozen.
-func (r *Rule) Broken() error { return fmt.Errorf("it is broken: %s", r.Fault()) }
+// Broken is ErrorText as the reason why the rule is frozen.
+func (r *Rule) Broken() error { return fmt.Errorf("it is broken: %s", r.ErrorText()) }

@@ -41,7 +41,7 @@ NodeRule | cannot read node.status.images | nodeSelector: {}, when: [{anyOf: [{e
 			continue
 		}
 		parts := strings.SplitN(strings.TrimSpace(line), " | ", 3)
-		if rule := compileYAML(t, parts[0], parts[2]); rule.Runs() || !strings.Contains(rule.Fault(), parts[1]) {
+		if rule := compileYAML(t, parts[0], parts[2]); rule.Runs() || !strings.Contains(rule.ErrorText(), parts[1]) {
 			t.Errorf("%s gave %v, want an error with %q", parts[2], rule.Errors, parts[1])
 		}
 	}

@@ -9,12 +9,13 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/expr"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 )
 
 func (r *Rule) warnings() []string {
 	var warnings []string
-	if stake, inputs := r.stake(), r.kubeletInputs(); stake != "" && len(inputs) > 0 {
-		warnings = append(warnings, fmt.Sprintf("it %s on inputs that a kubelet can write: %s", stake, strings.Join(inputs, ", ")))
+	if effect, inputs := r.sensitiveEffect(), r.kubeletInputs(); effect != "" && len(inputs) > 0 {
+		warnings = append(warnings, fmt.Sprintf("it %s on inputs that a kubelet can write: %s", effect, strings.Join(inputs, ", ")))
 	}
 	for _, read := range r.reads() {
 		path := unknownField(read)
@@ -33,12 +34,8 @@ func (r *Rule) warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("its %s feeds its own expressions, so its result may never settle", entry.Key))
 		}
 	}
-	for _, test := range r.Tests() {
-		pod, isPod := test.(PodReady)
-		job, isJob := test.(JobSucceeded)
-		if isPod && pod.Namespace == "" || isJob && job.Namespace == "" {
-			warnings = append(warnings, fmt.Sprintf("anyone who can run a workload can satisfy %q: name a namespace", test))
-		}
+	for _, c := range r.Checks {
+		warnings = append(warnings, c.Warnings()...)
 	}
 	if !r.IsGate() && len(r.Entries) == 0 {
 		warnings = append(warnings, "it names no label, annotation, taint or cordon")
@@ -46,8 +43,8 @@ func (r *Rule) warnings() []string {
 	return warnings
 }
 
-// stake says what a Node would gain by steering the rule, or is empty.
-func (r *Rule) stake() string {
+// sensitiveEffect says what a Node would gain by steering the rule, or is empty.
+func (r *Rule) sensitiveEffect() string {
 	if r.IsGate() {
 		return "lifts " + r.Lifts.String()
 	}
@@ -69,15 +66,8 @@ func (r *Rule) kubeletInputs() []string {
 			inputs = append(inputs, "label "+key)
 		}
 	}
-	for _, test := range r.Tests() {
-		switch test := test.(type) {
-		case Condition:
-			inputs = append(inputs, "condition "+test.Type)
-		case PodReady, JobSucceeded:
-			inputs = append(inputs, "the status of its Pods")
-		case CSIDriver:
-			inputs = append(inputs, "its CSINode")
-		}
+	for _, c := range r.Checks {
+		inputs = append(inputs, c.KubeletInputs()...)
 	}
 	for _, read := range r.reads() {
 		if kubeletMayWrite(read) {
@@ -99,7 +89,7 @@ func (r *Rule) selectedLabels() []string {
 
 func (r *Rule) reads() []expr.Path {
 	var paths []expr.Path
-	for _, program := range r.Programs() {
+	for _, program := range r.Programs {
 		paths = append(paths, program.Reads()...)
 	}
 	return paths
@@ -109,27 +99,27 @@ func (r *Rule) reads() []expr.Path {
 func placeOf(key plan.Key) expr.Path {
 	switch key.Kind {
 	case plan.Taint:
-		return expr.Path{VarNode, "spec", "taints"}
+		return expr.Path{check.VarNode, "spec", "taints"}
 	case plan.Cordon:
-		return expr.Path{VarNode, "spec", "unschedulable"}
+		return expr.Path{check.VarNode, "spec", "unschedulable"}
 	case plan.Annotation:
-		return expr.Path{VarNode, "metadata", "annotations", key.Name}
+		return expr.Path{check.VarNode, "metadata", "annotations", key.Name}
 	default:
-		return expr.Path{VarNode, "metadata", "labels", key.Name}
+		return expr.Path{check.VarNode, "metadata", "labels", key.Name}
 	}
 }
 
 func kubeletMayWrite(read expr.Path) bool {
 	const labelDepth = 3
 	switch {
-	case read.Within(VarNode, "metadata", "labels") && len(read) > labelDepth:
+	case read.Within(check.VarNode, "metadata", "labels") && len(read) > labelDepth:
 		return kubeletMayLabel(read[labelDepth])
-	case read.Within(VarNode, "metadata", "name"), read.Within(VarNode, "metadata", "uid"),
-		read.Within(VarNode, "metadata", "creationTimestamp"), read.Within(VarNode, "spec", "taints"):
+	case read.Within(check.VarNode, "metadata", "name"), read.Within(check.VarNode, "metadata", "uid"),
+		read.Within(check.VarNode, "metadata", "creationTimestamp"), read.Within(check.VarNode, "spec", "taints"):
 		return false
 	}
 	// Cluster API copies nodeInfo from the Node.
-	return read.Within(VarNode) || read.Within(VarMachine, "status", "nodeInfo")
+	return read.Within(check.VarNode) || read.Within(check.VarMachine, "status", "nodeInfo")
 }
 
 var kubeletLabels = []string{

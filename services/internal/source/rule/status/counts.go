@@ -1,4 +1,4 @@
-// Package status sums up how rules and gates stand on all Nodes, and writes that to their status.
+// Package status sums up the results of rules and gates on all Nodes, and writes that to their status.
 package status
 
 import (
@@ -12,12 +12,12 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
 )
 
-// Marks say how one rule stands on one Node.
-type Marks uint8
+// Flags are the state of one rule on one Node.
+type Flags uint8
 
-// The marks.
+// The flags.
 const (
-	Matched Marks = 1 << iota
+	Matched Flags = 1 << iota
 	Waiting
 	Held
 	Conflicting
@@ -26,8 +26,8 @@ const (
 	Owning
 )
 
-// MarkFor returns the mark that a note earns its source, if any.
-func MarkFor(reason plan.Reason) Marks {
+// FlagFor returns the flag that a note sets on its source, if any.
+func FlagFor(reason plan.Reason) Flags {
 	switch reason {
 	case plan.ReasonHeld:
 		return Held
@@ -48,8 +48,8 @@ type Counts struct {
 }
 
 // Add counts one Node.
-func (c *Counts) Add(marks Marks) {
-	one := func(mark Marks) int32 { return int32(min(marks&mark, 1)) }
+func (c *Counts) Add(flags Flags) {
+	one := func(flag Flags) int32 { return int32(min(flags&flag, 1)) }
 	c.matched += one(Matched)
 	c.waiting += one(Waiting)
 	c.held += one(Held)
@@ -58,10 +58,10 @@ func (c *Counts) Add(marks Marks) {
 	c.owning += one(Owning)
 }
 
-// Matched is how many Nodes have that mark.
+// Matched is how many Nodes have that flag.
 func (c *Counts) Matched() int { return int(c.matched) }
 
-// Owning is how many Nodes have that mark.
+// Owning is how many Nodes have that flag.
 func (c *Counts) Owning() int { return int(c.owning) }
 
 // Fail notes why the rule could not be evaluated on a Node.
@@ -90,7 +90,7 @@ func statusOf(entry catalog.Entry, counts *Counts, current v1alpha1.Status) v1al
 	ready := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: entry.Generation}
 	switch {
 	case len(entry.Errors) > 0:
-		ready.Reason, ready.Message = v1alpha1.ReasonInvalid, entry.Fault()
+		ready.Reason, ready.Message = v1alpha1.ReasonInvalid, entry.ErrorText()
 	case entry.Suspend:
 		ready.Reason, ready.Message = v1alpha1.ReasonSuspended, "nothing changes while spec.suspend is set; deleting it still releases its entries"
 	case counts.failure != "":

@@ -23,10 +23,10 @@ import (
 const (
 	// interval is the least time between two writes to one status.
 	interval = 2 * time.Second
-	// Counts that miss some Nodes are written after patience, so that one slow cluster does not hide the rest.
-	patience     = 10 * time.Second
-	recount      = 100 * time.Millisecond
-	writeTimeout = 10 * time.Second
+	// Counts that miss some Nodes are written after maxIncomplete, so that one slow cluster does not hide the rest.
+	maxIncomplete = 10 * time.Second
+	recount       = 100 * time.Millisecond
+	writeTimeout  = 10 * time.Second
 )
 
 // Writer keeps every status current.
@@ -46,8 +46,8 @@ func NewWriter(client dynamic.Interface, instance string, leading func() bool, l
 	return &Writer{client: client, instance: instance, log: log, stale: make(chan struct{}, 1), leading: leading, errs: map[plan.SourceKind]error{}}
 }
 
-// Touch says that a status may be out of date. It never blocks.
-func (w *Writer) Touch() {
+// Enqueue says that a status may be out of date. It never blocks.
+func (w *Writer) Enqueue() {
 	select {
 	case w.stale <- struct{}{}:
 	default:
@@ -75,8 +75,8 @@ func (w *Writer) Run(ctx context.Context, catalogs []*catalog.Catalog, count fun
 			incompleteSince = time.Now()
 		}
 		pause := recount
-		if !complete && time.Since(incompleteSince) < patience {
-			w.Touch()
+		if !complete && time.Since(incompleteSince) < maxIncomplete {
+			w.Enqueue()
 		} else if w.writeAll(ctx, catalogs, snapshots, totals) {
 			pause = interval
 		}
@@ -100,15 +100,15 @@ func (w *Writer) writeAll(ctx context.Context, catalogs []*catalog.Catalog, snap
 				continue
 			}
 			if tried = true; !w.leading() {
-				w.Touch() // the Lease may yet be renewed
+				w.Enqueue() // the Lease may yet be renewed
 				return tried
 			}
-			if err := w.write(ctx, snapshot.Family, entry, wanted); err != nil && !apierrors.IsNotFound(err) && failure == nil {
+			if err := w.write(ctx, snapshot.Type, entry, wanted); err != nil && !apierrors.IsNotFound(err) && failure == nil {
 				failure = kube.WithoutURL(err)
 			}
 		}
 		if ctx.Err() == nil {
-			w.setErr(snapshot.Family.Source, failure)
+			w.setErr(snapshot.Type.Source, failure)
 		}
 	}
 	return tried
@@ -128,13 +128,13 @@ func (w *Writer) setErr(kind plan.SourceKind, err error) {
 		if err.Error() != fmt.Sprint(w.errs[kind]) {
 			w.log.Warn("the status of a rule cannot be written", "cause", err)
 		}
-		w.Touch()
+		w.Enqueue()
 	}
 	w.errs[kind] = err
 }
 
 // write replaces the whole status, and only that of the object that was counted.
-func (w *Writer) write(ctx context.Context, family catalog.Family, entry catalog.Entry, status v1alpha1.Status) error {
+func (w *Writer) write(ctx context.Context, ruleType catalog.Type, entry catalog.Entry, status v1alpha1.Status) error {
 	body, err := json.Marshal(status)
 	if err != nil {
 		return err
@@ -142,6 +142,6 @@ func (w *Writer) write(ctx context.Context, family catalog.Family, entry catalog
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, entry.UID, body)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	_, err = w.client.Resource(family.Resource).Patch(ctx, entry.ID.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: w.instance}, "status")
+	_, err = w.client.Resource(ruleType.Resource).Patch(ctx, entry.ID.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: w.instance}, "status")
 	return err
 }

@@ -1,4 +1,4 @@
-package judge
+package eval
 
 import (
 	"errors"
@@ -16,7 +16,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
-	"github.com/labelsync/labelsync/services/internal/source/rule/evidence"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
@@ -25,13 +26,13 @@ const (
 	podCheck  = "podReady: {namespace: a, selector: {}}"
 )
 
-// story plays trials on one Node, and lands each plan.
-type story struct {
+// scenario evaluates a rule on one Node, and lands each plan.
+type scenario struct {
 	t       *testing.T
 	rule    *spec.Rule
 	node    *corev1.Node
 	now     time.Time
-	clocks  Clocks
+	timers  Timers
 	found   source.Findings
 	machine source.MachineFacts
 	others  []plan.Source
@@ -42,25 +43,42 @@ type story struct {
 	deleted bool
 	refused map[plan.Key]string
 
-	pods       []*evidence.Pod
-	jobs       []*evidence.Job
-	unreadable error
+	pods    []*check.Pod
+	jobs    []*check.Job
+	readErr error
 }
 
-func (s *story) ReadyPods(spec.Query, string) ([]*evidence.Pod, error) { return s.pods, s.unreadable }
-func (s *story) SucceededJobs(spec.Query, string) ([]*evidence.Job, error) {
-	return s.jobs, s.unreadable
+// listed is an informer whose objects all count for the Node.
+type listed[T any] struct {
+	objects []T
+	err     error
 }
-func (s *story) CSINode(string) (*evidence.CSINode, error) { return nil, s.unreadable }
 
-func newStory(t *testing.T, stated string) *story {
+func (listed[T]) HasSynced() bool           { return true }
+func (l listed[T]) Err() error              { return l.err }
+func (l listed[T]) ByIndex(_, _ string) []T { return l.objects }
+
+func (s *scenario) informers() informers.Set {
+	set := informers.Set{}
+	for _, c := range s.rule.Checks {
+		switch c := c.(type) {
+		case check.PodReady:
+			set[c] = listed[*check.Pod]{s.pods, s.readErr}
+		case check.JobSucceeded:
+			set[c] = listed[*check.Job]{s.jobs, s.readErr}
+		}
+	}
+	return set
+}
+
+func newScenario(t *testing.T, stated string) *scenario {
 	t.Helper()
-	s := &story{t: t, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	s := &scenario{t: t, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	s.edit(stated)
 	return s
 }
 
-func (s *story) edit(stated string) {
+func (s *scenario) edit(stated string) {
 	s.t.Helper()
 	manifest := []byte("{metadata: {name: r}, spec: {" + stated + "}}")
 	var rule v1alpha1.NodeRule
@@ -75,34 +93,35 @@ func (s *story) edit(stated string) {
 	}
 }
 
-func (s *story) report(kind corev1.NodeConditionType, status corev1.ConditionStatus) {
+func (s *scenario) report(kind corev1.NodeConditionType, status corev1.ConditionStatus) {
 	s.node.Status.Conditions = slices.DeleteFunc(s.node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
 	s.node.Status.Conditions = append(s.node.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(s.now)})
 }
 
-func (s *story) podReady(ready bool) {
+func (s *scenario) podReady(ready bool) {
 	if s.pods = nil; ready {
-		s.pods = []*evidence.Pod{{}}
+		s.pods = []*check.Pod{{}}
 	}
 }
 
 // after lets time pass, plans, and requires the taint to be there or not.
-func (s *story) after(d time.Duration, tainted bool) {
+func (s *scenario) after(d time.Duration, tainted bool) {
 	s.t.Helper()
-	s.now, s.found = s.now.Add(d), source.Findings{Machine: s.machine}
+	s.now, s.found = s.now.Add(d), source.Findings{}
 	prior := plan.ReadRecord(s.node, "i", "")
-	trial := &Trial{Subject: source.Subject{Node: s.node, Record: prior.Record, Now: s.now, NamedSince: s.namedSince}, Findings: &s.found, Evidence: s, Clocks: s.clocks}
+	subject := source.Subject{Node: s.node, Record: prior.Record, Now: s.now, NamedSince: s.namedSince}
+	evaluation := &Evaluation{Input: check.Input{Subject: subject, Machine: s.machine, Informers: s.informers()}, Findings: &s.found, Timers: s.timers}
 	switch recorded, isRecorded := prior.Source(s.rule.ID); {
 	case s.deleted && isRecorded:
-		trial.Deleted(recorded, nil)
+		evaluation.Deleted(recorded, nil)
 	case s.deleted:
-	case trial.Selects(s.rule):
-		trial.Judge(s.rule, nil)
+	case evaluation.Selects(s.rule):
+		evaluation.Evaluate(s.rule, nil)
 	default:
-		trial.Release(s.rule)
+		evaluation.Release(s.rule)
 	}
 	s.found.Sources = append(s.found.Sources, s.others...)
-	s.clocks = trial.Close()
+	s.timers = evaluation.Close()
 	for _, found := range s.found.Sources {
 		for i, want := range found.Wants {
 			if s.held && want.Key.Kind == plan.Taint {
@@ -117,7 +136,7 @@ func (s *story) after(d time.Duration, tainted bool) {
 	}
 }
 
-func (s *story) wantRecheck(in time.Duration) {
+func (s *scenario) wantRecheck(in time.Duration) {
 	s.t.Helper()
 	if got := s.found.Rechecks[s.rule.ID].Sub(s.now); got != in {
 		s.t.Errorf("the rule's recheck is in %s, want %s", got, in)
@@ -125,11 +144,11 @@ func (s *story) wantRecheck(in time.Duration) {
 }
 
 func TestDampingOfACondition(t *testing.T) {
-	s := newStory(t, withTaint+"when: [{condition: {type: A}, for: 30s}], clearAfter: 10m")
+	s := newScenario(t, withTaint+"when: [{condition: {type: A}, for: 30s}], clearAfter: 10m")
 	s.report("A", "True")
 	s.after(20*time.Second, false)
 	s.wantRecheck(10 * time.Second)
-	s.report("A", "True") // a break that no trial saw
+	s.report("A", "True") // a break that no evaluation saw
 	s.after(29*time.Second, false)
 	s.after(time.Second, true)
 
@@ -141,13 +160,13 @@ func TestDampingOfACondition(t *testing.T) {
 	s.after(0, true)
 	s.report("A", "False")
 	s.after(0, true)
-	s.clocks = nil // a restart
+	s.timers = nil // a restart
 	s.after(9*time.Minute, true)
 	s.after(time.Minute, false)
 }
 
 func TestForUnderNotSpansOtherStatuses(t *testing.T) {
-	s := newStory(t, withTaint+"when: [{not: true, condition: {type: Ready}, for: 1m}]")
+	s := newScenario(t, withTaint+"when: [{not: true, condition: {type: Ready}, for: 1m}]")
 	s.after(0, false) // a missing condition is Unknown
 	s.after(30*time.Second, false)
 	s.report("Ready", "False")
@@ -155,7 +174,7 @@ func TestForUnderNotSpansOtherStatuses(t *testing.T) {
 }
 
 func TestForIgnoresAClockThatRunsAhead(t *testing.T) {
-	s := newStory(t, withTaint+"when: [{condition: {type: A}, for: 1m}]")
+	s := newScenario(t, withTaint+"when: [{condition: {type: A}, for: 1m}]")
 	s.report("A", "True")
 	s.after(-time.Hour, false)
 	s.after(time.Minute, true)
@@ -163,22 +182,22 @@ func TestForIgnoresAClockThatRunsAhead(t *testing.T) {
 
 func TestRestartAndEditCauseNoFlap(t *testing.T) {
 	const when = "when: [{anyOf: [{" + podCheck + ", for: 1m}, {condition: {type: A}, for: 1h}]}]"
-	s := newStory(t, withTaint+when)
+	s := newScenario(t, withTaint+when)
 	s.podReady(true)
 	s.after(0, false)
 	s.edit(withTaint + "priority: 1, " + when)
 	s.after(time.Minute, true)
-	s.clocks = nil
+	s.timers = nil
 	s.after(0, true)
 	s.after(time.Second, true)
-	// One alternative's service does not excuse another.
+	// One alternative's `for` does not waive another's.
 	s.podReady(false)
 	s.report("A", "True")
 	s.after(0, false)
 }
 
 func TestClearAfterAddsNothing(t *testing.T) {
-	s := newStory(t, withTaint+"labels: {a: b}, when: [{condition: {type: A}}], clearAfter: 1m")
+	s := newScenario(t, withTaint+"labels: {a: b}, when: [{condition: {type: A}}], clearAfter: 1m")
 	s.held = true
 	s.report("A", "True")
 	s.after(0, false)
@@ -191,12 +210,12 @@ func TestClearAfterAddsNothing(t *testing.T) {
 }
 
 func TestUnknownIsNeitherTrueNorFalse(t *testing.T) {
-	s := newStory(t, withTaint+"when: [{"+podCheck+"}, {not: true, condition: {type: A}}]")
+	s := newScenario(t, withTaint+"when: [{"+podCheck+"}, {not: true, condition: {type: A}}]")
 	s.podReady(true)
 	s.after(0, true)
 	s.podReady(false)
 	for cause, holdsGates := range map[error]bool{kube.NotSyncedError{}: true, errors.New("forbidden"): false} {
-		s.unreadable = cause
+		s.readErr = cause
 		if s.after(time.Hour, true); (len(s.found.GateHolds) > 0) != holdsGates {
 			t.Errorf("%T: holding gates is not %t", cause, holdsGates)
 		}
@@ -212,7 +231,7 @@ func TestUnknownIsNeitherTrueNorFalse(t *testing.T) {
 }
 
 func TestRetaintWaitsOutForOnlyWhileTainted(t *testing.T) {
-	s := newStory(t, "nodeSelector: {}, taint: {key: t}, retaint: true, until: [{"+podCheck+", for: 1m}]")
+	s := newScenario(t, "nodeSelector: {}, taint: {key: t}, retaint: true, until: [{"+podCheck+", for: 1m}]")
 	s.podReady(true)
 	s.after(0, false) // a new gate leaves a sound Node alone
 	s.podReady(false)
@@ -224,16 +243,16 @@ func TestRetaintWaitsOutForOnlyWhileTainted(t *testing.T) {
 
 func TestJobResultInTheRecord(t *testing.T) {
 	const when = withTaint + "labelsFrom: {v: job.spec.v}, when: [{jobSucceeded: {selector: {matchLabels: {plan: %s}}}}]"
-	s := newStory(t, fmt.Sprintf(when, "a"))
-	s.jobs = []*evidence.Job{{JSON: []byte(`{"metadata": {"labels": {"plan": "a"}}, "spec": {"v": 7, "unread": "bulk"}}`)}}
+	s := newScenario(t, fmt.Sprintf(when, "a"))
+	s.jobs = []*check.Job{{JSON: []byte(`{"metadata": {"labels": {"plan": "a"}}, "spec": {"v": 7, "unread": "bulk"}}`)}}
 	s.after(0, true)
-	s.jobs, s.unreadable = nil, errors.New("forbidden")
+	s.jobs, s.readErr = nil, errors.New("forbidden")
 	delete(s.node.Labels, "v")
 	s.after(0, true)
 	if record := s.node.Annotations[plan.RecordKey("i").Name]; s.node.Labels["v"] != "7" || strings.Contains(record, "bulk") {
 		t.Errorf("the label is %q, and the record %s", s.node.Labels["v"], record)
 	}
-	s.unreadable = nil
+	s.readErr = nil
 	succeeded := s.node
 	s.edit(fmt.Sprintf(when, "b"))
 	s.after(0, false)
@@ -243,19 +262,19 @@ func TestJobResultInTheRecord(t *testing.T) {
 }
 
 func TestARestartDoesNotTurnANegatedAnyOf(t *testing.T) {
-	s := newStory(t, withTaint+"when: [{not: true, anyOf: [{"+podCheck+", for: 1m}]}]")
+	s := newScenario(t, withTaint+"when: [{not: true, anyOf: [{"+podCheck+", for: 1m}]}]")
 	s.podReady(true)
 	s.after(0, false)
 	s.podReady(false)
 	s.after(time.Hour, true)
 	s.podReady(true)
-	s.clocks = nil
+	s.timers = nil
 	s.after(0, true)
 	s.after(time.Minute, false)
 }
 
 func TestThePodOfAMachineThatRegisteredAgainCountsAfterARestart(t *testing.T) {
-	s := newStory(t, withTaint+"when: [{not: true, "+podCheck+"}]")
+	s := newScenario(t, withTaint+"when: [{not: true, "+podCheck+"}]")
 	s.node.CreationTimestamp = metav1.NewTime(s.now)
 	s.podReady(true)
 	s.after(0, false)
@@ -268,7 +287,7 @@ func TestThePodOfAMachineThatRegisteredAgainCountsAfterARestart(t *testing.T) {
 
 func TestARuleDoesNotDeselectItself(t *testing.T) {
 	const rule = "nodeSelector: {matchExpressions: [{key: %s, operator: %s}]}, labels: {pool: default}, taints: [{key: t, effect: NoSchedule}]"
-	s := newStory(t, fmt.Sprintf(rule, "pool", "DoesNotExist"))
+	s := newScenario(t, fmt.Sprintf(rule, "pool", "DoesNotExist"))
 	s.after(0, true)
 	s.after(0, true)
 	s.edit(fmt.Sprintf(rule, "other", "Exists"))
@@ -276,7 +295,7 @@ func TestARuleDoesNotDeselectItself(t *testing.T) {
 }
 
 func TestRetaintKeepsATaintThatItsOwnerDrops(t *testing.T) {
-	s := newStory(t, "nodeSelector: {}, taint: {key: t}, retaint: true, until: [{condition: {type: Warm}}]")
+	s := newScenario(t, "nodeSelector: {}, taint: {key: t}, retaint: true, until: [{condition: {type: Warm}}]")
 	s.report("Warm", corev1.ConditionTrue)
 	s.others = []plan.Source{{
 		ID: plan.SourceID{Kind: plan.Rule, Name: "owner"}, State: plan.Active,
@@ -291,7 +310,7 @@ func TestRetaintKeepsATaintThatItsOwnerDrops(t *testing.T) {
 }
 
 func TestKeepDoesNotKeepWhatTheRuleHadDropped(t *testing.T) {
-	s := newStory(t, withTaint+"deletionPolicy: Keep, when: [{condition: {type: A}}]")
+	s := newScenario(t, withTaint+"deletionPolicy: Keep, when: [{condition: {type: A}}]")
 	s.report("A", "True")
 	s.after(0, true)
 	s.refused = map[plan.Key]string{s.rule.Entries[0].Key: "no"}

@@ -1,4 +1,4 @@
-package judge
+package eval
 
 import (
 	"bytes"
@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source/rule/evidence"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 )
 
 //go:embed testdata/memo-v1.json
@@ -17,10 +17,10 @@ var memoV1 []byte
 
 func TestTheSampleMemoIsRead(t *testing.T) {
 	created := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
-	want := memo{Version: 1, Keep: true, Job: &jobResult{
-		Success: evidence.Success{Completed: created.Add(5 * time.Minute), Created: created, Name: "upgrade-1"},
+	want := memo{Version: 1, Keep: true, Memo: check.Memo{Job: &check.JobResult{
+		Success: check.Success{Completed: created.Add(5 * time.Minute), Created: created, Name: "upgrade-1"},
 		Object:  []byte(`{"metadata":{"labels":{"version":"1.2"}}}`),
-	}}
+	}}}
 	got, err := readMemo(plan.RecordedSource{Memo: memoV1})
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)

@@ -1,11 +1,11 @@
-package judge
+package eval
 
 import (
 	"encoding/json"
 	"fmt"
-	"time"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 )
 
 const memoVersion = 1
@@ -14,10 +14,8 @@ const memoVersion = 1
 type memo struct {
 	Version int `json:"v"`
 	// Keep is the deletionPolicy, for a rule that is deleted while labelsync is stopped.
-	Keep bool       `json:"keep,omitempty"`
-	Job  *jobResult `json:"job,omitempty"`
-	// NamedSince is set if a Pod counts only because its machine registered again.
-	NamedSince *time.Time `json:"namedSince,omitempty"`
+	Keep bool `json:"keep,omitempty"`
+	check.Memo
 }
 
 func readMemo(recorded plan.RecordedSource) (memo, error) {
@@ -31,11 +29,9 @@ func readMemo(recorded plan.RecordedSource) (memo, error) {
 	return m, nil
 }
 
-func (m memo) outlivesEntries() bool { return m.Job != nil || m.NamedSince != nil }
-
 // encode returns nil if there is nothing to keep.
 func (m memo) encode() json.RawMessage {
-	if !m.Keep && !m.outlivesEntries() {
+	if !m.Keep && m.Memo == (check.Memo{}) {
 		return nil
 	}
 	m.Version = memoVersion

@@ -1,4 +1,4 @@
-package judge
+package eval
 
 import (
 	"maps"
@@ -10,16 +10,16 @@ import (
 )
 
 // Selects does not hold a rule's own labels against it, or it would set and remove them in turns.
-func (t *Trial) Selects(rule *spec.Rule) bool {
-	if rule.Nodes.Matches(labels.Set(t.Node.Labels)) {
+func (e *Evaluation) Selects(rule *spec.Rule) bool {
+	if rule.Nodes.Matches(labels.Set(e.Node.Labels)) {
 		return true
 	}
-	recorded, _ := t.Record.Source(rule.ID)
+	recorded, _ := e.Record.Source(rule.ID)
 	var others labels.Set
 	for _, entry := range recorded.Entries {
 		if entry.Owned && entry.Key.Kind == plan.Label {
 			if others == nil {
-				others = maps.Clone(t.Node.Labels)
+				others = maps.Clone(e.Node.Labels)
 			}
 			delete(others, entry.Key.Name)
 		}

@@ -1,0 +1,96 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
+)
+
+// PodReady holds while such a Pod is Ready on the Node.
+type PodReady struct{ workloads }
+
+func compilePodReady(c *Compiler, path *field.Path, stated v1alpha1.BasicCheck) Check {
+	if stated.PodReady == nil {
+		return nil
+	}
+	return PodReady{c.workloads(path, stated.PodReady.Namespace, stated.PodReady.Selector)}
+}
+
+func (p PodReady) String() string              { return "a Pod " + p.describe() + " is Ready" }
+func (p PodReady) Informers() []informers.Spec { return []informers.Spec{p} }
+func (PodReady) KubeletInputs() []string       { return []string{"the status of its Pods"} }
+func (p PodReady) Warnings() []string          { return p.warnings(p) }
+
+func (p PodReady) Evaluate(in *Input) Result {
+	pods, err := informers.Get[indexed[*Pod]](in.Informers, p)
+	if err != nil {
+		return Result{Err: err}
+	}
+	return Result{Holds: slices.ContainsFunc(pods.ByIndex(byNode, in.Node.Name), in.runsHere)}
+}
+
+// runsHere rules out a Pod whose status was written by an earlier machine of this name.
+func (in *Input) runsHere(pod *Pod) bool {
+	created, registered := pod.CreationTimestamp.Time, in.Node.CreationTimestamp.Time
+	if !created.Before(registered) || pod.readySince.After(registered) {
+		return true
+	}
+	// Only this watcher saw the machine register again, so the record must tell the next.
+	if in.Memo.NamedSince == nil && !created.Before(in.NamedSince) {
+		in.Memo.NamedSince = new(in.NamedSince.UTC())
+	}
+	return in.Memo.NamedSince != nil && !created.Before(*in.Memo.NamedSince)
+}
+
+func (p PodReady) Start(ctx context.Context, cluster *informers.Cluster) (informers.Informer, error) {
+	client, err := coreclient.NewForConfigAndClient(kube.Protobuf(cluster.Config), cluster.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	list, watch := kube.ListWatch(client.Pods(p.namespace), metav1.ListOptions{LabelSelector: p.selector})
+	return kube.StartCache(ctx, kube.CacheOptions[*corev1.Pod, *Pod]{
+		What: "Pods " + p.describe(), Example: &corev1.Pod{}, List: list, Watch: watch, Trim: trimPod,
+		Indexes:  map[string]func(*Pod) []string{byNode: func(pod *Pod) []string { return nodeIndex(pod.readyOn) }},
+		OnHealth: cluster.Replan.All,
+		OnChange: func(before, after *Pod, initial bool) {
+			before, after = cmp.Or(before, &Pod{}), cmp.Or(after, &Pod{})
+			if before.UID != after.UID || before.readyOn != after.readyOn || !before.readySince.Equal(after.readySince) {
+				cluster.Changed(before.readyOn, initial)
+				cluster.Changed(after.readyOn, initial)
+			}
+		},
+	}), nil
+}
+
+// Pod is what podReady reads. Of the metadata it keeps identity and the time of creation.
+type Pod struct {
+	metav1.ObjectMeta
+	// readyOn is the Node that the Pod counts for, or empty.
+	readyOn    string
+	readySince time.Time
+}
+
+func trimPod(raw *corev1.Pod) *Pod {
+	pod := &Pod{ObjectMeta: kube.Identity(raw)}
+	pod.CreationTimestamp = raw.CreationTimestamp
+	// A kubelet can create a mirror Pod with any labels.
+	_, mirror := raw.Annotations[corev1.MirrorPodAnnotationKey]
+	ended := raw.Status.Phase == corev1.PodSucceeded || raw.Status.Phase == corev1.PodFailed
+	ready := slices.IndexFunc(raw.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+	if ready >= 0 && !mirror && !ended && raw.DeletionTimestamp == nil {
+		pod.readyOn, pod.readySince = raw.Spec.NodeName, raw.Status.Conditions[ready].LastTransitionTime.Time
+	}
+	return pod
+}

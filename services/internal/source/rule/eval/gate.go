@@ -1,0 +1,63 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+)
+
+// Tainted reports whether the Node has a taint that key covers.
+func Tainted(node *corev1.Node, key plan.Key) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return key.Covers(plan.TaintKey(t.Key, t.Effect)) })
+}
+
+func (r *ruleEvaluation) evaluateGate() {
+	retaints := len(r.rule.Entries) > 0
+	tainted := Tainted(r.Node, r.rule.Lifts)
+	r.inForce = retaints && !tainted
+	// Checks are run without the taint too, so that `for` has run when it comes late.
+	result, failing := r.all()
+	switch {
+	case result.Err != nil && !tainted && !retaints:
+		r.freeze(result.Err.Error(), false)
+		r.fail(result.Err)
+		return
+	case result.Err != nil:
+		r.unknown(result.Err)
+		return
+	}
+	var s plan.Source
+	if result.Holds {
+		r.addGate(true, "")
+	} else {
+		r.addGate(false, fmt.Sprintf("waiting until %.400s (%s)", failing.Text, failing.Path))
+		s.Wants = r.retaint()
+	}
+	r.addSource(s)
+}
+
+// retaint does not name a taint that the Node came with, which would cost a
+// write, and be a conflict if the values differ.
+func (r *ruleEvaluation) retaint() []plan.Want {
+	var wants []plan.Want
+	for _, entry := range r.rule.Entries {
+		// Another source's taint would go with that source, and be missing for one write.
+		owns := func(source plan.RecordedSource) bool {
+			recorded, _ := source.Entry(entry.Key)
+			return recorded.Owned
+		}
+		if _, recorded := r.recorded.Entry(entry.Key); recorded || !Tainted(r.Node, entry.Key) || slices.ContainsFunc(r.Record.Sources, owns) {
+			wants = append(wants, plan.Want{Entry: entry.Entry})
+		}
+	}
+	return wants
+}
+
+func (r *ruleEvaluation) addGate(open bool, waiting string) {
+	if plan.CheckKey(plan.NodeGate, r.rule.Lifts) == nil {
+		r.Findings.Gates = append(r.Findings.Gates, plan.Gate{Source: r.rule.ID, Taint: r.rule.Lifts, Open: open, Waiting: waiting, DryRun: r.rule.DryRun})
+	}
+}

@@ -1,0 +1,90 @@
+package eval
+
+import (
+	"slices"
+	"time"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
+)
+
+func (r *ruleEvaluation) evaluateRule() {
+	r.inForce = slices.ContainsFunc(r.recorded.Entries, func(e plan.RecordedEntry) bool { return !e.Leaving })
+	result, _ := r.all()
+	if result.Err != nil {
+		r.unknown(result.Err)
+		return
+	}
+	var s plan.Source
+	switch until := r.clearsAt(result); {
+	case result.Holds:
+		for _, entry := range r.rule.Entries {
+			r.want(&s, entry)
+		}
+	case until.After(r.Now):
+		s.Wants, s.Until = r.retained(), until
+		r.Findings.RecheckAt(r.rule.ID, until)
+	default:
+		r.result.Waiting = true
+	}
+	r.addSource(s)
+}
+
+func (r *ruleEvaluation) want(s *plan.Source, entry spec.Entry) {
+	want := plan.Want{Entry: entry.Entry}
+	if entry.From != nil {
+		vars, err := r.Vars(entry.From)
+		if err == nil {
+			want.Value, err = entry.From.Text(vars)
+		}
+		// The plan checks every other value, but passes over those of a dry run.
+		if err == nil && r.rule.DryRun {
+			err = plan.CheckEntry(r.rule.ID.Kind, want.Entry)
+		}
+		if err != nil {
+			want.Mode, want.Reason = plan.Invalid, err.Error()
+			r.fail(at(entry.Key.String(), err))
+		}
+		if gatesWaitFor(err) {
+			want.Mode, s.Reason = plan.Unknown, err.Error()
+			if entry.Key.Kind == plan.Label {
+				r.holdGates(s.Reason)
+			}
+		}
+	}
+	s.Wants = append(s.Wants, want)
+}
+
+// clearsAt returns when clearAfter ends, or zero if it is not running.
+func (r *ruleEvaluation) clearsAt(result check.Result) time.Time {
+	if r.rule.ClearAfter == 0 || !r.inForce && !result.Holds {
+		return time.Time{}
+	}
+	key := timerKey{rule: r.rule.ID}
+	stopped, seen := r.Timers[key]
+	switch {
+	case result.Holds:
+		r.keepTimer(key, timer{})
+		return time.Time{}
+	case !seen:
+		// The check stopped holding while nobody looked. A condition says when.
+		stopped.since = r.notAfterNow(result.Since)
+	case stopped.since.IsZero():
+		stopped.since = r.Now
+	}
+	r.keepTimer(key, stopped)
+	return stopped.since.Add(r.rule.ClearAfter)
+}
+
+// retained keeps what the Node has, and adds nothing: a taint that a budget
+// held back must not land on a Node that has recovered.
+func (r *ruleEvaluation) retained() []plan.Want {
+	var wants []plan.Want
+	for _, entry := range r.rule.Entries {
+		if recorded, found := r.recorded.Entry(entry.Key); found && !recorded.Leaving {
+			wants = append(wants, plan.Want{Entry: recorded.Entry})
+		}
+	}
+	return wants
+}

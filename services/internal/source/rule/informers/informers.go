@@ -1,0 +1,163 @@
+// Package informers runs the informers that checks ask for in one cluster, each
+// only while a rule needs it. It knows no kind of object.
+package informers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+// Spec says what to watch. It is a map key: equal Specs share one informer.
+type Spec interface {
+	// Start does not block. The informer runs until ctx ends.
+	Start(ctx context.Context, cluster *Cluster) (Informer, error)
+}
+
+// Informer is a running cache.
+type Informer interface {
+	// HasSynced reports whether the first read has succeeded or failed.
+	HasSynced() bool
+	// Err says why the cache may be incomplete or stale.
+	Err() error
+}
+
+// Forgetter is an Informer that keeps something for each Node name.
+type Forgetter interface {
+	// Forget is called once the Node is long gone.
+	Forget(node string)
+}
+
+// Set holds the informers that one set of rules needs. It does not change.
+type Set map[Spec]Informer
+
+var errUndeclared = errors.New("the check reads an informer that it did not ask for")
+
+// Get returns the informer that spec started, if it can be trusted.
+func Get[I Informer](set Set, spec Spec) (I, error) {
+	informer, is := set[spec].(I)
+	switch {
+	case set[spec] == nil:
+		return informer, errUndeclared
+	case !is: // it did not start
+		return informer, cmp.Or(set[spec].Err(), errUndeclared)
+	}
+	return informer, informer.Err()
+}
+
+// HasSynced reports whether every first read has succeeded or failed.
+func (s Set) HasSynced() bool {
+	for _, informer := range s {
+		if !informer.HasSynced() {
+			return false
+		}
+	}
+	return true
+}
+
+// Forget drops what is kept for a Node that is long gone.
+func (s Set) Forget(node string) {
+	for _, informer := range s {
+		if forgetter, keeps := informer.(Forgetter); keeps {
+			forgetter.Forget(node)
+		}
+	}
+}
+
+// Subscriber is a rule that reads an informer.
+type Subscriber struct {
+	ID    plan.SourceID
+	Nodes labels.Selector
+}
+
+// Cluster is what one informer reads from and reports to.
+type Cluster struct {
+	source.Cluster
+	// HTTP is shared by the cluster's informers.
+	HTTP *http.Client
+	// subscribers is never empty.
+	subscribers atomic.Pointer[[]Subscriber]
+}
+
+// Changed has the Node planned again, on behalf of the first subscriber that
+// selects it. It skips the first read, at whose end every Node is planned.
+func (c *Cluster) Changed(name string, initial bool) {
+	if initial || name == "" {
+		return
+	}
+	subscribers := *c.subscribers.Load()
+	node, found := c.Nodes.Get(name)
+	selecting := slices.IndexFunc(subscribers, func(s Subscriber) bool { return found && s.Nodes.Matches(labels.Set(node.Labels)) })
+	c.Replan.Node(name, subscribers[max(selecting, 0)].ID, source.Urgent)
+}
+
+// Manager starts and stops one cluster's informers. It is not safe for concurrent use.
+type Manager struct {
+	cluster source.Cluster
+	http    *http.Client
+	httpErr error
+	running map[Spec]*running
+}
+
+type running struct {
+	informer Informer
+	cluster  Cluster
+	stop     context.CancelFunc
+}
+
+// NewManager watches nothing yet.
+func NewManager(cluster source.Cluster) *Manager {
+	m := &Manager{cluster: cluster, running: map[Spec]*running{}}
+	m.http, m.httpErr = rest.HTTPClientFor(cluster.Config)
+	return m
+}
+
+// Sync starts the needed informers that are not running, until ctx ends, and stops the others.
+func (m *Manager) Sync(ctx context.Context, needed map[Spec][]Subscriber) Set {
+	set := make(Set, len(needed))
+	for spec, subscribers := range needed {
+		r, started := m.running[spec]
+		if !started {
+			r = &running{cluster: Cluster{Cluster: m.cluster, HTTP: m.http}}
+		}
+		r.cluster.subscribers.Store(&subscribers)
+		if !started {
+			m.start(ctx, spec, r)
+		}
+		set[spec] = r.informer
+	}
+	for spec, r := range m.running {
+		if set[spec] == nil {
+			r.stop()
+			delete(m.running, spec)
+		}
+	}
+	return set
+}
+
+func (m *Manager) start(ctx context.Context, spec Spec, r *running) {
+	ctx, r.stop = context.WithCancel(ctx)
+	err := m.httpErr
+	if err == nil {
+		r.informer, err = spec.Start(ctx, &r.cluster)
+	}
+	if err != nil {
+		r.informer = failed{err}
+	}
+	m.running[spec] = r
+}
+
+// failed stands in for an informer that could not start.
+type failed struct{ err error }
+
+func (failed) HasSynced() bool { return true }
+func (f failed) Err() error    { return f.err }
