@@ -92,12 +92,10 @@ func (d *draft) finish() Plan {
 		}
 	}
 	slices.SortFunc(result.Record.Sources, func(a, b RecordedSource) int { return a.compare(b.SourceID) })
-	result.Record.OnceDone = d.in.Prior.OnceDone && !result.Record.MachineSynced()
+	result.Record.OnceDone = d.in.Prior.OnceDone && !result.Record.Initialized()
 	for _, override := range d.overrides {
 		d.note(ReasonOverridden, SourceID{}, override.Key, override.describe())
-		if result.Deadline.IsZero() || override.Until.Before(result.Deadline) {
-			result.Deadline = override.Until
-		}
+		result.Deadline = Earliest(result.Deadline, override.Until)
 	}
 	d.seal(&result)
 	result.Notes = d.notes

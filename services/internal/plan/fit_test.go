@@ -238,7 +238,7 @@ func TestAFirstSyncWaitsForRoomForItsOnceOnlyTaints(t *testing.T) {
 	first := machine(as(plan.Once, taint))
 	for left := 4 << 10; left < 5<<10; left += 32 {
 		s := gated(t).fill(left).sync(first)
-		if _, tainted := plan.Lookup(s.Node, taint); tainted != s.last.Record.MachineSynced() || tainted != s.last.LiftsGate() {
+		if _, tainted := plan.Lookup(s.Node, taint); tainted != s.last.Record.Initialized() || tainted != s.last.LiftsGate() {
 			t.Fatalf("with %d bytes left, the plan has %+v and the record %s", left, s.last.Changes, s.last.RecordText)
 		}
 	}

@@ -33,7 +33,7 @@ func (d *draft) liftGates() {
 // lifted, so that it goes on counting against that gate's budget.
 func (e *entryDraft) keepRetaint() {
 	for _, s := range e.stakes {
-		if e.after.present && s.party.ID.Kind == NodeGate && s.is(Leave) && s.wasOwner() {
+		if e.after.present && s.is(Leave) && s.wasOwner() && s.party.ID.Kind.Traits().keepsUntilLifted {
 			s.keepPrior()
 			s.next.Leaving = true
 		}
@@ -43,7 +43,7 @@ func (e *entryDraft) keepRetaint() {
 func (d *draft) gatherGates() {
 	d.gates = map[Key][]Gate{}
 	for _, gate := range d.in.Gates {
-		if err := CheckKey(gate.Source.Kind, gate.Taint); err != nil {
+		if err := ValidateKey(gate.Source.Kind, gate.Taint); err != nil {
 			d.note(ReasonInvalid, gate.Source, gate.Taint, err.Error())
 		} else if !gate.DryRun && gate.Taint.Kind == Taint {
 			d.gates[gate.Taint] = append(d.gates[gate.Taint], gate)

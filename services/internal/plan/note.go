@@ -72,7 +72,7 @@ func LimitNotes(notes []Note) []Note {
 		}
 		last, run = note, run+1
 		switch {
-		case note.Source.Kind != Sender || run <= maxSenderNotes:
+		case run <= maxSenderNotes || !note.Source.Kind.Traits().external:
 			limited = append(limited, note)
 		case run == maxSenderNotes+1:
 			limited = append(limited, Note{Reason: note.Reason, Source: note.Source.Owner(), Message: "more of its entries are affected than are listed", Shared: note.Shared})

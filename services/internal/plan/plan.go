@@ -76,8 +76,8 @@ const (
 	StandingOverridden Standing = "overridden"
 )
 
-// Stake is one source's interest in an entry.
-type Stake struct {
+// Candidate is what one source wants of an entry, and what became of that.
+type Candidate struct {
 	Source       SourceID
 	Value        string
 	Standing     Standing
@@ -92,7 +92,7 @@ type Decision struct {
 	Present bool
 	Owned   bool
 	// Stakes are in order of precedence.
-	Stakes []Stake
+	Stakes []Candidate
 }
 
 // Plan is what one write to a Node changes. Its lists are sorted.

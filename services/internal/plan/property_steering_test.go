@@ -147,7 +147,7 @@ func TestASpoiltRecordIsRestoredOrRemovesNothing(t *testing.T) {
 
 		in.Prior = plan.ReadRecord(in.Node, in.Instance, "")
 		lost := plan.Compute(in)
-		if slices.ContainsFunc(lost.Changes, func(c plan.Change) bool { return c.Action == plan.Remove }) || !lost.Record.MachineSynced() {
+		if slices.ContainsFunc(lost.Changes, func(c plan.Change) bool { return c.Action == plan.Remove }) || !lost.Record.Initialized() {
 			t.Fatalf("with a lost record, the plan has %+v and the record %s", lost.Changes, lost.RecordText)
 		}
 	})

@@ -25,7 +25,7 @@ const (
 // A growth must leave free the sum of the reserves that it has no claim on.
 const (
 	overrideReserve  = 4 << 10  // holds the longest override
-	nonSenderReserve = 8 << 10  // for the Machine, rules and gates
+	nonSenderReserve = 8 << 10  // for the kinds that are not external
 	taintReserve     = 12 << 10 // for taints and cordons
 	baseReserve      = 16 << 10 // for sources within baseBytes
 )
@@ -86,7 +86,7 @@ func newQuota(in Input) *quota {
 
 func (q *quota) charge(id SourceID, cost size) {
 	q.used, q.byOwner[id.Owner()] = q.used.plus(cost), q.byOwner[id.Owner()].plus(cost)
-	if id.Kind == Sender {
+	if id.Kind.Traits().external {
 		q.senders = q.senders.plus(cost)
 	}
 }
@@ -104,7 +104,7 @@ func (q *quota) refusal(id SourceID, kind Kind, cost size) string {
 		}
 		return ""
 	}
-	own, isSender := q.byOwner[id.Owner()].plus(cost), id.Kind == Sender
+	own, isSender := q.byOwner[id.Owner()].plus(cost), id.Kind.Traits().external
 	share, reserved, large := senderBytes+senderTaintBytes, 0, own.total() > q.scaled(baseBytes)
 	if kind == Label || kind == Annotation {
 		share, reserved = senderBytes, taintReserve

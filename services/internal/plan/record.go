@@ -15,7 +15,7 @@ type Record struct {
 	Version   int              `json:"v"`
 	Sources   []RecordedSource `json:"sources,omitempty"`
 	Overrides []Override       `json:"overrides,omitempty"`
-	// OnceDone stands in for the Machine source of a record that was lost.
+	// OnceDone stands in for the source that initialized the Node, in a record that was lost.
 	OnceDone bool `json:"onceDone,omitempty"`
 }
 
@@ -51,19 +51,21 @@ type Override struct {
 	By     string    `json:"by,omitempty"`
 }
 
-// Source returns the recorded source with that ID. Any Machine's name finds the Machine source.
+// Source returns the recorded source with that ID. Any name finds the source of a kind that has one for each Node.
 func (r Record) Source(id SourceID) (RecordedSource, bool) {
-	i := slices.IndexFunc(r.Sources, func(s RecordedSource) bool { return s.identity() == id.identity() })
+	anyName := id.Kind.Traits().OnePerNode
+	i := slices.IndexFunc(r.Sources, func(s RecordedSource) bool {
+		return (anyName || s.Name == id.Name) && s.Kind == id.Kind && s.Claim == id.Claim
+	})
 	if i < 0 {
 		return RecordedSource{}, false
 	}
 	return r.Sources[i], true
 }
 
-// MachineSynced reports whether this Node object has had its first Machine sync.
-func (r Record) MachineSynced() bool {
-	_, recorded := r.Source(SourceID{Kind: Machine})
-	return recorded || r.OnceDone
+// Initialized reports whether this Node object has had the first sync, which adds the once-only entries.
+func (r Record) Initialized() bool {
+	return r.OnceDone || slices.ContainsFunc(r.Sources, func(s RecordedSource) bool { return s.Kind.Traits().initializes })
 }
 
 // Entry returns what the source has recorded for key.

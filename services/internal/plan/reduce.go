@@ -74,8 +74,8 @@ func (s *stake) reduced() (Want, bool) {
 	}
 }
 
-// plansAsVersion1 overlooks TaintsInitialized, which the first release skips as invalid. The
-// next plan does not ask for it again, and a joining Node should not wait for a newer worker.
+// plansAsVersion1 overlooks exempt wants, which the first release skips as invalid. The
+// next plan does not ask for them again, and a joining Node should not wait for a newer worker.
 func plansAsVersion1(in Input) bool {
 	seal, _ := Lookup(in.Node, SealKey(in.Instance))
 	if sealVersion(seal) > 1 || in.Prior.Version > 1 {

@@ -192,7 +192,7 @@ func (e *entryDraft) putOff(standing Standing, reason string) {
 func (d *draft) report(key Key, s *stake) {
 	if s.is(overflowing) {
 		// A sender could otherwise keep new Nodes out of service by asking for too much.
-		if s.party.ID.Kind != Sender && key.Kind != Annotation {
+		if !s.party.ID.Kind.Traits().external && key.Kind != Annotation {
 			d.holdGates(s.party.ID, "the record has no room for all that it wants")
 		}
 		return
@@ -234,7 +234,7 @@ func (e *entryDraft) decision() Decision {
 		if s.standing == "" {
 			continue
 		}
-		view := Stake{Source: s.party.ID, Standing: s.standing, Reason: s.reason, Until: s.party.Until, Cause: s.party.Cause}
+		view := Candidate{Source: s.party.ID, Standing: s.standing, Reason: s.reason, Until: s.party.Until, Cause: s.party.Cause}
 		if s.next != nil {
 			view.Value, view.Since = s.next.Value, s.next.Since
 			decision.Owned = decision.Owned || s.next.Owned

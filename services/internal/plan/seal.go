@@ -25,7 +25,7 @@ const (
 
 	digestBytes = 20
 	// A namespace, a slash and a name.
-	maxMachineName = 63 + 1 + 253
+	maxUnsealedBytes = 63 + 1 + 253
 )
 
 // RecordKey is the annotation that holds an instance's record.
@@ -102,12 +102,12 @@ func decodeRecord(text string) (Record, bool) {
 	}
 	// The unsealed fields could otherwise be blown up to crowd entries out, or be made unwritable.
 	for _, source := range record.Sources {
-		if source.Kind == Machine && len(source.Name) > maxMachineName {
+		if len(source.Name) > maxUnsealedBytes && source.Kind.Traits().OnePerNode {
 			return Record{}, false
 		}
 		for i := range source.Entries {
 			since := source.Entries[i].Since.UTC().Truncate(time.Second)
-			if since.Year() < 1 || since.Year() > 9999 || namesMachine(source.Entries[i].Key) && len(source.Entries[i].Value) > maxMachineName {
+			if since.Year() < 1 || since.Year() > 9999 || len(source.Entries[i].Value) > maxUnsealedBytes && unsealed(source.Entries[i].Key) {
 				return Record{}, false
 			}
 			source.Entries[i].Since = since
@@ -116,10 +116,9 @@ func decodeRecord(text string) (Record, bool) {
 	return record, true
 }
 
-// namesMachine reports whether the entry's value is the name of a Machine or of
-// its owner. Only the Machine source may want it, so no decision rests on it.
-func namesMachine(key Key) bool {
-	return key == AnnotationKey("cluster.x-k8s.io/machine") || key == AnnotationKey("cluster.x-k8s.io/owner-name")
+// unsealed reports whether the seal leaves out the entry's value, whichever source has it.
+func unsealed(key Key) bool {
+	return findTraits(func(t *Traits) bool { return slices.Contains(t.unsealed, key) }) != nil
 }
 
 // sealOf leaves out what differs between Nodes that are otherwise equal.
@@ -131,7 +130,7 @@ func sealOf(record Record) string {
 		source.Entries = slices.Clone(source.Entries)
 		for j := range source.Entries {
 			source.Entries[j].Since = time.Time{}
-			if namesMachine(source.Entries[j].Key) {
+			if unsealed(source.Entries[j].Key) {
 				source.Entries[j].Value = ""
 			}
 		}

@@ -18,7 +18,7 @@ func TestAForgedRecordRemovesNothing(t *testing.T) {
 			tampered := s.byHand(plan.Update, plan.RecordKey(instance), text).Node
 
 			s.sync(rule("r")).has(taint, "").has(label, "").notes(plan.ReasonRecordLost, "nothing is removed")
-			if !s.last.Record.MachineSynced() {
+			if !s.last.Record.Initialized() {
 				t.Error("once-only taints could be added again")
 			}
 			s.Node, s.lastGood = tampered, good

@@ -6,19 +6,6 @@ import (
 	"time"
 )
 
-// SourceKind is the family that a source belongs to.
-type SourceKind string
-
-// The kinds of source.
-const (
-	Machine  SourceKind = "machine"
-	Rule     SourceKind = "rule"
-	NodeGate SourceKind = "gate"
-	Sender   SourceKind = "sender"
-	// Operator is the source of the changes that overrides make.
-	Operator SourceKind = "override"
-)
-
 // SourceID names a source. Each claim is a source of its own, under its sender's name.
 type SourceID struct {
 	Kind  SourceKind `json:"kind"`
@@ -45,10 +32,9 @@ func (id SourceID) Describe() string {
 	return id.String() + " (claim " + id.Claim + ")"
 }
 
-// identity drops a Machine's name: a Node has one Machine source, and the
-// seal does not cover its name, so no decision may rest on it.
+// identity is the part of the ID that the seal covers.
 func (id SourceID) identity() SourceID {
-	if id.Kind == Machine {
+	if id.Kind.Traits().OnePerNode {
 		id.Name = ""
 	}
 	return id
@@ -106,7 +92,7 @@ type Cause struct {
 	TraceParent string `json:"traceparent,omitempty"`
 }
 
-// Source is what one Machine, rule or claim wants on one Node.
+// Source is what one source, such as a rule or a claim, wants on one Node.
 type Source struct {
 	ID    SourceID
 	State State
@@ -159,25 +145,14 @@ func (h GateHold) String() string {
 	return h.Source.Describe() + ": " + h.Reason
 }
 
-// outranks orders sources that want different values: the Machine, then the
-// higher priority, then a rule before a claim, then the name.
+// outranks orders sources that want different values.
 func outranks(a, b *Source) int {
+	first, second := a.ID.Kind.Traits(), b.ID.Kind.Traits()
 	return cmp.Or(
-		trueFirst(a.ID.Kind == Machine, b.ID.Kind == Machine),
+		TrueFirst(first.ranksFirst, second.ranksFirst),
 		cmp.Compare(b.Priority, a.Priority),
-		trueFirst(a.ID.Kind != Sender, b.ID.Kind != Sender),
+		TrueFirst(second.losesTies, first.losesTies),
 		cmp.Compare(a.ID.Name, b.ID.Name),
 		a.ID.compare(b.ID),
 	)
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
-	}
 }

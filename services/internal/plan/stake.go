@@ -117,7 +117,7 @@ func partiesOf(in Input) []*party {
 		if p.ID.Name == "" && p.wasRecorded {
 			p.ID = p.prior.SourceID
 		}
-		p.wants = checkedWants(&p.Source)
+		p.wants = validatedWants(&p.Source)
 	}
 	slices.SortFunc(parties, func(a, b *party) int { return outranks(&a.Source, &b.Source) })
 	return parties

@@ -33,7 +33,7 @@ func TestWhoMayNameWhat(t *testing.T) {
 			t.Fatal(err)
 		}
 		for kind, want := range map[plan.SourceKind]bool{plan.Machine: allowed.machine, plan.Rule: allowed.rule, plan.Sender: allowed.rule} {
-			if err := plan.CheckEntry(kind, plan.Entry{Key: key}); (err == nil) != want {
+			if err := plan.ValidateEntry(kind, plan.Entry{Key: key}); (err == nil) != want {
 				t.Errorf("%s naming %s: got %v, want allowed=%v", kind, text, err, want)
 			}
 		}

@@ -3,10 +3,7 @@ package planner
 import (
 	"context"
 	"slices"
-	"time"
 
-	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -43,40 +40,7 @@ func (s *Sources) track(ctx context.Context, c *Cluster) {
 }
 
 func (c *Cluster) setApprovals(latest state.Controls) {
-	c.ledger.SetApprovals(slices.DeleteFunc(slices.Clone(latest.Approvals), func(approval state.Approval) bool {
-		return approval.Cluster != c.name || time.Since(approval.At) > state.ApprovalLifetime
+	c.tracker.ledger.SetApprovals(slices.DeleteFunc(slices.Clone(latest.Approvals), func(approval state.Approval) bool {
+		return approval.Cluster != c.name || c.sources.clock.Since(approval.At) > state.ApprovalLifetime
 	}))
-}
-
-// applyPauses freezes the paused sources and shuts the paused gates. While the
-// controls are unknown anything might be paused, so everything is.
-func (c *controls) applyPauses(findings *source.Findings, cluster string) {
-	if c.unknown == nil && len(c.Pauses) == 0 {
-		return
-	}
-	paused := func(id plan.SourceID) (reason string) {
-		if c.unknown != nil {
-			return "nothing changes while it is unknown what is paused: " + c.unknown.Error()
-		}
-		if pause, covered := c.PauseOf(cluster, id); covered {
-			return pause.Describe()
-		}
-		return ""
-	}
-	for i := range findings.Sources {
-		s := &findings.Sources[i]
-		if reason := paused(s.ID); reason != "" {
-			s.Freeze(reason)
-			findings.GateHolds = slices.DeleteFunc(findings.GateHolds, func(hold plan.GateHold) bool { return hold.Source == s.ID })
-			if s.ID.Kind == plan.Machine {
-				findings.HoldGates(s.ID, reason)
-			}
-		}
-	}
-	for i := range findings.Gates {
-		gate := &findings.Gates[i]
-		if reason := paused(gate.Source); reason != "" {
-			gate.Open, gate.Waiting = false, reason
-		}
-	}
 }

@@ -24,19 +24,19 @@ func (m machineIdentity) ifSameAs(node *corev1.Node) machineIdentity {
 	return m
 }
 
-func (s seenNode) identity() machineIdentity {
-	info := s.node.Status.NodeInfo
-	return machineIdentity{providerID: s.node.Spec.ProviderID, systemUUID: info.SystemUUID, machineID: info.MachineID, namedSince: s.namedSince()}
+func (h history) identity() machineIdentity {
+	info := h.node.Status.NodeInfo
+	return machineIdentity{providerID: h.node.Spec.ProviderID, systemUUID: info.SystemUUID, machineID: info.MachineID, namedSince: h.namedSince()}
 }
 
 // reregistered may turn true after the registration, as a cloud controller sets the providerID later.
-func (s seenNode) reregistered() bool {
-	return s.former.providerID != "" && s.former.providerID == s.node.Spec.ProviderID
+func (h history) reregistered() bool {
+	return h.former.providerID != "" && h.former.providerID == h.node.Spec.ProviderID
 }
 
-func (s seenNode) namedSince() time.Time {
-	if s.reregistered() {
-		return s.former.namedSince
+func (h history) namedSince() time.Time {
+	if h.reregistered() {
+		return h.former.namedSince
 	}
-	return s.node.CreationTimestamp.Time
+	return h.node.CreationTimestamp.Time
 }

@@ -11,6 +11,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
 const byInstanceID = "instanceID"
@@ -18,9 +19,9 @@ const byInstanceID = "instanceID"
 // nodeCache implements source.Nodes.
 type nodeCache struct{ *kube.Cache[*corev1.Node] }
 
-func nodeCacheOptions(client corev1client.NodeInterface, common *sharer) kube.CacheOptions[*corev1.Node, *corev1.Node] {
+func nodeCacheOptions(client corev1client.NodeInterface, shared *sharer) kube.CacheOptions[*corev1.Node, *corev1.Node] {
 	trim := func(node *corev1.Node) *corev1.Node {
-		common.share(trimNode(node))
+		shared.share(trimNode(node))
 		return node
 	}
 	return kube.CacheOptions[*corev1.Node, *corev1.Node]{
@@ -40,7 +41,7 @@ func nodeCacheOptions(client corev1client.NodeInterface, common *sharer) kube.Ca
 			if node.Spec.ProviderID == "" {
 				return nil
 			}
-			return []string{instanceID(node.Spec.ProviderID)}
+			return []string{strings.ToLower(plan.InstanceID(node.Spec.ProviderID))}
 		}},
 	}
 }
@@ -49,11 +50,6 @@ func nodeCacheOptions(client corev1client.NodeInterface, common *sharer) kube.Ca
 func trimNode(node *corev1.Node) *corev1.Node {
 	node.Status.Images, node.Status.VolumesAttached, node.Status.VolumesInUse = nil, nil, nil
 	return node
-}
-
-// instanceID is the last path segment of a providerID, in lower case.
-func instanceID(providerID string) string {
-	return strings.ToLower(providerID[strings.LastIndexByte(providerID, '/')+1:])
 }
 
 func (c nodeCache) Get(name string) (*corev1.Node, bool) { return c.Cache.Get("", name) }
@@ -71,7 +67,7 @@ func (c nodeCache) WithInstanceID(id string) []*corev1.Node {
 
 func (c nodeCache) WithProviderID(id string) []*corev1.Node {
 	var nodes []*corev1.Node
-	for _, node := range c.WithInstanceID(instanceID(id)) {
+	for _, node := range c.WithInstanceID(plan.InstanceID(id)) {
 		if strings.EqualFold(node.Spec.ProviderID, id) {
 			nodes = append(nodes, node)
 		}

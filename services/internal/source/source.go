@@ -1,38 +1,63 @@
-// Package source is the seam between the watcher and the kinds of source. A new
-// kind implements Kind and Provider, and is listed in package planner.
+// Package source is the seam between the planner and the kinds of source. A new
+// kind implements Factory and Provider, and takes one line in planner/kinds.go.
 package source
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// Kind holds what one family of sources shares between clusters, such as its
+// Options are what every kind of source is started with.
+type Options struct {
+	Instance string
+	// Config reaches the cluster that KUBECONFIG names.
+	Config *rest.Config
+	// Bus is nil for a command that cannot reach NATS.
+	Bus   *bus.Conn
+	Log   *slog.Logger
+	Clock clock.WithTicker
+	// ReadOnly writes nothing anywhere.
+	ReadOnly bool
+	// Leading is asked just before each write, so that a deposed watcher makes none.
+	Leading func() bool
+}
+
+// Factory holds what one kind of source shares between clusters, such as its
 // informers. It lives as long as the context that it was started with.
-type Kind interface {
+type Factory interface {
 	// Attach starts serving one cluster, until ctx ends. It does not block.
 	Attach(ctx context.Context, cluster Cluster) Provider
 }
 
-// Forgetter is a Kind that stores something for each cluster.
+// Forgetter is a Factory that stores something for each cluster.
 type Forgetter interface {
 	// Forget drops what arrived before a time for a Cluster that was deleted, or
 	// all of it if the time is zero. It is called again after an error.
 	Forget(ctx context.Context, cluster string, before time.Time) error
 }
 
-// Provider says what one family of sources wants on the Nodes of one cluster.
+// Positioner is a Factory that reads a store which may be restored from a backup.
+type Positioner interface {
+	// Position is kept outside that store, so that the next leader notices a restore.
+	Position() claim.Position
+}
+
+// Provider says what one kind of source wants on the Nodes of one cluster.
 type Provider interface {
 	// HasSynced reports whether every first read has succeeded or failed.
 	HasSynced() bool
-	// Evaluate adds to findings. It is called concurrently, though never for
-	// the same Node, and should answer from memory.
+	// Evaluate adds to findings. It is called concurrently, and should answer from memory.
+	// Calls for one Subject.State never overlap, nor do those for one name unless Subject.Peek is set.
 	Evaluate(ctx context.Context, subject Subject, findings *Findings)
 }
 
@@ -71,6 +96,7 @@ type Cluster struct {
 	Labels func() map[string]string
 	// Nodes is filled before Attach is called.
 	Nodes  Nodes
+	States *NodeStates
 	Replan Replanner
 }
 
@@ -99,14 +125,18 @@ const (
 // blocks. Changes to a Node itself, and to the Nodes that share an ID with it,
 // need no call.
 type Replanner interface {
-	// Node names the source that asks, so that each source waits in a line of its own.
+	// Node names the source that asks, so that each source has a queue of its own.
 	Node(name string, by plan.SourceID, urgency Urgency)
 	All()
 }
 
 // Subject is the Node that is being planned.
 type Subject struct {
-	Node   *corev1.Node
+	Node *corev1.Node
+	// State is where a Provider keeps what it remembers about this Node object.
+	State *NodeState
+	// Peek means that the answer is only looked at, and must change no later one. State is then a scratch one.
+	Peek   bool
 	Record plan.Record
 	Now    time.Time
 	// JoinedAt is when this watcher saw the Node object appear, or zero if it was there at the start.
@@ -127,7 +157,7 @@ type Findings struct {
 	GateHolds []plan.GateHold
 	Notes     []plan.Note
 	// Budgets are set with SetBudget. A rule, gate or sender that has none gets the defaults.
-	Budgets map[plan.SourceID]Budget
+	Budgets map[plan.SourceID]plan.Budget
 	// Machine is set by the Machine provider, which runs first, for those after it.
 	Machine MachineFacts
 	// Provisional means that a read under way will replace the answer.
@@ -154,9 +184,9 @@ func (f *Findings) RequireApproval(id plan.SourceID, reason string) {
 }
 
 // SetBudget states the budget of a source in Sources. A sender's claims share one.
-func (f *Findings) SetBudget(id plan.SourceID, budget Budget) {
+func (f *Findings) SetBudget(id plan.SourceID, budget plan.Budget) {
 	if f.Budgets == nil {
-		f.Budgets = map[plan.SourceID]Budget{}
+		f.Budgets = map[plan.SourceID]plan.Budget{}
 	}
 	f.Budgets[id.Owner()] = budget
 }
@@ -175,9 +205,7 @@ func (f *Findings) RecheckAt(by plan.SourceID, at time.Time) {
 // NextRecheck is the first of the Rechecks, or zero.
 func (f *Findings) NextRecheck() (next time.Time) {
 	for _, at := range f.Rechecks {
-		if next.IsZero() || at.Before(next) {
-			next = at
-		}
+		next = plan.Earliest(next, at)
 	}
 	return next
 }

@@ -2,7 +2,10 @@ package state
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+
+	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 )
 
 // FormatVersion is the version of each of the ConfigMap's documents.
@@ -51,10 +54,10 @@ func decode[T document](data map[string]string, key string) (T, error) {
 	if !present {
 		return wrapped.Data, nil
 	}
-	err := json.Unmarshal([]byte(text), &wrapped)
-	if wrapped.Version > FormatVersion {
+	err := versioned.Decode([]byte(text), &wrapped, &wrapped.Version, FormatVersion)
+	if errors.Is(err, versioned.ErrNewer) {
 		err = fmt.Errorf("it has version %d and this labelsync reads %d: upgrade it", wrapped.Version, FormatVersion)
-	} else if err == nil && wrapped.Version != FormatVersion {
+	} else if errors.Is(err, versioned.ErrUnversioned) {
 		err = fmt.Errorf("it has no version: expected \"v\": %d", FormatVersion)
 	}
 	if err != nil {

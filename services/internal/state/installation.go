@@ -2,15 +2,13 @@
 // outlive NATS: its settings, operators' pauses and approvals, and the summary for status.
 package state
 
-import "github.com/labelsync/labelsync/services/internal/source/machine"
-
 // Installation is what the leading watcher runs with, so that commands can do as it does.
 type Installation struct {
-	Version  string           `json:"version"`
-	DryRun   bool             `json:"dryRun,omitempty"`
-	Fleet    bool             `json:"fleet,omitempty"`
-	Machines machine.Settings `json:"machines"`
-	NATS     NATS             `json:"nats"`
+	Version  string          `json:"version"`
+	DryRun   bool            `json:"dryRun,omitempty"`
+	Fleet    bool            `json:"fleet,omitempty"`
+	Machines MachineSettings `json:"machines"`
+	NATS     NATS            `json:"nats"`
 }
 
 // NATS says where the installation's NATS is. It holds no credentials.

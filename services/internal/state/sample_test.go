@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source/machine"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -28,8 +27,8 @@ func TestTheSampleConfigMapIsRead(t *testing.T) {
 		Installed: true,
 		Installation: state.Installation{
 			Version: "v1.0.0", DryRun: true, Fleet: true, NATS: state.NATS{URLs: []string{"nats://nats:4222"}, DataDir: "/data", Replicas: 3},
-			Machines: machine.Settings{
-				Mode: machine.Observe, Kubeconfig: "/etc/machines", Cluster: "default/main", Labels: machine.Patterns{"^team$"}, Annotations: machine.Patterns{"^owner$"},
+			Machines: state.MachineSettings{
+				Mode: state.MachinesObserve, Kubeconfig: "/etc/machines", Cluster: "default/main", Labels: state.Patterns{"^team$"}, Annotations: state.Patterns{"^owner$"},
 			},
 		},
 		Controls: state.Controls{

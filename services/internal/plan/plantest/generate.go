@@ -154,7 +154,7 @@ func source(t *rapid.T, id plan.SourceID, record plan.Record) plan.Source {
 	modes := []plan.Mode{plan.Enforce, plan.Enforce, plan.Enforce, plan.Enforce, plan.Leave, plan.Unknown, plan.Invalid, plan.Held}
 	for _, key := range someKeys(t, "wanted", 4) {
 		want := plan.Want{Entry: entry(t, key), Mode: rapid.SampledFrom(modes).Draw(t, "mode")}
-		if isMachine && key.Kind == plan.Taint && want.Mode == plan.Leave && !record.MachineSynced() {
+		if isMachine && key.Kind == plan.Taint && want.Mode == plan.Leave && !record.Initialized() {
 			want.Mode = plan.Once
 		}
 		s.Wants = append(s.Wants, want)
@@ -184,7 +184,7 @@ func Again(in plan.Input, result plan.Plan) plan.Input {
 		s.Wants = append([]plan.Want(nil), s.Wants...)
 		for j, want := range s.Wants {
 			// As the Machine source does after the first sync.
-			if owed, _ := recorded.Entry(want.Key); want.Mode == plan.Once && !owed.Owed && in.Prior.MachineSynced() {
+			if owed, _ := recorded.Entry(want.Key); want.Mode == plan.Once && !owed.Owed && in.Prior.Initialized() {
 				s.Wants[j].Mode = plan.Leave
 			}
 		}

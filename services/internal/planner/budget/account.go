@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -23,7 +22,7 @@ type accountID struct {
 // accountOf returns the budget that an entry of that source counts against, if any.
 func accountOf(id plan.SourceID, key plan.Key) (accountID, bool) {
 	switch {
-	case id.Kind == plan.Machine:
+	case id.Kind.Traits().Unbudgeted:
 		return accountID{}, false
 	case key.Evicts():
 		return accountID{id.Owner(), state.Evict}, true
@@ -37,7 +36,7 @@ func accountOf(id plan.SourceID, key plan.Key) (accountID, bool) {
 type account struct {
 	id accountID
 	// limit is zero until a source has stated it, so nothing is granted.
-	limit    source.Limit
+	limit    plan.Limit
 	selector labels.Selector
 	// base counts the Nodes that selector picks.
 	base int

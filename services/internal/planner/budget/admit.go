@@ -31,14 +31,33 @@ type NodeFacts struct {
 // undecided means that the answer is a moment away, and Replan will be called.
 // Nothing may be written meanwhile, so that the Node's changes still land together.
 func (l *Ledger) Admit(subject source.Subject, findings *source.Findings, facts NodeFacts) (undecided bool) {
-	node := subject.Node
-	free := facts.Joining || uninitialized(node)
-
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if current := l.nodes[node.Name]; current == nil || current.UID != node.UID {
+	if subject.Peek {
+		return l.scratchFor(subject.Node.Name).admitNode(subject, findings, facts)
+	}
+	return l.admitNode(subject, findings, facts)
+}
+
+// scratchFor returns a Ledger that has admitted nothing yet, to answer for one Node
+// while l is locked. It shares the holders, which admitting only reads.
+func (l *Ledger) scratchFor(node string) *Ledger {
+	scratch := New(Options{States: l.States, Clock: l.Clock, Stale: l.Stale, Replan: func(string, plan.SourceID) {}})
+	for id, a := range l.accounts {
+		scratch.account(id).holders = a.holders
+	}
+	for id, a := range l.approvals {
+		scratch.approvals[id] = &approval{account: a.account, nodes: map[string]bool{node: a.nodes[node]}}
+	}
+	return scratch
+}
+
+func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, facts NodeFacts) (undecided bool) {
+	node := subject.Node
+	if current := l.node(node.Name); current == nil || current.UID != node.UID {
 		return true // the Node's deletion or successor is about to be planned
 	}
+	free := facts.Joining || uninitialized(node)
 	// What waits for an approval takes no room in a budget.
 	unapproved := l.holdUnapproved(subject, findings)
 	wanted := wantedAccounts(node, findings.Sources)
@@ -69,7 +88,7 @@ func (l *Ledger) Admit(subject source.Subject, findings *source.Findings, facts 
 // uninitialized Nodes run no workload yet, so a taint there harms nothing.
 func uninitialized(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Key == plan.UninitializedTaint || taint.Key == cloudUninitializedTaint
+		return plan.IsStartupTaint(taint.Key) || taint.Key == cloudUninitializedTaint
 	})
 }
 
@@ -90,7 +109,7 @@ func wantedAccounts(node *corev1.Node, sources []plan.Source) map[accountID]bool
 
 func spending(s plan.Source, want plan.Want) (accountID, bool) {
 	id, counts := accountOf(s.ID, want.Key)
-	return id, counts && s.State == plan.Active && !s.DryRun && want.Mode == plan.Enforce && plan.CheckEntry(s.ID.Kind, want.Entry) == nil
+	return id, counts && s.State == plan.Active && !s.DryRun && want.Mode == plan.Enforce && plan.ValidateEntry(s.ID.Kind, want.Entry) == nil
 }
 
 // hold copies the wants that it changes, since providers may share them between Nodes.
@@ -109,10 +128,10 @@ func hold(sources []plan.Source, held map[accountID]string) {
 }
 
 // price brings the account up to date with the budget that its source states now.
-func (l *Ledger) price(a *account, budgets map[plan.SourceID]source.Budget) {
+func (l *Ledger) price(a *account, budgets map[plan.SourceID]plan.Budget) {
 	budget, stated := budgets[a.id.owner]
 	if !stated {
-		budget, _ = source.ParseBudget(a.id.owner.Kind, api.Budget{}, nil)
+		budget, _ = plan.ParseBudget(a.id.owner.Kind, api.Budget{}, nil)
 	}
 	if a.limit = budget.Fence; a.id.class == state.Evict {
 		a.limit = budget.Evict
@@ -128,7 +147,7 @@ func (l *Ledger) price(a *account, budgets map[plan.SourceID]source.Budget) {
 		return
 	}
 	a.selector, a.base = budget.Selector, 0
-	for _, node := range l.nodes {
+	for node := range l.nodes {
 		if a.picks(node.Labels) {
 			a.base++
 		}
@@ -171,21 +190,21 @@ func (l *Ledger) admit(a *account, subject source.Subject, free bool) (heldFor s
 	}
 }
 
-// ask lets the Nodes of one rule edit gather before any gets room. Claims never wait for that.
+// ask lets the Nodes of one rule edit gather before any gets room. A streaming source never waits for that.
 func (l *Ledger) ask(a *account, node string, now time.Time) {
 	if len(a.asking) == 0 {
 		a.askingSince = now
 	}
 	a.asking[node] = true
-	if l.Store == nil || a.id.owner.Kind == plan.Sender || len(a.asking) == 1 && !a.hasRoom() {
+	if l.Store == nil || a.id.owner.Kind.Traits().Streaming || len(a.asking) == 1 && !a.hasRoom() {
 		a.lineUp()
 	} else {
 		l.wake()
 	}
 }
 
-// GiveWay sends a Node whose writes keep failing to the back of each line, so that it starves no other.
-func (l *Ledger) GiveWay(node string) {
+// Yield sends a Node whose writes keep failing to the back of each line, so that it starves no other.
+func (l *Ledger) Yield(node string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, a := range l.accounts {
@@ -210,10 +229,10 @@ func (l *Ledger) retire(a *account, subject source.Subject, facts NodeFacts) tim
 		return time.Time{}
 	}
 	// A worker can take an event until it has been replaced, however long that takes.
-	if g.unwantedSince.IsZero() || l.Blind() || facts.Superseded {
+	if g.unwantedSince.IsZero() || l.Stale() || facts.Superseded {
 		g.unwantedSince = subject.Now
 	}
-	if expiry := g.unwantedSince.Add(writeLifetime); g.exposedAt == l.nodes[name].ResourceVersion && subject.Now.Before(expiry) {
+	if expiry := g.unwantedSince.Add(writeLifetime); g.exposedAt == l.node(name).ResourceVersion && subject.Now.Before(expiry) {
 		return expiry
 	}
 	l.dropGrant(a, name)

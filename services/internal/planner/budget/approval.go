@@ -31,7 +31,7 @@ func (l *Ledger) SetApprovals(approvals []state.Approval) {
 		a := &approval{account: accountID{given.Source, given.Class}, nodes: map[string]bool{}}
 		l.approvals[given.ID] = a
 		for _, node := range given.Nodes {
-			if l.nodes[node] != nil {
+			if l.node(node) != nil {
 				a.nodes[node] = true
 				l.Replan(node, given.Source)
 			}

@@ -12,8 +12,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -35,14 +37,16 @@ type Grant struct {
 
 // Options connect a Ledger to its surroundings.
 type Options struct {
-	// Store is nil for a Ledger that only foretells. It then decides at once, in the order of the calls to Admit.
-	Store Store
+	// Store is nil for a Ledger that only simulates. It then decides at once, in the order of the calls to Admit.
+	Store  Store
+	States *source.NodeStates
+	Clock  clock.Clock
 	// Replan must not block.
 	Replan func(node string, by plan.SourceID)
-	// Swept reports whether no bulk change is still being planned.
-	Swept func() bool
-	// Blind reports whether writes to Nodes may be landing unseen.
-	Blind func() bool
+	// AllPlanned reports whether no bulk change is still being planned.
+	AllPlanned func() bool
+	// Stale reports whether writes to Nodes may be landing unseen.
+	Stale func() bool
 }
 
 // Ledger counts what each source holds in one cluster.
@@ -51,7 +55,6 @@ type Ledger struct {
 	kick chan struct{}
 
 	mu        sync.Mutex
-	nodes     map[string]*corev1.Node
 	accounts  map[accountID]*account
 	approvals map[string]*approval
 
@@ -64,11 +67,14 @@ type Ledger struct {
 	quietUntil time.Time
 }
 
-// New returns an empty Ledger. It must see every Node before Admit or Run is called.
+// counted is the Ledger's part of a Node's state, under its mutex: the version that the accounts reflect, or nil once forgotten.
+type counted struct{ node *corev1.Node }
+
+// New returns an empty Ledger. It must observe every Node before Admit or Run is called.
 func New(options Options) *Ledger {
 	return &Ledger{
 		Options: options, kick: make(chan struct{}, 1), loaded: options.Store == nil,
-		nodes: map[string]*corev1.Node{}, accounts: map[accountID]*account{}, approvals: map[string]*approval{},
+		accounts: map[accountID]*account{}, approvals: map[string]*approval{},
 	}
 }
 
@@ -79,17 +85,30 @@ func (l *Ledger) account(id accountID) *account {
 	return l.accounts[id]
 }
 
-// Saw takes each version of each Node in order, before that version is planned.
+// node returns nil for a Node that is not counted.
+func (l *Ledger) node(name string) *corev1.Node {
+	if c := source.PeekState[counted](l.States.Get(name)); c != nil {
+		return c.node
+	}
+	return nil
+}
+
+func (l *Ledger) nodes(yield func(*corev1.Node) bool) {
+	for _, c := range source.AllStates[counted](l.States) {
+		if c.node != nil && !yield(c.node) {
+			return
+		}
+	}
+}
+
+// Observe takes each version of each Node in order, before that version is planned.
 // record is nil unless the Node has a new, trusted one.
-func (l *Ledger) Saw(node *corev1.Node, record *plan.Record) {
+func (l *Ledger) Observe(nodeState *source.NodeState, node *corev1.Node, record *plan.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := l.nodes[node.Name]
-	if before != nil && before.UID != node.UID {
-		l.forget(before)
-		before = nil
-	}
-	l.nodes[node.Name] = node
+	c := source.StateOf[counted](nodeState)
+	before := c.node
+	c.node = node
 	var holds map[accountID]bool
 	if record != nil {
 		holds = recordedAccounts(*record)
@@ -114,17 +133,15 @@ func (l *Ledger) Saw(node *corev1.Node, record *plan.Record) {
 	}
 }
 
-// Gone frees all that a deleted Node held.
-func (l *Ledger) Gone(name string) {
+// Forget frees all that a Node held. It is called before the Node's state is dropped.
+func (l *Ledger) Forget(nodeState *source.NodeState) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if node := l.nodes[name]; node != nil {
-		l.forget(node)
+	c := source.StateOf[counted](nodeState)
+	node := c.node
+	if c.node = nil; node == nil {
+		return
 	}
-}
-
-func (l *Ledger) forget(node *corev1.Node) {
-	delete(l.nodes, node.Name)
 	for _, approval := range l.approvals {
 		delete(approval.nodes, node.Name)
 	}

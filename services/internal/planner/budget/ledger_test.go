@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"pgregory.net/rapid"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -46,9 +47,9 @@ func (s *memoryStore) Save(_ context.Context, grants []Grant) error {
 type world struct {
 	*Ledger
 	store                *memoryStore
-	budget               source.Budget
+	budget               plan.Budget
 	now                  time.Time
-	blind                bool
+	stale                bool
 	superseded, restored bool
 	taint                plan.Key
 	nodes                map[string]*corev1.Node
@@ -59,9 +60,9 @@ type world struct {
 	underWay []plan.Input
 }
 
-func newWorld(nodes int, limit source.Limit) *world {
+func newWorld(nodes int, limit plan.Limit) *world {
 	w := &world{
-		store: &memoryStore{}, taint: evict, budget: source.Budget{Evict: limit}, now: time.Now(),
+		store: &memoryStore{}, taint: evict, budget: plan.Budget{Evict: limit}, now: time.Now(),
 		nodes: map[string]*corev1.Node{}, wanted: map[string]bool{}, due: map[string]bool{}, heldFor: map[string]string{},
 	}
 	for i := range nodes {
@@ -73,8 +74,12 @@ func newWorld(nodes int, limit source.Limit) *world {
 }
 
 func (w *world) restart() {
-	w.Ledger = New(Options{Store: w.store, Replan: func(node string, _ plan.SourceID) { w.due[node] = true }, Swept: func() bool { return true }, Blind: func() bool { return w.blind }})
+	w.Ledger = New(Options{
+		Store: w.store, States: &source.NodeStates{}, Clock: clock.RealClock{},
+		Replan: func(node string, _ plan.SourceID) { w.due[node] = true }, AllPlanned: func() bool { return true }, Stale: func() bool { return w.stale },
+	})
 	for _, node := range w.nodes {
+		w.States.Add(node.Name)
 		w.see(node)
 	}
 	_ = w.load(context.Background())
@@ -82,7 +87,7 @@ func (w *world) restart() {
 
 func (w *world) see(node *corev1.Node) {
 	w.nodes[node.Name], w.due[node.Name] = node, true
-	w.Saw(node, new(plan.ReadRecord(node, "labelsync", "").Record))
+	w.Observe(w.States.Get(node.Name), node, new(plan.ReadRecord(node, "labelsync", "").Record))
 }
 
 func (w *world) want(wanted bool, names ...string) {
@@ -166,7 +171,7 @@ func requireTainted(t *testing.T, w *world, want string) {
 func TestNoOrderOfEventsExceedsTheBudget(t *testing.T) {
 	const allowed = 2
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(5, source.Limit{Count: allowed})
+		w := newWorld(5, plan.Limit{Count: allowed})
 		anyNode := rapid.SampledFrom(slices.Sorted(maps.Keys(w.nodes)))
 		t.Repeat(map[string]func(*rapid.T){
 			"want":     func(t *rapid.T) { w.want(rapid.Bool().Draw(t, "wanted"), anyNode.Draw(t, "node")) },
@@ -174,7 +179,7 @@ func TestNoOrderOfEventsExceedsTheBudget(t *testing.T) {
 			"plan":     func(t *rapid.T) { w.planNode(anyNode.Draw(t, "node"), false) },
 			"plan all": func(*rapid.T) { w.planAll() },
 			"store":    func(*rapid.T) { w.storeGrants() },
-			"give way": func(t *rapid.T) { w.GiveWay(anyNode.Draw(t, "node")) },
+			"yield":    func(t *rapid.T) { w.Yield(anyNode.Draw(t, "node")) },
 			"restart":  func(*rapid.T) { w.restart() },
 			"write": func(t *rapid.T) {
 				if len(w.underWay) > 0 {
@@ -202,7 +207,7 @@ func TestNoOrderOfEventsExceedsTheBudget(t *testing.T) {
 }
 
 func TestRoomGoesByNameAndThenToTheOldest(t *testing.T) {
-	w := newWorld(6, source.Limit{Count: 2})
+	w := newWorld(6, plan.Limit{Count: 2})
 	w.want(true, "n05", "n03", "n04")
 	requireTainted(t, w, "n03 n04")
 	w.want(true, "n00")
@@ -215,7 +220,7 @@ func TestRoomGoesByNameAndThenToTheOldest(t *testing.T) {
 }
 
 func TestAPercentageIsOfTheSelectedNodesRoundedUp(t *testing.T) {
-	w := newWorld(20, source.Limit{Count: 10, Percent: true})
+	w := newWorld(20, plan.Limit{Count: 10, Percent: true})
 	w.budget.Selector = labels.SelectorFromSet(labels.Set{"pool": "a"})
 	join := func(names ...string) {
 		for _, name := range names {
@@ -233,7 +238,7 @@ func TestAPercentageIsOfTheSelectedNodesRoundedUp(t *testing.T) {
 }
 
 func TestJoiningNodesAreAdmittedAndCounted(t *testing.T) {
-	w := newWorld(4, source.Limit{Count: 1})
+	w := newWorld(4, plan.Limit{Count: 1})
 	w.nodes["n02"].Spec.Taints = []corev1.Taint{{Key: cloudUninitializedTaint, Effect: corev1.TaintEffectNoSchedule}}
 	w.want(true, "n00", "n02", "n03")
 	w.planNode("n03", true)
@@ -243,7 +248,7 @@ func TestJoiningNodesAreAdmittedAndCounted(t *testing.T) {
 }
 
 func TestLoweringABudgetTakesBackWhatIsNotWrittenYet(t *testing.T) {
-	w := newWorld(4, source.Limit{Count: 4})
+	w := newWorld(4, plan.Limit{Count: 4})
 	all := slices.Collect(maps.Keys(w.nodes))
 	w.want(true, all...)
 	w.planAll()
@@ -255,23 +260,23 @@ func TestLoweringABudgetTakesBackWhatIsNotWrittenYet(t *testing.T) {
 	}
 }
 
-func TestANodeThatCannotBeWrittenGivesWayButNotWhileNodesAreUnseen(t *testing.T) {
-	w := newWorld(2, source.Limit{Count: 1})
+func TestANodeThatCannotBeWrittenYieldsButNotWhileNodesAreUnseen(t *testing.T) {
+	w := newWorld(2, plan.Limit{Count: 1})
 	w.want(true, "n00", "n01")
 	w.planAll()
 	w.underWay = nil
-	w.GiveWay("n00")
+	w.Yield("n00")
 	for _, step := range []struct {
-		blind   bool
+		stale   bool
 		tainted string
 	}{{false, ""}, {true, ""}, {false, "n01"}} {
-		w.blind, w.now, w.due["n00"] = step.blind, w.now.Add(writeLifetime), true
+		w.stale, w.now, w.due["n00"] = step.stale, w.now.Add(writeLifetime), true
 		requireTainted(t, w, step.tainted)
 	}
 }
 
 func TestAnApprovalCountsOnce(t *testing.T) {
-	w := newWorld(3, source.Limit{})
+	w := newWorld(3, plan.Limit{})
 	w.want(true, "n00", "n01", "n02")
 	requireTainted(t, w, "")
 	w.SetApprovals([]state.Approval{{ID: "a", Source: ruleID, Class: state.Evict, Nodes: []string{"n01", "deleted"}}})
@@ -288,7 +293,7 @@ func TestAnApprovalCountsOnce(t *testing.T) {
 }
 
 func TestAnApprovalWaitsForItsSourceToBeRead(t *testing.T) {
-	w := newWorld(1, source.Limit{})
+	w := newWorld(1, plan.Limit{})
 	w.SetApprovals([]state.Approval{{ID: "a", Source: ruleID, Class: state.Evict, Nodes: []string{"n00"}}})
 	w.Admit(source.Subject{Node: w.nodes["n00"], Now: w.now}, &source.Findings{GateHolds: []plan.GateHold{{Source: plan.SourceID{Kind: plan.Rule}}}}, NodeFacts{})
 	w.want(true, "n00")
@@ -296,7 +301,7 @@ func TestAnApprovalWaitsForItsSourceToBeRead(t *testing.T) {
 }
 
 func TestNothingIsGrantedThatCannotBeRemembered(t *testing.T) {
-	w := newWorld(1, source.Limit{Count: 1})
+	w := newWorld(1, plan.Limit{Count: 1})
 	w.store.err = errors.New("the store is full")
 	w.want(true, "n00")
 	if requireTainted(t, w, ""); !strings.Contains(w.heldFor["n00"], "cannot be recorded") {
@@ -307,7 +312,7 @@ func TestNothingIsGrantedThatCannotBeRemembered(t *testing.T) {
 }
 
 func TestLostGrantsAreWaitedOut(t *testing.T) {
-	w := newWorld(1, source.Limit{Count: 1})
+	w := newWorld(1, plan.Limit{Count: 1})
 	w.store.lost = true
 	w.restart()
 	w.want(true, "n00")
@@ -318,15 +323,15 @@ func TestLostGrantsAreWaitedOut(t *testing.T) {
 
 func TestOutOfServiceSpendsTheEvictBudgetWhateverItsEffect(t *testing.T) {
 	for _, effect := range []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule} {
-		w := newWorld(3, source.Limit{Count: 1})
-		w.taint, w.budget.Fence = plan.TaintKey(corev1.TaintNodeOutOfService, effect), source.Limit{Unlimited: true}
+		w := newWorld(3, plan.Limit{Count: 1})
+		w.taint, w.budget.Fence = plan.TaintKey(corev1.TaintNodeOutOfService, effect), plan.Limit{Unlimited: true}
 		w.want(true, "n00", "n01", "n02")
 		requireTainted(t, w, "n00")
 	}
 }
 
 func TestRoomStaysTakenUntilAWithdrawnEventHasBeenReplaced(t *testing.T) {
-	w := newWorld(2, source.Limit{Count: 1})
+	w := newWorld(2, plan.Limit{Count: 1})
 	w.want(true, "n00", "n01")
 	w.planAll()
 	w.underWay, w.superseded = nil, true
@@ -343,7 +348,7 @@ func TestRoomStaysTakenUntilAWithdrawnEventHasBeenReplaced(t *testing.T) {
 }
 
 func TestWhatNeedsAnApprovalWaitsForOneAndThenForItsBudget(t *testing.T) {
-	w := newWorld(4, source.Limit{Count: 2})
+	w := newWorld(4, plan.Limit{Count: 2})
 	w.want(true, "n00")
 	requireTainted(t, w, "n00")
 

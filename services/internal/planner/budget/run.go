@@ -57,9 +57,9 @@ func (l *Ledger) Run(ctx context.Context) {
 		if epoch := l.Store.Epoch(); !l.Loaded() {
 			err = l.load(ctx)
 			savedEpoch = epoch
-		} else if l.due(epoch != savedEpoch, time.Since(savedAt) >= tick) {
+		} else if l.due(epoch != savedEpoch, l.Clock.Since(savedAt) >= tick) {
 			if err = l.save(ctx); err == nil {
-				savedEpoch, savedAt = epoch, time.Now()
+				savedEpoch, savedAt = epoch, l.Clock.Now()
 			}
 		}
 		l.setTrouble(err != nil && !errors.Is(err, ErrUnreachable))
@@ -70,22 +70,22 @@ func (l *Ledger) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-kick:
-		case <-time.After(wait):
+		case <-l.Clock.After(wait):
 		}
 	}
 }
 
 // lineUpAll reports whether some Nodes still wait for a sweep to end.
 func (l *Ledger) lineUpAll() (sweeping bool) {
-	swept := l.Swept()
+	swept := l.AllPlanned()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.quietUntil.IsZero() && time.Now().After(l.quietUntil) {
+	if !l.quietUntil.IsZero() && l.Clock.Now().After(l.quietUntil) {
 		l.quietUntil = time.Time{}
 		l.replanUnsettled()
 	}
 	for _, a := range l.accounts {
-		if len(a.asking) > 0 && !swept && time.Since(a.askingSince) < longestSweep {
+		if len(a.asking) > 0 && !swept && l.Clock.Since(a.askingSince) < longestSweep {
 			sweeping = true
 			continue
 		}
@@ -138,21 +138,21 @@ func (l *Ledger) load(ctx context.Context) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	names := make(map[types.UID]string, len(l.nodes))
-	for name, node := range l.nodes {
-		names[node.UID] = name
+	names := map[types.UID]string{}
+	for node := range l.nodes {
+		names[node.UID] = node.Name
 	}
 	for _, stored := range grants {
 		a := l.account(accountID{stored.Source, stored.Class})
 		for _, uid := range stored.Nodes {
 			if name, exists := names[uid]; exists && !a.holders[name] && a.grants[name] == nil {
 				a.stopWaiting(name)
-				a.grants[name] = &grant{usable: true, exposedAt: l.nodes[name].ResourceVersion}
+				a.grants[name] = &grant{usable: true, exposedAt: l.node(name).ResourceVersion}
 			}
 		}
 	}
 	if lost {
-		l.quietUntil = time.Now().Add(writeLifetime)
+		l.quietUntil = l.Clock.Now().Add(writeLifetime)
 	}
 	l.loaded, l.dirty = true, len(grants) > 0
 	l.replanUnsettled()
@@ -170,7 +170,7 @@ func (l *Ledger) save(ctx context.Context) error {
 	for id, a := range l.accounts {
 		stored := Grant{Source: id.owner, Class: id.class}
 		for name, g := range a.grants {
-			if stored.Nodes = append(stored.Nodes, l.nodes[name].UID); !g.usable {
+			if stored.Nodes = append(stored.Nodes, l.node(name).UID); !g.usable {
 				awaited[g] = waiter{name, id.owner}
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 // Names that Cluster API defines.
@@ -34,6 +35,11 @@ var (
 // keyFilter says which of a Machine's labels and annotations are copied.
 type keyFilter struct {
 	labels, annotations []*regexp.Regexp
+}
+
+func newKeyFilter(s state.MachineSettings) (f keyFilter, err error) {
+	f.labels, f.annotations, err = s.CompilePatterns()
+	return f, err
 }
 
 func (f keyFilter) copiesLabel(key string) bool {

@@ -16,10 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 // maxLiveReads bounds the reads in flight when many Nodes drift at once.
@@ -28,9 +30,10 @@ const maxLiveReads = 16
 // kind holds the caches, which all clusters share.
 type kind struct {
 	ctx      context.Context
-	settings Settings
+	settings state.MachineSettings
 	client   dynamic.Interface
 	log      *slog.Logger
+	clock    clock.PassiveClock
 	// namespace limits the caches to that of LABELSYNC_MACHINE_CLUSTER, so that a Role is enough.
 	namespace string
 	liveReads chan struct{}
@@ -49,16 +52,17 @@ type kind struct {
 	installedAt time.Time
 }
 
-// Start reads Machines in the background until ctx ends. config is the cluster
-// that holds them unless s names another.
-func Start(ctx context.Context, s Settings, config *rest.Config, log *slog.Logger) (source.Kind, error) {
-	if s.Mode == Ignore {
+// Start reads Machines in the background until ctx ends. They are in the cluster of
+// options.Config, unless s names another.
+func Start(ctx context.Context, options source.Options, s state.MachineSettings) (source.Factory, error) {
+	if s.Mode == state.MachinesIgnore {
 		return ignoring{}, nil
 	}
-	filter, err := s.keyFilter()
+	filter, err := newKeyFilter(s)
 	if err != nil {
 		return nil, err
 	}
+	config := options.Config
 	if s.Kubeconfig != "" {
 		if config, err = kube.LoadConfig(s.Kubeconfig); err != nil {
 			return nil, settings.Invalid("LABELSYNC_MACHINE_KUBECONFIG", s.Kubeconfig, fmt.Sprintf("a usable kubeconfig (%v)", err))
@@ -72,7 +76,7 @@ func Start(ctx context.Context, s Settings, config *rest.Config, log *slog.Logge
 		return nil, fmt.Errorf("making a client for Machines: %w", err)
 	}
 	k := &kind{
-		ctx: ctx, settings: s, client: client, log: log, namespace: domainOf(s.Cluster),
+		ctx: ctx, settings: s, client: client, log: options.Log, clock: options.Clock, namespace: domainOf(s.Cluster),
 		liveReads: make(chan struct{}, maxLiveReads), wired: make(chan struct{}),
 		infrastructure: map[schema.GroupKind]*relatedCache{},
 	}
@@ -95,7 +99,7 @@ func (k *kind) startCaches(filter keyFilter) {
 		k.replanIndexed(byCluster, cluster)
 		k.reviewScopes()
 	})
-	if k.settings.Mode == Sync {
+	if k.settings.Mode == state.MachinesSync {
 		k.machineSets = k.startRelated(schema.GroupKind{Group: group, Kind: "MachineSet"}, coreVersions, func(set *related) { k.replanIndexed(byMachineSet, set) })
 		k.deployments = k.startRelated(schema.GroupKind{Group: group, Kind: "MachineDeployment"}, coreVersions, k.deploymentChanged)
 	}
@@ -128,24 +132,24 @@ func (k *kind) settled() bool {
 	if !k.machines.HasSynced() || !k.clusters.HasSynced() {
 		return false
 	}
-	if k.settings.Mode != Sync {
+	if k.settings.Mode != state.MachinesSync {
 		return true
 	}
 	k.mu.Lock()
 	caches := slices.AppendSeq([]*relatedCache{k.machineSets, k.deployments}, maps.Values(k.infrastructure))
 	k.mu.Unlock()
-	return !slices.ContainsFunc(caches, (*relatedCache).worthWaitingFor)
+	return !slices.ContainsFunc(caches, func(c *relatedCache) bool { return !c.HasSynced() && c.inGrace() })
 }
 
 // machineChanged replans for any change, because expressions can read any field.
 func (k *kind) machineChanged(before, after *machine, initial bool) {
-	if after != nil && k.settings.Mode == Sync {
+	if after != nil && k.settings.Mode == state.MachinesSync {
 		k.infrastructureOf(after) // so that it is read before the Node joins
 	}
 	if initial || before != nil && after != nil && before.ResourceVersion == after.ResourceVersion {
 		return
 	}
-	k.replan(k.edits.urgency(before, after, time.Now()), before, after)
+	k.replan(k.edits.urgency(before, after, k.clock.Now()), before, after)
 	if before == nil || after == nil || before.cluster != after.cluster {
 		k.reviewScopes()
 	}
@@ -159,7 +163,7 @@ func (k *kind) machineHealthChanged() {
 		k.crdAbsent = true
 		k.log.Info("Cluster API is not installed; Machines will be read once its CRD appears")
 	case err == nil && k.crdAbsent:
-		k.crdAbsent, k.installedAt = false, time.Now()
+		k.crdAbsent, k.installedAt = false, k.clock.Now()
 		k.log.Info("the Machine CRD appeared")
 	}
 	k.mu.Unlock()
@@ -195,7 +199,7 @@ func (k *kind) replanIndexed(index string, object *related) {
 	}
 	machines, urgency := cache.ByIndex(index, qualified(object.Namespace, object.Name)), source.Bulk
 	if index == byInfrastructure && len(machines) == 1 {
-		urgency = k.edits.urgency(nil, machines[0], time.Now())
+		urgency = k.edits.urgency(nil, machines[0], k.clock.Now())
 	}
 	k.replan(urgency, machines...)
 }
@@ -221,6 +225,6 @@ func (ignoring) Attach(context.Context, source.Cluster) source.Provider { return
 func (ignoring) HasSynced() bool { return true }
 
 func (ignoring) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	a := translateUnsynced(Ignore, match{}, subject)
+	a := translateUnsynced(state.MachinesIgnore, match{}, subject)
 	a.addTo(findings, subject)
 }

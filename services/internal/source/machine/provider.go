@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 // provider serves the Nodes of one cluster.
@@ -32,19 +32,23 @@ type provider struct {
 func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider {
 	read := func(m *machine) (*machine, error) { return k.readLive(ctx, m) }
 	done := func(node string) { cluster.Replan.Node(node, anyMachine, source.Urgent) }
-	return &provider{kind: k, cluster: cluster, named: cmp.Or(cluster.Name, k.settings.Cluster), rereads: newRereads(read, done)}
+	return &provider{kind: k, cluster: cluster, named: cmp.Or(cluster.Name, k.settings.Cluster), rereads: &rereads{read: read, done: done, clock: k.clock}}
 }
 
 func (p *provider) HasSynced() bool { return p.kind.settled() }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
+	if subject.Peek {
+		// A re-read ends after this call, and the caller peeks again for its result.
+		subject.State = p.cluster.States.Get(subject.Node.Name)
+	}
 	scope, err := p.scope()
-	found := p.find(subject.Node, scope, err)
+	found := p.find(subject, scope, err)
 	findings.Machine = found.facts()
 
 	var a answer
 	switch {
-	case p.kind.settings.Mode != Sync:
+	case p.kind.settings.Mode != state.MachinesSync:
 		a = translateUnsynced(p.kind.settings.Mode, found, subject)
 	case found.outcome != matched:
 		a = translateMiss(found, subject)
@@ -64,11 +68,8 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 	a.addTo(findings, subject)
 }
 
-func (p *provider) Planned(plan.Input, plan.Plan) {}
-
-func (p *provider) Gone(node string) { p.rereads.forget(node) }
-
-func (p *provider) find(node *corev1.Node, scope scope, err error) match {
+func (p *provider) find(subject source.Subject, scope scope, err error) match {
+	node := subject.Node
 	switch {
 	case errors.Is(err, kube.ErrCRDAbsent) && node.Spec.ProviderID != "":
 		return match{reason: err.Error()}
@@ -82,7 +83,7 @@ func (p *provider) find(node *corev1.Node, scope scope, err error) match {
 		return match{reason: noProviderID}
 	}
 	id := node.Spec.ProviderID
-	machines := p.rereads.freshest(node.Name, scope.machines.ByIndex(byProviderID, strings.ToLower(id)))
+	machines := p.rereads.freshest(subject.State, scope.machines.ByIndex(byProviderID, strings.ToLower(id)))
 	machines = slices.DeleteFunc(machines, func(m *machine) bool { return m.cluster != scope.cluster || !strings.EqualFold(m.providerID, id) })
 	found := matchMachine(node, scope.cluster, machines, p.cluster.Nodes.WithProviderID(id))
 	found.paused = found.paused || scope.paused

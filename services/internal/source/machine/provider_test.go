@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/fixture"
@@ -15,6 +16,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -43,12 +45,12 @@ func TestProvidersOnARealServer(t *testing.T) {
 	cluster.Create(fixture.Cluster(fixture.ClusterName), fixture.Cluster("other"), ours, theirs)
 	node := fixture.GatedNode("ours")
 
-	start := func(mode Mode) source.Kind {
-		started, err := Start(t.Context(), Settings{Mode: mode}, config, slog.New(slog.DiscardHandler))
+	start := func(mode state.MachineMode) source.Factory {
+		started, err := Start(t.Context(), source.Options{Config: config, Log: slog.New(slog.DiscardHandler), Clock: clock.RealClock{}}, state.MachineSettings{Mode: mode})
 		harness.Must(t, err)
 		return started
 	}
-	attach := func(k source.Kind, name string) (source.Provider, chan source.Urgency) {
+	attach := func(k source.Factory, name string) (source.Provider, chan source.Urgency) {
 		nodes := oneNode{node: node, replanned: make(chan source.Urgency, 100)}
 		return k.Attach(t.Context(), source.Cluster{Name: name, Nodes: nodes, Replan: nodes}), nodes.replanned
 	}
@@ -71,7 +73,7 @@ func TestProvidersOnARealServer(t *testing.T) {
 		}
 	}
 
-	syncing := start(Sync)
+	syncing := start(state.MachinesSync)
 	main, mainReplanned := attach(syncing, "default/main")
 	other, otherReplanned := attach(syncing, "default/other")
 	unnamed, _ := attach(syncing, "")
@@ -79,7 +81,7 @@ func TestProvidersOnARealServer(t *testing.T) {
 	await("each Cluster to get its own Machine", other, syncs("default/theirs"))
 	await("several Clusters to be reported", unnamed, unknown("several Clusters"))
 
-	observer, _ := attach(start(Observe), "default/main")
+	observer, _ := attach(start(state.MachinesObserve), "default/main")
 	cluster.EditStatus(ours, func() { ours.Status.Phase = "Running" })
 	await("observe to show the Machine and copy nothing", observer, func(f source.Findings) bool {
 		if f.Machine.JSON == nil {
@@ -112,7 +114,7 @@ func TestProvidersOnARealServer(t *testing.T) {
 		t.Errorf("the live check of a deleted CRD gave %v", err)
 	}
 	await("a deleted CRD to hold gates", main, unknown("was deleted"))
-	restarted, _ := attach(start(Sync), "default/main")
+	restarted, _ := attach(start(state.MachinesSync), "default/main")
 	await("a CRD that was never seen to hold none", restarted, func(f source.Findings) bool {
 		return len(f.Sources) == 0 && len(f.Notes) == 0 && f.Machine.Unknown == ""
 	})

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 )
@@ -22,6 +23,7 @@ const firstReadGrace = 5 * time.Second
 type relatedCache struct {
 	*kube.CustomCache[*related]
 	kind    string
+	clock   clock.PassiveClock
 	started time.Time
 }
 
@@ -42,12 +44,10 @@ func (k *kind) startRelated(of schema.GroupKind, versions func(*kube.CRD) []stri
 		<-k.wired
 		run(k.ctx)
 	}()
-	return &relatedCache{CustomCache: cache, kind: of.Kind, started: time.Now()}
+	return &relatedCache{CustomCache: cache, kind: of.Kind, clock: k.clock, started: k.clock.Now()}
 }
 
-func (c *relatedCache) worthWaitingFor() bool {
-	return !c.HasSynced() && time.Since(c.started) < firstReadGrace
-}
+func (c *relatedCache) inGrace() bool { return c.clock.Since(c.started) < firstReadGrace }
 
 // get returns the object, or nil and the unknown fact that stands in for it.
 // A missing object is no fault: owners and infrastructure go before their Machine does.
@@ -58,7 +58,7 @@ func (c *relatedCache) get(namespace, name string) (*related, fact) {
 		return nil, fact{
 			unknown: err.Error(),
 			fault:   !pending && !errors.Is(err, kube.ErrCRDAbsent),
-			pending: pending && time.Since(c.started) < firstReadGrace,
+			pending: pending && c.inGrace(),
 		}
 	}
 	object, found := cache.Get(namespace, name)

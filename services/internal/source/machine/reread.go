@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
@@ -45,7 +46,7 @@ func driftOf(wanted plan.Source, subject source.Subject) []drift {
 		}
 	}
 	for _, want := range wanted.Wants {
-		if want.Mode == plan.Enforce && plan.CheckKey(plan.Machine, want.Key) == nil {
+		if want.Mode == plan.Enforce && plan.ValidateKey(plan.Machine, want.Key) == nil {
 			check(want.Key, drift{want.Entry, true})
 		}
 	}
@@ -60,11 +61,12 @@ func driftOf(wanted plan.Source, subject source.Subject) []drift {
 // rereads reads a Machine afresh before one of its entries is reverted.
 type rereads struct {
 	// read returns nil for a Machine that is gone. done is told when it has returned.
-	read func(*machine) (*machine, error)
-	done func(node string)
+	read  func(*machine) (*machine, error)
+	done  func(node string)
+	clock clock.PassiveClock
 
-	mu     sync.Mutex
-	byNode map[string]*reread
+	// mu guards each Node's reread.
+	mu sync.Mutex
 }
 
 // reread is the state of one Node that has drifted, or whose Machine the cache is behind on.
@@ -78,15 +80,11 @@ type reread struct {
 	stale, fresh *machine
 }
 
-func newRereads(read func(*machine) (*machine, error), done func(string)) *rereads {
-	return &rereads{read: read, done: done, byNode: map[string]*reread{}}
-}
-
 // freshest replaces the Machine, among cached, of which a live read has shown a later state.
-func (r *rereads) freshest(node string, cached []*machine) []*machine {
+func (r *rereads) freshest(nodeState *source.NodeState, cached []*machine) []*machine {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	state := r.byNode[node]
+	state := source.PeekState[reread](nodeState)
 	if state == nil || state.stale == nil {
 		return cached
 	}
@@ -125,17 +123,12 @@ func (r *rereads) confirm(a *answer, m *machine, subject source.Subject) (retryA
 	if m != nil && a.source.State == plan.Active {
 		drifts = driftOf(a.source, subject)
 	}
-	node := subject.Node.Name
+	if len(drifts) == 0 && source.PeekState[reread](subject.State) == nil {
+		return time.Time{}
+	}
+	state := source.StateOf[reread](subject.State)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	state := r.byNode[node]
-	if state == nil {
-		if len(drifts) == 0 {
-			return time.Time{}
-		}
-		state = &reread{}
-		r.byNode[node] = state
-	}
 	// The read ended while the answer was being made, and has asked for another plan.
 	if len(drifts) > 0 && state.outdates(m) {
 		a.await(beingReread)
@@ -146,13 +139,13 @@ func (r *rereads) confirm(a *answer, m *machine, subject source.Subject) (retryA
 	if len(doubts) == 0 {
 		state.failure = nil
 		if len(drifts) == 0 && !state.reading && state.stale == nil {
-			delete(r.byNode, node)
+			*state = reread{}
 		}
 		return time.Time{}
 	}
 	if !state.reading && (state.failure == nil || !subject.Now.Before(state.retryAt)) {
 		state.reading = true
-		go r.refresh(node, state, m, drifts)
+		go r.refresh(subject.Node.Name, state, m, drifts)
 	}
 	if state.failure == nil {
 		a.await(beingReread)
@@ -178,7 +171,7 @@ func (a *answer) doubt(drifts []drift, reason string) {
 func (r *rereads) refresh(node string, state *reread, m *machine, drifts []drift) {
 	fresh, err := r.read(m)
 	r.mu.Lock()
-	state.reading, state.retryAt = false, time.Now().Add(liveReadRetry)
+	state.reading, state.retryAt = false, r.clock.Now().Add(liveReadRetry)
 	switch {
 	case err == nil:
 		state.confirmed, state.failure, state.stale, state.fresh = drifts, nil, m, fresh
@@ -187,12 +180,6 @@ func (r *rereads) refresh(node string, state *reread, m *machine, drifts []drift
 	}
 	r.mu.Unlock()
 	r.done(node)
-}
-
-func (r *rereads) forget(node string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.byNode, node)
 }
 
 func (k *kind) readLive(ctx context.Context, m *machine) (*machine, error) {

@@ -2,14 +2,17 @@ package machine
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
 )
 
 // drifting is a synced Node whose Machine the test sets in the cache and on the server.
@@ -19,24 +22,31 @@ type drifting struct {
 	failure      error
 	reads        int
 	rereads      *rereads
+	state        source.NodeState
 }
 
 func newDrifting(t *testing.T) *drifting {
 	t.Helper()
 	m := testMachine(t, "m")
 	d := &drifting{node: synced(m, surroundings{}, testNode("n", "p://id")), cached: m, live: m}
-	d.rereads = newRereads(func(*machine) (*machine, error) {
+	d.rereads = &rereads{clock: clock.RealClock{}, read: func(*machine) (*machine, error) {
 		d.reads++
 		return d.live, d.failure
-	}, func(string) {})
+	}, done: func(string) {}}
 	return d
+}
+
+func (d *drifting) subject() source.Subject {
+	subject := subjectOf(d.node)
+	subject.State = &d.state
+	return subject
 }
 
 // plan returns the value that the pool label would get, and lets any read end.
 func (d *drifting) plan() string {
 	defer synctest.Wait()
-	subject := subjectOf(d.node)
-	found := matchMachine(d.node, "", d.rereads.freshest("n", []*machine{d.cached}), nil)
+	subject := d.subject()
+	found := matchMachine(d.node, "", d.rereads.freshest(&d.state, []*machine{d.cached}), nil)
 	a := translateMiss(found, subject)
 	if found.machine != nil {
 		a = translate(found.machine, surroundings{}, subject)
@@ -83,7 +93,7 @@ func TestEachDriftCostsOneRead(t *testing.T) {
 			d.node.Labels[poolKey.Name] = "a"
 			d.check(t, reads, "a")
 		}
-		if len(d.rereads.byNode) > 0 {
+		if !reflect.ValueOf(*source.StateOf[reread](&d.state)).IsZero() {
 			t.Error("a converged Node is still remembered")
 		}
 	})
@@ -114,7 +124,7 @@ func TestAReadThatEndsDuringAPlanRevertsNothing(t *testing.T) {
 				d.live = nil
 			}
 			d.node.Labels[poolKey.Name] = "c"
-			subject := subjectOf(d.node)
+			subject := d.subject()
 			early := translate(d.cached, surroundings{}, subject)
 			d.check(t, 1, "c")
 			d.rereads.confirm(&early, d.cached, subject)
@@ -132,8 +142,8 @@ func TestAFailedReadHoldsOnlyTheDriftedEntry(t *testing.T) {
 		d.failure, d.node.Labels[poolKey.Name] = errors.New("forbidden"), "by-hand"
 		d.check(t, 1, "by-hand", "by-hand")
 
-		a := translate(d.cached, surroundings{outdated: fact{holds: true}}, subjectOf(d.node))
-		retryAt := d.rereads.confirm(&a, d.cached, subjectOf(d.node))
+		a := translate(d.cached, surroundings{outdated: fact{holds: true}}, d.subject())
+		retryAt := d.rereads.confirm(&a, d.cached, d.subject())
 		if !has(apply(a, d.node, nil), outdatedKey) || !a.holdsGates || len(a.notes) != 1 {
 			t.Errorf("got %+v", a)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 // anyMachine stands for the Node's Machine when none is matched, and in notes that many Nodes share.
@@ -103,7 +104,7 @@ func translateMiss(miss match, subject source.Subject) answer {
 }
 
 // translateUnsynced answers in the modes that copy nothing. Faults in matching still matter to rules.
-func translateUnsynced(mode Mode, found match, subject source.Subject) answer {
+func translateUnsynced(mode state.MachineMode, found match, subject source.Subject) answer {
 	return answer{
 		source: plan.Source{ID: anyMachine, State: plan.Dormant, Reason: fmt.Sprintf("LABELSYNC_MACHINES is %s, so Machines are not synced", mode)},
 		notes:  translateMiss(found, subject).notes, provisional: found.outcome == notReadYet,
@@ -123,7 +124,7 @@ func translate(m *machine, around surroundings, subject source.Subject) answer {
 	case m.paused:
 		a.hold("the Machine has the annotation " + pausedAnnotation)
 		a.note(plan.ReasonPaused, a.source.Reason)
-	case around.pending() && !subject.Record.MachineSynced():
+	case around.pending() && !subject.Record.Initialized():
 		a.await("the objects that the Machine refers to have not been read yet")
 	default:
 		a.wantAll(m, around, subject)
@@ -153,7 +154,7 @@ func (a *answer) wantAll(m *machine, around surroundings, subject source.Subject
 func initializes(subject source.Subject, joinedWhileSyncing bool) bool {
 	_, gated := plan.Lookup(subject.Node, uninitializedKey)
 	_, clusterAPIWasFirst := plan.Lookup(subject.Node, plan.TaintsInitialized.Key)
-	return !subject.Record.MachineSynced() && (gated || joinedWhileSyncing && !clusterAPIWasFirst)
+	return !subject.Record.Initialized() && (gated || joinedWhileSyncing && !clusterAPIWasFirst)
 }
 
 // markInitialized keeps Cluster API's controller from adding the once-only taints a

@@ -130,11 +130,11 @@ func TestWithoutAUsableMachine(t *testing.T) {
 		a := translateMiss(match{outcome: miss, reason: "why"}, subjectOf(node))
 		after := apply(a, node, nil)
 		if has(after, poolKey) != want.keeps || a.holdsGates != want.holdsGates || len(a.notes) > 0 != want.reported ||
-			!has(after, uninitializedKey) || !subjectOf(after).Record.MachineSynced() {
+			!has(after, uninitializedKey) || !subjectOf(after).Record.Initialized() {
 			t.Errorf("outcome %d gave %+v and %+v, want %+v", miss, a, after, want)
 		}
 		bare := testNode("bare", "p://id")
-		if subjectOf(apply(translateMiss(match{outcome: miss, reason: "why"}, subjectOf(bare)), bare, nil)).Record.MachineSynced() {
+		if subjectOf(apply(translateMiss(match{outcome: miss, reason: "why"}, subjectOf(bare)), bare, nil)).Record.Initialized() {
 			t.Errorf("outcome %d counts as a first sync", miss)
 		}
 	}

@@ -1,4 +1,4 @@
-package machine
+package state
 
 import (
 	"fmt"
@@ -11,21 +11,21 @@ import (
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
-// Mode says what labelsync does with Machines.
-type Mode string
+// MachineMode says what labelsync does with Machines.
+type MachineMode string
 
 // The modes.
 const (
-	Sync Mode = "sync"
-	// Observe lets rules read Machines, and copies nothing.
-	Observe Mode = "observe"
-	Ignore  Mode = "ignore"
+	MachinesSync MachineMode = "sync"
+	// MachinesObserve lets rules read Machines, and copies nothing.
+	MachinesObserve MachineMode = "observe"
+	MachinesIgnore  MachineMode = "ignore"
 )
 
-// Settings configure the Machine source.
-type Settings struct {
-	Mode       Mode   `env:"LABELSYNC_MACHINES, default=sync" json:"mode"`
-	Kubeconfig string `env:"LABELSYNC_MACHINE_KUBECONFIG" json:"kubeconfig,omitempty"`
+// MachineSettings configure the Machine source. They are here because an Installation stores them.
+type MachineSettings struct {
+	Mode       MachineMode `env:"LABELSYNC_MACHINES, default=sync" json:"mode"`
+	Kubeconfig string      `env:"LABELSYNC_MACHINE_KUBECONFIG" json:"kubeconfig,omitempty"`
 	// Cluster is NAMESPACE/NAME, or empty for the only one.
 	Cluster     string   `env:"LABELSYNC_MACHINE_CLUSTER" json:"cluster,omitempty"`
 	Labels      Patterns `env:"LABELSYNC_MACHINE_LABELS" json:"labels,omitempty"`
@@ -33,26 +33,27 @@ type Settings struct {
 }
 
 // Validate names the first variable with a bad value.
-func (s Settings) Validate() error {
-	if !slices.Contains([]Mode{Sync, Observe, Ignore}, s.Mode) {
+func (s MachineSettings) Validate() error {
+	if !slices.Contains([]MachineMode{MachinesSync, MachinesObserve, MachinesIgnore}, s.Mode) {
 		return settings.Invalid("LABELSYNC_MACHINES", string(s.Mode), "sync, observe or ignore")
 	}
 	namespace, name, _ := strings.Cut(s.Cluster, "/")
 	if s.Cluster != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return settings.Invalid("LABELSYNC_MACHINE_CLUSTER", s.Cluster, "a Cluster's NAMESPACE/NAME")
 	}
-	if _, err := s.keyFilter(); err != nil {
+	if _, _, err := s.CompilePatterns(); err != nil {
 		return err
 	}
 	return settings.CheckFile("LABELSYNC_MACHINE_KUBECONFIG", s.Kubeconfig)
 }
 
-func (s Settings) keyFilter() (filter keyFilter, err error) {
-	if filter.labels, err = s.Labels.compile("LABELSYNC_MACHINE_LABELS"); err != nil {
-		return filter, err
+// CompilePatterns compiles Labels and Annotations.
+func (s MachineSettings) CompilePatterns() (labels, annotations []*regexp.Regexp, err error) {
+	if labels, err = s.Labels.compile("LABELSYNC_MACHINE_LABELS"); err != nil {
+		return nil, nil, err
 	}
-	filter.annotations, err = s.Annotations.compile("LABELSYNC_MACHINE_ANNOTATIONS")
-	return filter, err
+	annotations, err = s.Annotations.compile("LABELSYNC_MACHINE_ANNOTATIONS")
+	return labels, annotations, err
 }
 
 // Patterns are regular expressions that may match any part of a key.

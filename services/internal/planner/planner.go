@@ -1,28 +1,28 @@
-// Package planner joins the Nodes of a cluster with every kind of source, and
-// yields the input of each Node's plan.
+// Package planner joins the Nodes of a cluster with every kind of source, applies
+// the policies, and yields the input of each Node's plan.
 package planner
 
 import (
 	"context"
+	"iter"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/source"
-	"github.com/labelsync/labelsync/services/internal/source/claims"
-	"github.com/labelsync/labelsync/services/internal/source/machine"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 // Settings decide what the sources want.
 type Settings struct {
-	Machines machine.Settings `json:"machines"`
+	Machines state.MachineSettings `json:"machines"`
 }
 
 // Validate returns the first bad setting.
@@ -35,11 +35,13 @@ type Options struct {
 	// Config reaches the cluster that KUBECONFIG names.
 	Config *rest.Config
 	Log    *slog.Logger
+	// Clock is nil for the real one.
+	Clock clock.WithTicker
 	// Bus is nil for a command that cannot reach NATS.
 	Bus *bus.Conn
 	// ReadOnly writes nothing anywhere, for commands that only look.
 	ReadOnly bool
-	// Leading is asked just before each write, so that a deposed watcher makes none.
+	// Leading is asked just before each write, so that a deposed watcher makes none. Nil means always.
 	Leading func() bool
 	// LastClaimPosition returns the ClaimPosition that an earlier leader kept. It may be nil.
 	LastClaimPosition func() (claim.Position, error)
@@ -51,11 +53,11 @@ type Options struct {
 
 // Sources are the running kinds of source.
 type Sources struct {
-	instance string
-	kinds    []source.Kind
-	claims   *claims.Kind
-	common   *sharer
-	controls atomic.Pointer[controls]
+	instance  string
+	clock     clock.WithTicker
+	factories []source.Factory
+	shared    *sharer
+	controls  atomic.Pointer[controls]
 
 	mu       sync.Mutex
 	clusters map[*Cluster]bool
@@ -63,37 +65,53 @@ type Sources struct {
 
 // Start starts every kind of source, until ctx ends. It does not block.
 func Start(ctx context.Context, options Options) (*Sources, error) {
-	machines, err := machine.Start(ctx, options.Settings.Machines, options.Config, options.Log)
-	if err != nil {
-		return nil, err
+	common := source.Options{
+		Instance: options.Instance, Config: options.Config, Bus: options.Bus, Log: options.Log,
+		Clock: options.Clock, ReadOnly: options.ReadOnly, Leading: options.Leading,
 	}
-	claimed := claims.Start(ctx, claims.Options{
-		Instance: options.Instance, Bus: options.Bus, ReadOnly: options.ReadOnly, Log: options.Log,
-		Leading: options.Leading, LastPosition: options.LastClaimPosition,
-	})
-	rules, err := rule.Start(ctx, rule.Options{Instance: options.Instance, Config: options.Config, Log: options.Log, ReadOnly: options.ReadOnly, Leading: options.Leading, Overlay: options.Overlay})
-	if err != nil {
-		return nil, err
+	if common.Clock == nil {
+		common.Clock = clock.RealClock{}
 	}
-	// Machines come first, because other sources may read them.
-	kinds := []source.Kind{machines, rules, claimed}
-
-	s := &Sources{instance: options.Instance, kinds: kinds, claims: claimed, common: newSharer(), clusters: map[*Cluster]bool{}}
+	if common.Leading == nil {
+		common.Leading = func() bool { return true }
+	}
+	s := &Sources{instance: options.Instance, clock: common.Clock, shared: newSharer(), clusters: map[*Cluster]bool{}}
 	s.controls.Store(&controls{Controls: options.Controls})
+	for _, start := range options.kinds() {
+		factory, err := start(ctx, common)
+		if err != nil {
+			return nil, err
+		}
+		s.factories = append(s.factories, factory)
+	}
 	return s, nil
 }
 
 // Forget has every kind drop what it stores for a cluster that was deleted.
 func (s *Sources) Forget(ctx context.Context, cluster string, before time.Time) error {
-	for _, kind := range s.kinds {
-		if forgetter, stores := kind.(source.Forgetter); stores {
-			if err := forgetter.Forget(ctx, cluster, before); err != nil {
-				return err
-			}
+	for forgetter := range implementing[source.Forgetter](s.factories) {
+		if err := forgetter.Forget(ctx, cluster, before); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // ClaimPosition is how far the claim store has been read.
-func (s *Sources) ClaimPosition() claim.Position { return s.claims.Position() }
+func (s *Sources) ClaimPosition() claim.Position {
+	for positioner := range implementing[source.Positioner](s.factories) {
+		return positioner.Position()
+	}
+	return claim.Position{}
+}
+
+// implementing yields the factories or providers that have the optional interface I.
+func implementing[I, T any](all []T) iter.Seq[I] {
+	return func(yield func(I) bool) {
+		for _, one := range all {
+			if optional, implements := any(one).(I); implements && !yield(optional) {
+				return
+			}
+		}
+	}
+}

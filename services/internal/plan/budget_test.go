@@ -1,4 +1,4 @@
-package source_test
+package plan_test
 
 import (
 	"strings"
@@ -8,22 +8,21 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source"
 )
 
 func TestParseBudget(t *testing.T) {
 	for kind, fence := range map[plan.SourceKind]string{plan.Rule: "unlimited", plan.NodeGate: "unlimited", plan.Sender: "50%"} {
-		if budget, _ := source.ParseBudget(kind, api.Budget{}, nil); budget.Evict.String() != "10%" || budget.Fence.String() != fence {
+		if budget, _ := plan.ParseBudget(kind, api.Budget{}, nil); budget.Evict.String() != "10%" || budget.Fence.String() != fence {
 			t.Errorf("the defaults of a %s are %+v", kind, budget)
 		}
 	}
 	for _, text := range []string{"0", "7", "100%", "unlimited"} {
-		if budget, err := source.ParseBudget(plan.Rule, api.Budget{Evict: new(intstr.Parse(text))}, nil); err != nil || budget.Evict.String() != text {
+		if budget, err := plan.ParseBudget(plan.Rule, api.Budget{Evict: new(intstr.Parse(text))}, nil); err != nil || budget.Evict.String() != text {
 			t.Errorf("%q gave %v, %v", text, budget.Evict, err)
 		}
 	}
 	for _, text := range []string{"", "-1", "101%", "2.5%", "%", "all"} {
-		if _, err := source.ParseBudget(plan.Rule, api.Budget{Fence: new(intstr.Parse(text))}, nil); err == nil || !strings.HasPrefix(err.Error(), "budget.fence") {
+		if _, err := plan.ParseBudget(plan.Rule, api.Budget{Fence: new(intstr.Parse(text))}, nil); err == nil || !strings.HasPrefix(err.Error(), "budget.fence") {
 			t.Errorf("%q gave %v", text, err)
 		}
 	}

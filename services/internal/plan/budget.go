@@ -1,6 +1,7 @@
-package source
+package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/labelsync/labelsync/pkg/api"
-	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
 // Budget caps how many Nodes one rule, gate or sender may hold at once.
@@ -26,11 +26,8 @@ type Limit struct {
 }
 
 // ParseBudget fills in the defaults for that kind of source. Errors begin with the field's name.
-func ParseBudget(kind plan.SourceKind, stated api.Budget, selector labels.Selector) (Budget, error) {
-	budget := Budget{Evict: Limit{Count: 10, Percent: true}, Fence: Limit{Unlimited: true}, Selector: selector}
-	if kind == plan.Sender {
-		budget.Fence = Limit{Count: 50, Percent: true}
-	}
+func ParseBudget(kind SourceKind, stated api.Budget, selector labels.Selector) (Budget, error) {
+	budget := Budget{Evict: Limit{Count: 10, Percent: true}, Fence: cmp.Or(kind.Traits().defaultFence, Limit{Unlimited: true}), Selector: selector}
 	if err := budget.Evict.parse(stated.Evict); err != nil {
 		return Budget{}, fmt.Errorf("budget.evict: %w", err)
 	}

@@ -1,0 +1,4 @@
+package budget
+
+// Deprecated: use Yield.
+func (l *Ledger) GiveWay(node string) { l.Yield(node) }

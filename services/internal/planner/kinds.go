@@ -1,0 +1,40 @@
+package planner
+
+import (
+	"context"
+
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/source/claims"
+	"github.com/labelsync/labelsync/services/internal/source/machine"
+	"github.com/labelsync/labelsync/services/internal/source/rule"
+)
+
+// kinds lists every kind of source, in the order in which they are asked about a Node.
+// Machines come first because others read them, and claims last because they read the gates.
+func (o Options) kinds() []startFunc {
+	return []startFunc{
+		with(machine.Start, o.Settings.Machines),
+		with(startRules, o.Overlay),
+		with(startClaims, o.LastClaimPosition),
+	}
+}
+
+type startFunc func(context.Context, source.Options) (source.Factory, error)
+
+// with gives a kind the options that are its alone.
+func with[T any](start func(context.Context, source.Options, T) (source.Factory, error), own T) startFunc {
+	return func(ctx context.Context, common source.Options) (source.Factory, error) {
+		return start(ctx, common, own)
+	}
+}
+
+// Deprecated: list rule.Start itself.
+func startRules(ctx context.Context, o source.Options, overlay rule.Overlay) (source.Factory, error) {
+	return rule.Start(ctx, rule.Options{Instance: o.Instance, Config: o.Config, Log: o.Log, ReadOnly: o.ReadOnly, Leading: o.Leading, Overlay: overlay})
+}
+
+// Deprecated: list claims.Start itself.
+func startClaims(ctx context.Context, o source.Options, last func() (claim.Position, error)) (source.Factory, error) {
+	return claims.Start(ctx, claims.Options{Instance: o.Instance, Bus: o.Bus, ReadOnly: o.ReadOnly, Log: o.Log, Leading: o.Leading, LastPosition: last}), nil
+}

@@ -1,0 +1,36 @@
+package planner
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+// lookaheadPolicy keeps gates shut in a write whose labels make a further source
+// select the Node. They open in the next write, with that source's entries.
+type lookaheadPolicy struct{ providers []source.Provider }
+
+func (p lookaheadPolicy) apply(node nodeInfo, findings *source.Findings) (undecided bool) {
+	if !slices.ContainsFunc(findings.Gates, func(gate plan.Gate) bool { return gate.Open && carries(node.Node, gate.Taint) }) {
+		return false
+	}
+	in := node.input(findings)
+	result := plan.Compute(in)
+	if !result.LiftsGate() {
+		return false
+	}
+	after := result.After(in)
+	for selective := range implementing[source.Selective](p.providers) {
+		for _, id := range selective.NewlySelects(in.Node, after) {
+			findings.HoldGates(id, "it selects the Node by a label that is still to be written")
+		}
+	}
+	return false
+}
+
+func carries(node *corev1.Node, taint plan.Key) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return taint.Covers(plan.TaintKey(t.Key, t.Effect)) })
+}

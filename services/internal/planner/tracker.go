@@ -1,0 +1,146 @@
+package planner
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner/budget"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+// A deleted Node is remembered this long, to recognise its machine coming back.
+const rememberDeleted = 24 * time.Hour
+
+// tracker sees every version of every Node in order. It alone makes and drops a Node's state.
+type tracker struct {
+	instance string
+	states   *source.NodeStates
+	ledger   *budget.Ledger
+	replan   func(node string, by plan.SourceID, urgency source.Urgency)
+
+	// eventMu is held for the whole of observe and forget, and guards the tombstones.
+	eventMu    sync.Mutex
+	tombstones map[string]tombstone
+	prunedAt   time.Time
+
+	// mu guards each history, and what follows. Neither the ledger nor replan is called under it.
+	mu              sync.Mutex
+	lastBulkRequest uint64
+	// unplanned counts the Nodes with an open bulk request.
+	unplanned int
+}
+
+// history is the planner's own part of a Node's state.
+type history struct {
+	node     *corev1.Node
+	joinedAt time.Time
+	// joining lasts from joinedAt until the first complete plan.
+	joining    bool
+	generation Generation
+	// former is the machine that last had this name, unless the Node registered with other IDs.
+	former machineIdentity
+	// lastGoodRecord is the latest record that matched its seal.
+	lastGoodRecord string
+	// bulkRequest numbers the latest bulk request to plan the Node, and is zero once that is done.
+	bulkRequest uint64
+}
+
+// Generation counts what has happened to a Node, apart from labelsync's own writes and timers.
+type Generation struct {
+	// Node counts others' changes to the Node, and Sources the changes to what may concern it.
+	Node, Sources uint64
+}
+
+type tombstone struct {
+	machine machineIdentity
+	at      time.Time
+}
+
+// get returns a copy of the history, whose node is nil if there is no such Node.
+func (t *tracker) get(name string) (*source.NodeState, history) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	state := t.states.Get(name)
+	if h := source.PeekState[history](state); h != nil {
+		return state, *h
+	}
+	return nil, history{}
+}
+
+// planned follows a Gather that began with seen.
+func (t *tracker) planned(state *source.NodeState, seen history, joined bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := source.StateOf[history](state)
+	h.joining = h.joining && !joined
+	t.closeBulkRequest(h, seen.bulkRequest)
+}
+
+// ownWrite goes by the seal, which a Node cannot change. A repair of drift leaves it as it is, and so passes for another's write.
+func ownWrite(before, after *corev1.Node, instance string) bool {
+	seal := plan.SealKey(instance).Name
+	return before != nil && after != nil && before.UID == after.UID && before.Labels[seal] != after.Labels[seal]
+}
+
+// observe has the ledger count the version before get can return it. initial marks the first list, which is a bulk change.
+func (t *tracker) observe(node *corev1.Node, initial bool, now time.Time) {
+	t.eventMu.Lock()
+	defer t.eventMu.Unlock()
+	state, seen := t.get(node.Name)
+	if seen.node != nil && seen.node.UID != node.UID {
+		t.drop(seen.node, now)
+		state = nil
+	}
+	if state == nil {
+		state, seen = t.states.Add(node.Name), history{former: t.tombstones[node.Name].machine.ifSameAs(node)}
+		delete(t.tombstones, node.Name)
+	}
+	var newRecord *plan.Record
+	if text, _ := plan.Lookup(node, plan.RecordKey(t.instance)); text == seen.lastGoodRecord {
+		seen.lastGoodRecord = text // frees the older copy
+	} else if prior := plan.ReadRecord(node, t.instance, ""); prior.Trust == plan.Intact {
+		seen.lastGoodRecord, newRecord = text, &prior.Record
+	}
+	t.ledger.Observe(state, node, newRecord)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := source.StateOf[history](state)
+	if initial {
+		t.openBulkRequest(h)
+	} else if h.node == nil {
+		h.joinedAt, h.joining = now, true
+	}
+	if !ownWrite(h.node, node, t.instance) {
+		h.generation.Node++
+	}
+	h.node, h.former, h.lastGoodRecord = node, seen.former, seen.lastGoodRecord
+}
+
+// forget takes the last version of a deleted Node.
+func (t *tracker) forget(node *corev1.Node, now time.Time) {
+	t.eventMu.Lock()
+	defer t.eventMu.Unlock()
+	t.drop(node, now)
+	if now.Sub(t.prunedAt) > time.Hour {
+		t.prunedAt = now
+		maps.DeleteFunc(t.tombstones, func(_ string, gone tombstone) bool { return now.Sub(gone.at) > rememberDeleted })
+	}
+}
+
+func (t *tracker) drop(node *corev1.Node, now time.Time) {
+	state, last := t.get(node.Name)
+	last.node = node
+	t.tombstones[node.Name] = tombstone{last.identity(), now}
+	t.ledger.Forget(state)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.states.Delete(node.Name)
+	h := source.StateOf[history](state)
+	t.closeBulkRequest(h, h.bulkRequest)
+}
