@@ -31,7 +31,7 @@ func (e Event) boundedCause() plan.Cause {
 
 // bounded marks a text that it had to change with a digest, so that different ones stay different.
 func bounded(text string) string {
-	if checkText(text, maxCauseBytes) == nil {
+	if validateText(text, maxCauseBytes) == nil {
 		return text
 	}
 	printable := strings.Map(func(r rune) rune {

@@ -135,7 +135,7 @@ func TestDelayedRelease(t *testing.T) {
 func TestGuard(t *testing.T) {
 	t.Parallel()
 	for counts, refused := range map[[2]int]bool{{10, 10}: false, {11, 44}: false, {11, 43}: true, {11, 11}: true} {
-		if err := (Sweep{}).Guard(counts[0], counts[1]); (err != nil) != refused {
+		if err := (Inventory{}).ValidateReleases(counts[0], counts[1]); (err != nil) != refused {
 			t.Errorf("ending %d of %d gave %v", counts[0], counts[1], err)
 		}
 	}

@@ -15,7 +15,7 @@ type Event struct {
 	Scope  Scope
 	// ByHand marks an operator's command, which has no Scope.
 	ByHand bool
-	// Cause has the event's source and id, by which a repeat is known.
+	// Cause has the event's source and id, by which a duplicate is known.
 	Cause plan.Cause
 	// Fresh means that the id was made up on arrival, and need not be remembered.
 	Fresh bool
@@ -65,14 +65,14 @@ func (e Event) Proposals() ([]Proposal, error) {
 		}
 	}
 	proposals := make([]Proposal, 0, len(sets)+len(e.Releases))
-	places := map[ID]int{}
+	indexes := map[ID]int{}
 	propose := func(cluster, name string, version Version) {
 		proposal := Proposal{ID{cluster, e.Sender, name}, version}
-		if place, named := places[proposal.ID]; named {
-			proposals[place] = proposal
+		if i, named := indexes[proposal.ID]; named {
+			proposals[i] = proposal
 			return
 		}
-		places[proposal.ID], proposals = len(proposals), append(proposals, proposal)
+		indexes[proposal.ID], proposals = len(proposals), append(proposals, proposal)
 	}
 	base := Version{Order: OrderOf(e.Time, e.Arrived), Cause: e.boundedCause(), Scope: e.Scope, ByHand: e.ByHand}
 	for _, release := range e.Releases {
@@ -95,8 +95,8 @@ func (e Event) Proposals() ([]Proposal, error) {
 	return proposals, nil
 }
 
-// Sweep returns the trace that the event's Replace leaves.
-func (e Event) Sweep() (SweepID, Sweep) {
-	id := SweepID{Cluster: e.Replace.Cluster, Sender: e.Sender, OwnNode: e.Scope.OwnNode, Prefix: e.Replace.Prefix}
-	return id, Sweep{Order: OrderOf(e.Time, e.Arrived), Force: e.Replace.Force, Cause: e.boundedCause(), Within: e.Clusters}
+// Inventory returns what the store keeps of the event's Replace.
+func (e Event) Inventory() (InventoryID, Inventory) {
+	id := InventoryID{Cluster: e.Replace.Cluster, Sender: e.Sender, OwnNode: e.Scope.OwnNode, Prefix: e.Replace.Prefix}
+	return id, Inventory{Order: OrderOf(e.Time, e.Arrived), Force: e.Replace.Force, Cause: e.boundedCause(), Within: e.Clusters}
 }

@@ -2,8 +2,8 @@ package claim
 
 import "time"
 
-// Memory is how long repeats and ended claims are remembered.
-const Memory = 24 * time.Hour
+// Retention is how long event IDs and ended claims are remembered.
+const Retention = 24 * time.Hour
 
 // Order is an event's place among those for one claim.
 type Order struct {

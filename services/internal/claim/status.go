@@ -8,14 +8,14 @@ import (
 
 // Progress is what the watcher knows about one set or release of a claim.
 type Progress struct {
-	// Of is the Mark of the version which this describes.
-	Of time.Time `json:"of"`
+	// ObservedGeneration is that of the version which this describes.
+	ObservedGeneration time.Time `json:"of"`
 	// State is applied, for a release, once no Node has the claim.
 	State  api.ClaimState `json:"state"`
 	Reason string         `json:"reason,omitempty"`
 	Nodes  int            `json:"nodes,omitempty"`
-	// Met is the providerID of the machine that a claim by name met first.
-	Met string `json:"met,omitempty"`
+	// ProviderID is that of the first machine that a claim by name matched.
+	ProviderID string `json:"met,omitempty"`
 	// Node is the name of the Node that a claim by ID matched last.
 	Node string `json:"node,omitempty"`
 }
@@ -29,7 +29,7 @@ func Status(id ID, version *Version, progress *Progress) api.ClaimStatus {
 	if version.Claim != nil {
 		status.Claim = *version.Claim
 	}
-	if progress != nil && progress.Of.Equal(version.Mark()) {
+	if progress != nil && progress.ObservedGeneration.Equal(version.Generation()) {
 		status.State, status.Reason, status.Nodes = progress.State, progress.Reason, progress.Nodes
 	}
 	return status

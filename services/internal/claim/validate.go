@@ -76,10 +76,10 @@ func ValidateRelease(release api.ClaimRelease) error {
 	if release.Name == "" {
 		return inField("name", errors.New("is required"))
 	}
-	if err := checkText(release.Name, MaxNameBytes); err != nil {
+	if err := validateText(release.Name, MaxNameBytes); err != nil {
 		return inField("name", err)
 	}
-	return inField("cluster", checkCluster(release.Cluster))
+	return inField("cluster", validateCluster(release.Cluster))
 }
 
 // ValidateReplace returns a *FieldError for the first fault, or nil. It may wrap ErrTooMany.
@@ -87,20 +87,20 @@ func ValidateReplace(inventory api.ClaimsReplace) error {
 	if len(inventory.Claims) > MaxPerInventory {
 		return inField("claims", ErrTooMany)
 	}
-	if err := checkText(inventory.Prefix, MaxNameBytes); err != nil {
+	if err := validateText(inventory.Prefix, MaxNameBytes); err != nil {
 		return inField("prefix", err)
 	}
-	if err := checkCluster(inventory.Cluster); err != nil {
+	if err := validateCluster(inventory.Cluster); err != nil {
 		return inField("cluster", err)
 	}
-	places := make(map[ID]int, len(inventory.Claims))
+	indexes := make(map[ID]int, len(inventory.Claims))
 	for i, c := range inventory.Claims {
 		id := ID{Cluster: c.Cluster, Name: c.Name}
 		if inventory.Cluster != "" {
 			id.Cluster = inventory.Cluster
 		}
 		err := Validate(c)
-		if first, twice := places[id]; twice {
+		if first, twice := indexes[id]; twice {
 			err = inField("name", fmt.Errorf("claims[%d] has the same name", first))
 		}
 		if c.Cluster != "" && c.Cluster != id.Cluster {
@@ -109,7 +109,7 @@ func ValidateReplace(inventory api.ClaimsReplace) error {
 		if err != nil {
 			return inField(fmt.Sprintf("claims[%d]", i), err)
 		}
-		places[id] = i
+		indexes[id] = i
 	}
 	return nil
 }
@@ -125,11 +125,11 @@ func ValidateTarget(target api.ClaimTarget) error {
 	case strings.Contains(target.InstanceID, "/"):
 		return inField("instanceID", errors.New("holds a '/': give only what follows the last one, or use providerID"))
 	case target.InstanceID != "":
-		return inField("instanceID", checkText(target.InstanceID, MaxTargetBytes))
+		return inField("instanceID", validateText(target.InstanceID, MaxTargetBytes))
 	case target.Selector != "":
-		return inField("selector", checkSelector(target.Selector))
+		return inField("selector", validateSelector(target.Selector))
 	default:
-		return inField("providerID", checkText(target.ProviderID, MaxTargetBytes))
+		return inField("providerID", validateText(target.ProviderID, MaxTargetBytes))
 	}
 }
 
@@ -138,7 +138,7 @@ func ParseTTL(text string) (time.Duration, error) {
 	if text == "" {
 		return 0, nil
 	}
-	if err := checkText(text, MaxTTLBytes); err != nil {
+	if err := validateText(text, MaxTTLBytes); err != nil {
 		return 0, err
 	}
 	ttl, err := time.ParseDuration(text)
@@ -167,15 +167,15 @@ func Entries(c api.Claim) []plan.Entry {
 }
 
 func validateEntries(c api.Claim) error {
-	room, places := MaxEntryBytes, MaxEntries
+	bytesLeft, entriesLeft := MaxEntryBytes, MaxEntries
 	firstTaint := len(c.Labels) + len(c.Annotations)
 	entries := Entries(c)
 	for i, entry := range entries {
-		room, places = room-len(entry.Key.Name)-len(entry.Value), places-1
+		bytesLeft, entriesLeft = bytesLeft-len(entry.Key.Name)-len(entry.Value), entriesLeft-1
 		err := plan.CheckEntry(plan.Sender, entry)
 		switch {
 		case err != nil:
-		case room < 0 || places < 0:
+		case bytesLeft < 0 || entriesLeft < 0:
 			err = fmt.Errorf("a claim holds at most %d entries, and %d KiB of keys and values", MaxEntries, MaxEntryBytes>>10)
 		case entry.Key.Kind == plan.Taint && slices.ContainsFunc(entries[firstTaint:i], func(e plan.Entry) bool { return e.Key == entry.Key }):
 			err = errors.New("the claim names this key and effect twice")
@@ -205,8 +205,8 @@ func fieldOf(entry plan.Entry, taintIndex int) string {
 	}
 }
 
-// checkText keeps out what would do more than print on a terminal.
-func checkText(text string, maxBytes int) error {
+// validateText keeps out what would do more than print on a terminal.
+func validateText(text string, maxBytes int) error {
 	if len(text) > maxBytes {
 		return fmt.Errorf("is longer than %d bytes", maxBytes)
 	}
@@ -216,8 +216,8 @@ func checkText(text string, maxBytes int) error {
 	return nil
 }
 
-func checkSelector(text string) error {
-	if err := checkText(text, MaxTargetBytes); err != nil {
+func validateSelector(text string) error {
+	if err := validateText(text, MaxTargetBytes); err != nil {
 		return err
 	}
 	selector, err := labels.Parse(text)
@@ -230,10 +230,15 @@ func checkSelector(text string) error {
 	return nil
 }
 
-func checkCluster(cluster string) error {
-	namespace, name, _ := strings.Cut(cluster, "/")
-	if cluster != "" && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+func validateCluster(cluster string) error {
+	if cluster != "" && !IsNamespacedName(cluster) {
 		return fmt.Errorf("%.400q is not a Cluster's NAMESPACE/NAME", cluster)
 	}
 	return nil
+}
+
+// IsNamespacedName reports whether text is a valid NAMESPACE/NAME.
+func IsNamespacedName(text string) bool {
+	namespace, name, _ := strings.Cut(text, "/")
+	return len(validation.IsDNS1123Label(namespace)) == 0 && len(validation.IsDNS1123Subdomain(name)) == 0
 }

@@ -43,18 +43,18 @@ type Version struct {
 	ByHand bool `json:"byHand,omitempty"`
 	// Bulk means that the version came with many others, and takes its turn.
 	Bulk bool `json:"bulk,omitempty"`
-	// Earlier stands for the versions before this one, where they reached Nodes that this one does not.
-	Earlier []Reach `json:"earlier,omitempty"`
+	// Tombstones stand for the versions before this one, where they covered Nodes that this one does not.
+	Tombstones []Tombstone `json:"earlier,omitempty"`
 }
 
-// Reach says that on Node, or on every Node if that is empty, no set up to At counts any more.
-type Reach struct {
+// Tombstone says that on Node, or on every Node if that is empty, no set up to At counts any more.
+type Tombstone struct {
 	Node string    `json:"node,omitempty"`
 	At   time.Time `json:"at"`
 }
 
-// maxEarlier bounds a version when many node agents take turns with one name.
-const maxEarlier = 64
+// maxTombstones bounds a version when many node agents take turns with one name.
+const maxTombstones = 64
 
 // ErrOtherNode means that an ownNodeOnly sender named a claim of another Node.
 var ErrOtherNode = errors.New("the claim of this name is another Node's, and the sender has ownNodeOnly")
@@ -70,24 +70,26 @@ func (v *Version) Ended(now time.Time) bool {
 	return Passed(v.Expires, now) || Passed(v.Expires, v.Arrived)
 }
 
-// Mark is what Progress on this version refers to.
-func (v *Version) Mark() time.Time {
+// Generation tells one set or release from another. A delayed release has that of the set which it ends.
+func (v *Version) Generation() time.Time {
 	if v.Claim != nil {
 		return v.SetAt
 	}
 	return v.Arrived
 }
 
-// Reaches reports whether the version's sender may speak for that Node.
-func (v *Version) Reaches(node string) bool { return v.Scope.OwnNode == "" || v.Scope.OwnNode == node }
-
-// EndedEarlier reports whether a version before this one ended, on that Node, the set with that place.
-func (v *Version) EndedEarlier(node string, set Order) bool {
-	return slices.ContainsFunc(v.Earlier, func(r Reach) bool { return (r.Node == "" || r.Node == node) && !r.At.Before(set.At) })
+// CoversNode reports whether the version's sender may speak for that Node.
+func (v *Version) CoversNode(node string) bool {
+	return v.Scope.OwnNode == "" || v.Scope.OwnNode == node
 }
 
-// OpenTo reports whether a sender with that scope may change the claim.
-func (v *Version) OpenTo(scope Scope, now time.Time) bool {
+// HasTombstone reports whether a version before this one ended, on that Node, the set with that order.
+func (v *Version) HasTombstone(node string, set Order) bool {
+	return slices.ContainsFunc(v.Tombstones, func(t Tombstone) bool { return (t.Node == "" || t.Node == node) && !t.At.Before(set.At) })
+}
+
+// WritableBy reports whether a sender with that scope may change the claim.
+func (v *Version) WritableBy(scope Scope, now time.Time) bool {
 	return scope.OwnNode == "" || !v.Live(now) || v.Scope.OwnNode == scope.OwnNode || v.Claim.Node.Name == scope.OwnNode
 }
 
@@ -97,7 +99,7 @@ func Next(current *Version, proposed Version) (*Version, error) {
 	if current == nil {
 		return &proposed, nil
 	}
-	if !current.OpenTo(proposed.Scope, proposed.Arrived) {
+	if !current.WritableBy(proposed.Scope, proposed.Arrived) {
 		return nil, ErrOtherNode
 	}
 	if proposed.Before(current.Order) {
@@ -111,10 +113,10 @@ func Next(current *Version, proposed Version) (*Version, error) {
 		}
 	}
 	if proposed.Scope.OwnNode != "" {
-		proposed.Earlier = current.Earlier
+		proposed.Tombstones = current.Tombstones
 		if node := current.Scope.OwnNode; node != proposed.Scope.OwnNode {
-			others := slices.DeleteFunc(slices.Clone(current.Earlier), func(r Reach) bool { return r.Node == node })
-			proposed.Earlier = append([]Reach{{node, current.At}}, others[:min(len(others), maxEarlier-1)]...)
+			others := slices.DeleteFunc(slices.Clone(current.Tombstones), func(t Tombstone) bool { return t.Node == node })
+			proposed.Tombstones = append([]Tombstone{{node, current.At}}, others[:min(len(others), maxTombstones-1)]...)
 		}
 	}
 	return &proposed, nil

@@ -21,7 +21,7 @@ type Result struct {
 // RefusedError means that an event was turned down, and nothing was stored. It wraps
 // claim.ErrOtherNode, a *claim.ForceError, a *claim.FieldError, a *LimitError, a *QuotaError or a *TooLargeError.
 type RefusedError struct {
-	// Event is the event's place in the batch.
+	// Event is the event's index in the batch.
 	Event int
 	Err   error
 }
@@ -43,20 +43,20 @@ func (s *Store) Apply(ctx context.Context, events ...claim.Event) ([]Result, err
 	if err != nil {
 		return nil, err
 	}
-	b := &batch{store: s, index: index, drafts: map[claim.ID]*draft{}}
+	b := &batch{store: s, index: index, updates: map[claim.ID]*claimUpdate{}}
 	defer b.unreserve(math.MaxInt)
 	for i, event := range events {
 		// Events that came together count as arriving in their order.
 		if i > 0 && event.Arrived.Equal(events[i-1].Arrived) {
-			event.Arrived = b.items[i-1].Arrived.Add(time.Nanosecond)
+			event.Arrived = b.events[i-1].Arrived.Add(time.Nanosecond)
 		}
 		proposals, err := event.Proposals()
 		if err != nil {
 			return nil, &RefusedError{i, err}
 		}
-		b.items = append(b.items, &item{Event: event, place: i, proposals: proposals})
+		b.events = append(b.events, &batchEvent{Event: event, index: i, proposals: proposals})
 	}
-	for _, stage := range []func(context.Context) error{b.findRepeats, b.read, b.decide, b.write, b.remember} {
+	for _, stage := range []func(context.Context) error{b.findDuplicates, b.read, b.decide, b.write, b.storeEventIDs} {
 		if err := stage(ctx); err != nil {
 			return nil, err
 		}
@@ -64,9 +64,12 @@ func (s *Store) Apply(ctx context.Context, events ...claim.Event) ([]Result, err
 	return b.results(), nil
 }
 
+// ScanBytes is the memory that reading a sender's keys takes: the client's channel, and the entries on their way.
+const ScanBytes = 10 << 20
+
 // ApplyBytes estimates the memory that Apply needs for the stored claims that the events reach.
 func (s *Store) ApplyBytes(ctx context.Context, events ...claim.Event) (int, error) {
-	const perDraft, perStoredByte = 1 << 10, 4
+	const perUpdate, perStoredByte = 1 << 10, 4
 	if len(events) == 0 {
 		return 0, nil
 	}
@@ -74,7 +77,7 @@ func (s *Store) ApplyBytes(ctx context.Context, events ...claim.Event) (int, err
 	index, err := s.indexOf(ctx, sender)
 	bytes, inventory := 0, 0
 	add := func(cluster, name string) {
-		bytes += perDraft + perStoredByte*index.bytesOf(claimKey(claim.ID{Cluster: cluster, Sender: sender, Name: name}))
+		bytes += perUpdate + perStoredByte*index.bytesOf(claimKey(claim.ID{Cluster: cluster, Sender: sender, Name: name}))
 	}
 	for _, event := range events {
 		for _, set := range event.Sets {
@@ -85,66 +88,66 @@ func (s *Store) ApplyBytes(ctx context.Context, events ...claim.Event) (int, err
 		}
 		if event.Replace != nil {
 			usage := index.usage()
-			inventory = ScanBytes + perDraft*usage.Claims + 2*usage.KeyBytes
+			inventory = ScanBytes + perUpdate*usage.Claims + 2*usage.KeyBytes
 		}
 	}
 	return bytes + inventory, err
 }
 
-// item is one event of a batch.
-type item struct {
+// batchEvent is one event of a batch.
+type batchEvent struct {
 	claim.Event
-	place     int
+	index     int
 	proposals []claim.Proposal
 	// key is empty for an event that need not be remembered.
-	key    string
-	repeat bool
-	failed []error
+	key       string
+	duplicate bool
+	failed    []error
 }
 
-// findRepeats marks the events that were stored before, or come twice in the batch.
-func (b *batch) findRepeats(ctx context.Context) error {
+// findDuplicates marks the events that were stored before, or come twice in the batch.
+func (b *batch) findDuplicates(ctx context.Context) error {
 	keys := map[string]bool{}
-	for _, it := range b.items {
-		if !it.Fresh {
-			it.key = eventKey(it.Event)
-			it.repeat, keys[it.key] = keys[it.key], true
+	for _, ev := range b.events {
+		if !ev.Fresh {
+			ev.key = eventKey(ev.Event)
+			ev.duplicate, keys[ev.key] = keys[ev.key], true
 		}
 	}
-	return each(ctx, b.items, func(ctx context.Context, it *item) error {
-		if it.key == "" || it.repeat {
+	return forEach(ctx, b.events, func(ctx context.Context, ev *batchEvent) error {
+		if ev.key == "" || ev.duplicate {
 			return nil
 		}
-		seen, err := b.store.events.get(ctx, it.key)
-		it.repeat = len(seen.data) > 0
+		seen, err := b.store.events.Get(ctx, ev.key)
+		ev.duplicate = len(seen.Value) > 0
 		return err
 	})
 }
 
-// remember comes last, so that an event that failed half way is no repeat when it is sent again.
-func (b *batch) remember(ctx context.Context) error {
-	mark := fmt.Appendf(nil, `{"v":%d}`, format)
-	return each(ctx, b.items, func(ctx context.Context, it *item) (err error) {
-		if it.key != "" && !it.repeat {
-			_, err = b.store.events.put(ctx, it.key, mark)
+// storeEventIDs comes last, so that an event that failed half way is no duplicate when it is sent again.
+func (b *batch) storeEventIDs(ctx context.Context) error {
+	value := fmt.Appendf(nil, `{"v":%d}`, format)
+	return forEach(ctx, b.events, func(ctx context.Context, ev *batchEvent) (err error) {
+		if ev.key != "" && !ev.duplicate {
+			err = b.store.events.Put(ctx, ev.key, value)
 		}
 		return err
 	})
 }
 
 func (b *batch) results() []Result {
-	results := make([]Result, len(b.items))
-	for i, it := range b.items {
-		switch results[i].Failed = it.failed; {
-		case it.repeat:
-			results[i].Duplicate = max(1, len(it.proposals))
-		case it.Replace != nil && len(it.proposals) == 0:
+	results := make([]Result, len(b.events))
+	for i, ev := range b.events {
+		switch results[i].Failed = ev.failed; {
+		case ev.duplicate:
+			results[i].Duplicate = max(1, len(ev.proposals))
+		case ev.Replace != nil && len(ev.proposals) == 0:
 			results[i].Stored = 1
 		}
 	}
-	for _, d := range b.ordered {
-		for _, step := range d.steps {
-			step.count(&results[step.item.place])
+	for _, u := range b.ordered {
+		for _, step := range u.steps {
+			step.addTo(&results[step.event.index])
 		}
 	}
 	return results

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // Only the watcher writes this key, so that no number of events after a restore can hide it.
@@ -24,26 +25,26 @@ type history struct {
 	// hasOlder means that an entry is no newer than last, and forked that a newer one has a revision which last had used.
 	hasOlder, forked bool
 	// restored is as in Snapshot.
-	restored   time.Time
-	checkpoint entry
+	restored           time.Time
+	checkpointRevision uint64
 	// unrecorded means that the store lacks part of last, and no checkpoint has been written since.
 	unrecorded bool
 }
 
-func (h *history) add(e entry, storedAt time.Time) {
-	if !storedAt.After(h.last.Time) {
+func (h *history) add(e kv.Entry) {
+	if !e.Time.After(h.last.Time) {
 		h.hasOlder = true
-	} else if e.revision <= h.last.Revision {
+	} else if e.Revision <= h.last.Revision {
 		h.forked = true
 	}
-	h.read.Revision = e.revision
-	if storedAt.After(h.read.Time) {
-		h.read.Time = storedAt
+	h.read.Revision = e.Revision
+	if e.Time.After(h.read.Time) {
+		h.read.Time = e.Time
 	}
-	if e.key != checkpointKey {
+	if e.Key != checkpointKey {
 		return
 	}
-	h.checkpoint, h.read.Checkpoint = entry{key: e.key, revision: e.revision}, storedAt
+	h.checkpointRevision, h.read.Checkpoint = e.Revision, e.Time
 	if stored, _ := decode[checkpoint](e); stored != nil && !stored.Restored.Before(h.restored) {
 		h.restored, h.unrecorded = stored.Restored, false
 	}
@@ -73,15 +74,15 @@ func (h *history) position() claim.Position {
 func (r *Reflector) Checkpoint(ctx context.Context, w Writer) error {
 	r.mu.Lock()
 	h := r.history
-	if !r.following || r.epoch != r.store.conn.Epoch() || !h.unrecorded && h.read.Revision == h.checkpoint.revision {
+	if !r.following || r.epoch != r.store.conn.Epoch() || !h.unrecorded && h.read.Revision == h.checkpointRevision {
 		r.mu.Unlock()
 		return nil
 	}
-	was, next := entry{key: checkpointKey, revision: h.checkpoint.revision}, checkpoint{h.restored}
+	revision, next := h.checkpointRevision, checkpoint{h.restored}
 	r.mu.Unlock()
-	if err := swapValue(ctx, w, was, &next); !errors.Is(err, errRace) {
+	if err := compareAndSwap(ctx, w, checkpointKey, revision, &next); !errors.Is(err, kv.ErrConflict) {
 		return err
 	}
 	// A purge takes the key and tells no reader. Without it the next read would look like a restore.
-	return rewrite(ctx, w, entry{key: checkpointKey}, &next)
+	return Rewrite(ctx, w, Stored[string, checkpoint]{key: checkpointKey}, &next)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // volume is a store's folder, and the Position that is kept outside it.
@@ -50,10 +51,10 @@ func (v *volume) send(events ...claim.Event) {
 
 type snapshots chan Snapshot
 
-func (s snapshots) Loaded(snapshot Snapshot) { s <- snapshot }
-func (snapshots) ClaimChanged(StoredClaim)   {}
-func (snapshots) SweepChanged(StoredSweep)   {}
-func (snapshots) Lost(error)                 {}
+func (s snapshots) OnSynced(snapshot Snapshot) { s <- snapshot }
+func (snapshots) OnClaim(StoredClaim)          {}
+func (snapshots) OnInventory(StoredInventory)  {}
+func (snapshots) OnFailed(error)               {}
 
 // lead reads the store as a new leader, and keeps its Position. It may end before it has written a checkpoint.
 func (v *volume) lead(writesCheckpoint bool) (snapshot Snapshot) {
@@ -162,7 +163,7 @@ var checkpointV1 []byte
 
 func TestTheSampleCheckpointIsRead(t *testing.T) {
 	var h history
-	h.add(entry{key: "checkpoint", data: checkpointV1, revision: 1}, time.Now())
+	h.add(kv.Entry{Key: "checkpoint", Value: checkpointV1, Revision: 1, Time: time.Now()})
 	if want := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC); !h.restored.Equal(want) {
 		t.Errorf("the store counts as restored at %v, want %v", h.restored, want)
 	}

@@ -7,7 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // The index keeps a sender's first small values, which spares their writes a read.
@@ -16,7 +19,7 @@ const (
 	maxCachedPerSender = 2 << 20
 )
 
-// index knows what each sender has in the claims bucket. It may lag: compare-and-swap catches a wrong guess.
+// index knows what each sender has in the claims bucket. It may lag: compare-and-swap catches that.
 type index struct {
 	mu sync.Mutex
 	// senders is nil unless an index is kept.
@@ -28,13 +31,13 @@ type index struct {
 // senderIndex is one sender's part. A nil one knows nothing, and limits nothing.
 type senderIndex struct {
 	// loading admits one reader of the sender's keys, and guards synced.
-	loading chan struct{}
+	loading *semaphore.Weighted
 	synced  bool
 
-	mu     sync.Mutex
-	keys   map[keyDigest]indexed
-	values map[keyDigest][]byte
-	sweeps claim.Sweeps
+	mu          sync.Mutex
+	keys        map[keyDigest]indexed
+	values      map[keyDigest][]byte
+	inventories claim.Inventories
 	// expiries are those of the live claims, and of those that have expired since countedAt.
 	expiries  map[keyDigest]time.Time
 	countedAt time.Time
@@ -55,7 +58,7 @@ func digestOf(key string) keyDigest {
 type indexed struct {
 	revision uint64
 	bytes    int32
-	// ended marks a key that holds no claim: a release, or an inventory's trace.
+	// ended marks a key that holds no claim: a release, or an inventory.
 	ended bool
 }
 
@@ -80,14 +83,14 @@ func (x *index) of(sender string) (part *senderIndex, synced bool) {
 	}
 	if x.senders[sender] == nil {
 		x.senders[sender] = &senderIndex{
-			loading: make(chan struct{}, 1), keys: map[keyDigest]indexed{}, values: map[keyDigest][]byte{}, expiries: map[keyDigest]time.Time{},
+			loading: semaphore.NewWeighted(1), keys: map[keyDigest]indexed{}, values: map[keyDigest][]byte{}, expiries: map[keyDigest]time.Time{},
 		}
 	}
 	return x.senders[sender], x.synced
 }
 
-func (x *index) put(e entry) {
-	if parts := splitKey(e.key); len(parts) > 1 {
+func (x *index) put(e kv.Entry) {
+	if parts := splitKey(e.Key); len(parts) > 1 {
 		part, _ := x.of(parts[1])
 		part.put(e, nil)
 	}
@@ -100,16 +103,14 @@ func (s *Store) indexOf(ctx context.Context, sender string) (*senderIndex, error
 	if synced {
 		return part, nil
 	}
-	select {
-	case part.loading <- struct{}{}:
-		defer func() { <-part.loading }()
-	case <-ctx.Done():
-		return nil, fmt.Errorf("waiting for the sender's stored claims: %w", ctx.Err())
+	if err := part.loading.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("waiting for the sender's stored claims: %w", err)
 	}
+	defer part.loading.Release(1)
 	if part.synced {
 		return part, nil
 	}
-	if err := s.claims.scan(ctx, senderFilter(sender), func(e entry) { part.put(e, nil) }); err != nil {
+	if err := s.claims.Scan(ctx, senderFilter(sender), func(e kv.Entry) { part.put(e, nil) }); err != nil {
 		return nil, err
 	}
 	part.synced = true
@@ -117,24 +118,24 @@ func (s *Store) indexOf(ctx context.Context, sender string) (*senderIndex, error
 }
 
 // put takes the entry's version, if the caller has it.
-func (x *senderIndex) put(e entry, version *claim.Version) {
+func (x *senderIndex) put(e kv.Entry, version *claim.Version) {
 	if x == nil {
 		return
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	digest := digestOf(e.key)
-	if x.keys[digest].revision >= e.revision {
+	digest := digestOf(e.Key)
+	if x.keys[digest].revision >= e.Revision {
 		return
 	}
-	x.remove(digest, e.key)
-	if len(e.data) == 0 {
+	x.remove(digest, e.Key)
+	if len(e.Value) == 0 {
 		return
 	}
-	now := indexed{revision: e.revision, bytes: int32(chargeFor(e.key, len(e.data))), ended: true}
-	if id, isSweep := parseSweepKey(e.key); isSweep {
-		if sweep, _ := decode[claim.Sweep](e); sweep != nil {
-			x.sweeps.Put(id, *sweep)
+	now := indexed{revision: e.Revision, bytes: int32(chargeFor(e.Key, len(e.Value))), ended: true}
+	if id, isInventory := parseInventoryKey(e.Key); isInventory {
+		if inventory, _ := decode[claim.Inventory](e); inventory != nil {
+			x.inventories.Put(id, *inventory)
 		}
 	} else {
 		if version == nil {
@@ -143,13 +144,13 @@ func (x *senderIndex) put(e entry, version *claim.Version) {
 		if version != nil && version.Claim != nil {
 			x.expiries[digest], now.ended = version.Expires, false
 		}
-		if len(e.data) <= maxCachedValue && x.cachedBytes+len(e.data) <= maxCachedPerSender {
-			x.values[digest] = e.data
-			x.cachedBytes += len(e.data)
+		if len(e.Value) <= maxCachedValue && x.cachedBytes+len(e.Value) <= maxCachedPerSender {
+			x.values[digest] = e.Value
+			x.cachedBytes += len(e.Value)
 		}
 	}
 	x.keys[digest] = now
-	x.charge(now, e.key, 1)
+	x.charge(now, e.Key, 1)
 }
 
 func (x *senderIndex) remove(digest keyDigest, key string) {
@@ -162,36 +163,36 @@ func (x *senderIndex) remove(digest keyDigest, key string) {
 	delete(x.keys, digest)
 	delete(x.values, digest)
 	delete(x.expiries, digest)
-	if id, isSweep := parseSweepKey(key); isSweep {
-		x.sweeps.Delete(id)
+	if id, isInventory := parseInventoryKey(key); isInventory {
+		x.inventories.Delete(id)
 	}
 }
 
 func (x *senderIndex) charge(i indexed, key string, sign int) {
 	x.bytes += sign * int(i.bytes)
-	x.endedBytes += sign * int(i.bytes) * count(i.ended)
+	x.endedBytes += sign * int(i.bytes) * oneIf(i.ended)
 	x.keyBytes += sign * len(key)
 }
 
-// guess returns the key's entry if the index has its value, or takes it to be missing.
-func (x *senderIndex) guess(key string) (guessed entry, known bool) {
+// cached returns the key's entry if the index has its value, or takes it to be missing.
+func (x *senderIndex) cached(key string) (e kv.Entry, known bool) {
 	if x == nil {
-		return entry{}, false
+		return kv.Entry{}, false
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	digest := digestOf(key)
 	stored, exists := x.keys[digest]
-	return entry{key, x.values[digest], stored.revision}, !exists || x.values[digest] != nil
+	return kv.Entry{Key: key, Value: x.values[digest], Revision: stored.revision}, !exists || x.values[digest] != nil
 }
 
-func (x *senderIndex) swept(proposal claim.Proposal) bool {
+func (x *senderIndex) superseded(proposal claim.Proposal) bool {
 	if x == nil {
 		return false
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	_, _, found := x.sweeps.Ending(proposal.ID, proposal.Scope.OwnNode, proposal.Order)
+	_, _, found := x.inventories.Superseding(proposal.ID, proposal.Scope.OwnNode, proposal.Order)
 	return found
 }
 

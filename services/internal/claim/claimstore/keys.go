@@ -12,14 +12,14 @@ import (
 
 // The first token of a key in the claims bucket. The progress bucket uses claim keys too.
 const (
-	claimToken = "claim"
-	sweepToken = "replace"
+	claimToken     = "claim"
+	inventoryToken = "replace"
 )
 
 func claimKey(id claim.ID) string { return joinKey(claimToken, id.Sender, id.Cluster, id.Name) }
 
-func sweepKey(id claim.SweepID) string {
-	return joinKey(sweepToken, id.Sender, id.Cluster, id.OwnNode, id.Prefix)
+func inventoryKey(id claim.InventoryID) string {
+	return joinKey(inventoryToken, id.Sender, id.Cluster, id.OwnNode, id.Prefix)
 }
 
 func parseClaimKey(key string) (claim.ID, bool) {
@@ -30,12 +30,12 @@ func parseClaimKey(key string) (claim.ID, bool) {
 	return claim.ID{Sender: parts[1], Cluster: parts[2], Name: parts[3]}, true
 }
 
-func parseSweepKey(key string) (claim.SweepID, bool) {
+func parseInventoryKey(key string) (claim.InventoryID, bool) {
 	parts := splitKey(key)
-	if len(parts) != 5 || parts[0] != sweepToken {
-		return claim.SweepID{}, false
+	if len(parts) != 5 || parts[0] != inventoryToken {
+		return claim.InventoryID{}, false
 	}
-	return claim.SweepID{Sender: parts[1], Cluster: parts[2], OwnNode: parts[3], Prefix: parts[4]}, true
+	return claim.InventoryID{Sender: parts[1], Cluster: parts[2], OwnNode: parts[3], Prefix: parts[4]}, true
 }
 
 // senderFilter matches all of one sender's keys, or everybody's if sender is empty.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 const (
@@ -33,10 +34,10 @@ type Listing struct {
 type listed struct {
 	id claim.ID
 	// value is nil if it has to be read again.
-	value    []byte
-	size     int
-	mark     time.Time
-	progress []byte
+	value      []byte
+	size       int
+	generation time.Time
+	progress   []byte
 	// planned means that the claim is not pending.
 	planned bool
 }
@@ -49,36 +50,36 @@ func (u Usage) ListingBytes() int {
 // Listing reads the claims of query.Sender. It does not wait.
 func (s *Store) Listing(ctx context.Context, query Query) (*Listing, error) {
 	l, byID, room := &Listing{store: s, query: query}, map[claim.ID]*listed{}, maxListedBytes
-	err := s.claims.scan(ctx, senderFilter(query.Sender), func(e entry) {
-		id, isClaim := parseClaimKey(e.key)
+	err := s.claims.Scan(ctx, senderFilter(query.Sender), func(e kv.Entry) {
+		id, isClaim := parseClaimKey(e.Key)
 		if delete(byID, id); !isClaim || query.Cluster != "" && query.Cluster != id.Cluster {
 			return
 		}
 		version, err := decode[claim.Version](e)
-		if now := time.Now(); err == nil && (!version.Live(now) || !version.OpenTo(claim.Scope{OwnNode: query.OwnNode}, now)) {
+		if now := time.Now(); err == nil && (!version.Live(now) || !version.WritableBy(claim.Scope{OwnNode: query.OwnNode}, now)) {
 			return
 		}
-		found := &listed{id: id, size: len(e.data), planned: err != nil}
+		found := &listed{id: id, size: len(e.Value), planned: err != nil}
 		if byID[id] = found; err == nil {
-			found.mark = version.Mark()
+			found.generation = version.Generation()
 		}
-		if len(e.data) <= room {
-			found.value, room = e.data, room-len(e.data)
+		if len(e.Value) <= room {
+			found.value, room = e.Value, room-len(e.Value)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	err = s.progress.scan(ctx, senderFilter(query.Sender), func(e entry) {
-		id, _ := parseClaimKey(e.key)
+	err = s.progress.Scan(ctx, senderFilter(query.Sender), func(e kv.Entry) {
+		id, _ := parseClaimKey(e.Key)
 		found := byID[id]
-		if found == nil || found.mark.IsZero() {
+		if found == nil || found.generation.IsZero() {
 			return
 		}
 		progress, _ := decode[claim.Progress](e)
-		found.planned = progress != nil && progress.Of.Equal(found.mark) && progress.State != api.ClaimPending
+		found.planned = progress != nil && progress.ObservedGeneration.Equal(found.generation) && progress.State != api.ClaimPending
 		// A long reason is read again, with its claim.
-		if found.progress = e.data; len(e.data) > bytesPerListed {
+		if found.progress = e.Value; len(e.Value) > bytesPerListed {
 			found.value, found.progress = nil, nil
 		}
 	})
@@ -96,12 +97,12 @@ func (s *Store) Listing(ctx context.Context, query Query) (*Listing, error) {
 func (l *Listing) Pages(ctx context.Context, visit func([][]byte) error) error {
 	for page := range chunks(l.claims, func(c *listed) int { return c.size }, pageBytes) {
 		missing := slices.DeleteFunc(slices.Clone(page), func(c *listed) bool { return c.value != nil })
-		if err := each(ctx, missing, l.reread); err != nil {
+		if err := forEach(ctx, missing, l.reread); err != nil {
 			return err
 		}
 		encoded := make([][]byte, 0, len(page))
 		for _, c := range page {
-			for _, status := range l.query.appendStatus(nil, c.id, entry{data: c.value}, entry{data: c.progress}) {
+			for _, status := range l.query.appendStatus(nil, c.id, kv.Entry{Value: c.value}, kv.Entry{Value: c.progress}) {
 				data, err := json.Marshal(status)
 				if err != nil {
 					return err
@@ -118,13 +119,13 @@ func (l *Listing) Pages(ctx context.Context, visit func([][]byte) error) error {
 }
 
 func (l *Listing) reread(ctx context.Context, c *listed) error {
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	stored, err := l.store.claims.get(ctx, claimKey(c.id))
-	if c.value = stored.data; err != nil || c.progress != nil {
+	stored, err := l.store.claims.Get(ctx, claimKey(c.id))
+	if c.value = stored.Value; err != nil || c.progress != nil {
 		return err
 	}
-	progress, err := l.store.progress.get(ctx, stored.key)
-	c.progress = progress.data
+	progress, err := l.store.progress.Get(ctx, stored.Key)
+	c.progress = progress.Value
 	return err
 }

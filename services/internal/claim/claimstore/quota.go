@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 const (
@@ -20,8 +21,8 @@ const (
 	rememberedPerLive = 4
 	// Past its quota, a sender may still use this fraction of it to release names that the store does not have.
 	endedFraction = 4
-	// sweepOverhead is charged for an inventory's trace, which every gateway and watcher holds decoded.
-	sweepOverhead = 1 << 10
+	// inventoryOverhead is charged for an inventory, which every gateway and watcher holds decoded.
+	inventoryOverhead = 1 << 10
 	// maxEscapeBytes is the most that a byte takes in JSON.
 	maxEscapeBytes = 6
 	// headerRoom is what a write needs of NATS's max_payload beside its value.
@@ -62,20 +63,16 @@ func chargeFor(key string, size int) int {
 	if size == 0 {
 		return 0
 	}
-	return len(key) + size + sweepOverhead*count(strings.HasPrefix(key, sweepToken+"."))
+	return len(key) + size + inventoryOverhead*oneIf(strings.HasPrefix(key, inventoryToken+"."))
 }
 
 // measure returns the charge for value, or why it can never be stored.
-func measure[T any](b *bucket, key string, value *T) (int, error) {
+func measure[T any](b *kv.Bucket, key string, value *T) (int, error) {
 	data, err := encode(value)
 	if err != nil {
 		return 0, err
 	}
-	limit := int(b.conn.NATS.MaxPayload())
-	if stream := b.opened.Load(); stream != nil && stream.maxMsgSize > 0 {
-		limit = min(limit, stream.maxMsgSize)
-	}
-	if limit > 0 && len(data) > limit-headerRoom {
+	if limit := b.MaxMessageBytes(); limit > 0 && len(data) > limit-headerRoom {
 		return 0, &TooLargeError{Bytes: len(data), Limit: limit - headerRoom}
 	}
 	return chargeFor(key, len(data)), nil
@@ -92,24 +89,24 @@ func contentBytes(version *claim.Version) int {
 	return len(data)
 }
 
-// admit holds the draft's next version to the sender's limits, and charges the batch for it.
-func (b *batch) admit(it *item, d *draft, s *step, next *claim.Version) error {
-	growth := count(next.Live(it.Arrived)) - count(d.version.Live(it.Arrived))
-	if growth > 0 && !b.index.fits(b.growth+growth, b.store.MaxLive, it.Arrived) {
+// admit holds the update's next version to the sender's limits, and charges the batch for it.
+func (b *batch) admit(ev *batchEvent, u *claimUpdate, s *step, next *claim.Version) error {
+	growth := oneIf(next.Live(ev.Arrived)) - oneIf(u.version.Live(ev.Arrived))
+	if growth > 0 && !b.index.fits(b.growth+growth, b.store.MaxLive, ev.Arrived) {
 		return &LimitError{Limit: b.store.MaxLive}
 	}
-	if d.version == nil {
-		if err := b.mayRemember(d.stored.key); err != nil {
+	if u.version == nil {
+		if err := b.admitName(u.key); err != nil {
 			return err
 		}
 	}
-	bytes, err := measure(b.store.claims, d.stored.key, next)
+	bytes, err := measure(b.store.claims, u.key, next)
 	if err != nil {
 		return err
 	}
 	content := contentBytes(next)
-	if !b.reserve(bytes-d.bytes, d.version == nil && next.Claim == nil) {
-		if d.version == nil || !next.Release && content > d.contentBytes {
+	if !b.reserve(bytes-u.bytes, u.version == nil && next.Claim == nil) {
+		if u.version == nil || !next.Release && content > u.contentBytes {
 			return b.overQuota()
 		}
 		// A release or a renewal always lands, so it must not be a way to store more.
@@ -117,18 +114,18 @@ func (b *batch) admit(it *item, d *draft, s *step, next *claim.Version) error {
 		s.version.Cause = next.Cause
 	}
 	b.growth += growth
-	d.bytes, d.contentBytes = bytes, content
+	u.bytes, u.contentBytes = bytes, content
 	return nil
 }
 
-// admitSweep lets an inventory that ends claims pass the quota, as their releases would.
-func (b *batch) admitSweep(it *item, ending int) error {
-	id, sweep := it.Sweep()
-	key := sweepKey(id)
-	if err := b.mayRemember(key); err != nil {
+// admitInventory lets an inventory that ends claims pass the quota, as their releases would.
+func (b *batch) admitInventory(ev *batchEvent, ending int) error {
+	id, inventory := ev.Inventory()
+	key := inventoryKey(id)
+	if err := b.admitName(key); err != nil {
 		return err
 	}
-	bytes, err := measure(b.store.claims, key, &sweep)
+	bytes, err := measure(b.store.claims, key, &inventory)
 	if err != nil {
 		return err
 	}
@@ -136,7 +133,7 @@ func (b *batch) admitSweep(it *item, ending int) error {
 		if was == 0 && ending == 0 {
 			return b.overQuota()
 		}
-		it.Cause = claim.ShortCause(it.Cause)
+		ev.Cause = claim.ShortCause(ev.Cause)
 	}
 	return nil
 }
@@ -145,8 +142,8 @@ func (b *batch) overQuota() error {
 	return &QuotaError{Quota: b.store.MaxBytes, Used: b.index.usage().Bytes}
 }
 
-// mayRemember bounds what a sender can leave behind by releasing, or letting expire, ever new names.
-func (b *batch) mayRemember(key string) error {
+// admitName bounds what a sender can leave behind by releasing, or letting expire, ever new names.
+func (b *batch) admitName(key string) error {
 	if limit := rememberedPerLive * b.store.MaxLive; b.index.usage().Keys >= limit && b.index.bytesOf(key) == 0 {
 		return &LimitError{Limit: limit, Remembered: true}
 	}
@@ -168,7 +165,7 @@ func (b *batch) reserve(bytes int, ended bool) bool {
 	if x.bytes+x.reserved+bytes > quota && (!ended || x.endedBytes+x.reservedEnded+bytes > quota/endedFraction) {
 		return false
 	}
-	endedBytes := bytes * count(ended)
+	endedBytes := bytes * oneIf(ended)
 	x.reserved, x.reservedEnded = x.reserved+bytes, x.reservedEnded+endedBytes
 	b.reserved, b.reservedEnded, b.freed = b.reserved+bytes, b.reservedEnded+endedBytes, 0
 	return true

@@ -200,14 +200,14 @@ func TestListingHoldsPartOfALargeListAndGivesAll(t *testing.T) {
 func TestOldestEventIDsGoAlsoFromABucketMadeWithNoCap(t *testing.T) {
 	t.Parallel()
 	store := openStore(t)
-	uncapped := store.events.config
+	uncapped := store.events.Config
 	uncapped.MaxMsgs, uncapped.Discard = 0, jetstream.DiscardNew
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	_, err := store.conn.EnsureStream(ctx, uncapped)
 	must(t, err)
 
-	store.events.config.MaxMsgs = 3
+	store.events.Config.MaxMsgs = 3
 	identified := func(id string) claim.Event {
 		event := setting("c")
 		event.Fresh, event.Cause = false, plan.Cause{Source: "/s", ID: id}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -28,9 +29,9 @@ func TestTheSampleKeysAndValuesAreRead(t *testing.T) {
 	if err := json.Unmarshal(claimsV1, &stored); err != nil {
 		t.Fatal(err)
 	}
-	claims, sweeps := map[claim.ID]*claim.Version{}, map[claim.SweepID]*claim.Sweep{}
+	claims, inventories := map[claim.ID]*claim.Version{}, map[claim.InventoryID]*claim.Inventory{}
 	for key, value := range stored {
-		route(entry{key: key, data: value}, func(c StoredClaim) { claims[c.ID] = c.Value }, func(s StoredSweep) { sweeps[s.ID] = s.Value })
+		route(kv.Entry{Key: key, Value: value}, func(c StoredClaim) { claims[c.ID] = c.Value }, func(s StoredInventory) { inventories[s.ID] = s.Value })
 	}
 
 	at := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
@@ -43,24 +44,24 @@ func TestTheSampleKeysAndValuesAreRead(t *testing.T) {
 				Labels: map[string]string{"example.com/maintenance": "true"}, Annotations: map[string]string{"example.com/ticket": "OPS-7"},
 				Taints: []api.ClaimTaint{{Key: "example.com/maintenance", Value: "kernel", Effect: "NoSchedule"}},
 			},
-			Invalid: map[plan.Key]string{plan.LabelKey("example.com/severity"): "no such key"},
-			Scope:   claim.Scope{NodeSelector: "zone=a", OwnNode: "worker-1", Budget: api.Budget{Fence: new(intstr.FromString("50%"))}},
-			Earlier: []claim.Reach{{Node: "worker-2", At: at.Add(-time.Hour)}},
+			Invalid:    map[plan.Key]string{plan.LabelKey("example.com/severity"): "no such key"},
+			Scope:      claim.Scope{NodeSelector: "zone=a", OwnNode: "worker-1", Budget: api.Budget{Fence: new(intstr.FromString("50%"))}},
+			Tombstones: []claim.Tombstone{{Node: "worker-2", At: at.Add(-time.Hour)}},
 		},
 		{Sender: "maintenance", Name: "ended"}: {Order: claim.Order{At: at, Arrived: order.Arrived, Release: true}, Expires: order.Arrived, ByHand: true},
 	}, claims); diff != "" {
 		t.Error(diff)
 	}
-	if diff := cmp.Diff(map[claim.SweepID]*claim.Sweep{{Sender: "inventory", Prefix: "rack-"}: {Order: order, Force: true, Cause: cause}}, sweeps); diff != "" {
+	if diff := cmp.Diff(map[claim.InventoryID]*claim.Inventory{{Sender: "inventory", Prefix: "rack-"}: {Order: order, Force: true, Cause: cause}}, inventories); diff != "" {
 		t.Error(diff)
 	}
 
-	progress, err := decode[claim.Progress](entry{data: claimStateV1})
-	want := &claim.Progress{Of: order.Arrived, State: api.ClaimHeld, Reason: "the budget is used up", Nodes: 3, Met: "test:///zone-a/i-1"}
+	progress, err := decode[claim.Progress](kv.Entry{Value: claimStateV1})
+	want := &claim.Progress{ObservedGeneration: order.Arrived, State: api.ClaimHeld, Reason: "the budget is used up", Nodes: 3, ProviderID: "test:///zone-a/i-1"}
 	if diff := cmp.Diff(want, progress); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	if _, err := decode[claim.Progress](entry{data: bytes.Replace(claimStateV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)}); !errors.Is(err, ErrUnreadable) {
+	if _, err := decode[claim.Progress](kv.Entry{Value: bytes.Replace(claimStateV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)}); !errors.Is(err, ErrUnreadable) {
 		t.Errorf("a later format gave %v, want ErrUnreadable", err)
 	}
 

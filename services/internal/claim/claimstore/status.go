@@ -3,12 +3,17 @@ package claimstore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
+
+// ErrNotFound means that the sender has no live claim of that name.
+var ErrNotFound = errors.New("no such claim")
 
 // Query says which claims to read back, and how long to wait for them.
 type Query struct {
@@ -29,11 +34,11 @@ func (s *Store) Get(ctx context.Context, query Query, name string) (api.ClaimSta
 		return api.ClaimStatus{}, ErrNotFound
 	}
 	statuses, err := awaitPlanned(ctx, query.Wait, func() ([]api.ClaimStatus, error) {
-		stored, err := s.claims.get(ctx, claimKey(id))
+		stored, err := s.claims.Get(ctx, claimKey(id))
 		if err != nil {
 			return nil, err
 		}
-		progress, err := s.progress.get(ctx, stored.key)
+		progress, err := s.progress.Get(ctx, stored.Key)
 		if err != nil {
 			return nil, err
 		}
@@ -48,11 +53,11 @@ func (s *Store) Get(ctx context.Context, query Query, name string) (api.ClaimSta
 // List returns the live claims in order of sender, cluster and name. The result is not nil.
 func (s *Store) List(ctx context.Context, query Query) ([]api.ClaimStatus, error) {
 	return awaitPlanned(ctx, query.Wait, func() ([]api.ClaimStatus, error) {
-		claims, err := s.claims.list(ctx, senderFilter(query.Sender))
+		claims, err := s.claims.List(ctx, senderFilter(query.Sender))
 		if err != nil {
 			return nil, err
 		}
-		progress, err := s.progress.list(ctx, senderFilter(query.Sender))
+		progress, err := s.progress.List(ctx, senderFilter(query.Sender))
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +74,7 @@ func (s *Store) List(ctx context.Context, query Query) ([]api.ClaimStatus, error
 	})
 }
 
-func (q Query) appendStatus(statuses []api.ClaimStatus, id claim.ID, stored, storedProgress entry) []api.ClaimStatus {
+func (q Query) appendStatus(statuses []api.ClaimStatus, id claim.ID, stored, storedProgress kv.Entry) []api.ClaimStatus {
 	now := time.Now()
 	version, err := decode[claim.Version](stored)
 	if err != nil && q.OwnNode == "" {
@@ -77,7 +82,7 @@ func (q Query) appendStatus(statuses []api.ClaimStatus, id claim.ID, stored, sto
 			Claim: api.Claim{Name: id.Name, Cluster: id.Cluster}, Sender: id.Sender, State: api.ClaimHeld, Reason: err.Error(),
 		})
 	}
-	if version == nil || !version.Live(now) && !q.Ended || !version.OpenTo(claim.Scope{OwnNode: q.OwnNode}, now) {
+	if version == nil || !version.Live(now) && !q.Ended || !version.WritableBy(claim.Scope{OwnNode: q.OwnNode}, now) {
 		return statuses
 	}
 	progress, err := decode[claim.Progress](storedProgress)
@@ -88,7 +93,8 @@ func (q Query) appendStatus(statuses []api.ClaimStatus, id claim.ID, stored, sto
 	return append(statuses, status)
 }
 
-// awaitPlanned reads until no claim is pending. The pauses grow, also with the cost of a read.
+// awaitPlanned reads until no claim is pending. The pauses grow, also with the cost of a read,
+// and the last ends with the wait, which no wait.Backoff does.
 func awaitPlanned(ctx context.Context, wait time.Duration, read func() ([]api.ClaimStatus, error)) ([]api.ClaimStatus, error) {
 	const shortest, longest = 5 * time.Millisecond, 250 * time.Millisecond
 	start := time.Now()

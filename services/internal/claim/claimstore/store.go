@@ -3,16 +3,17 @@ package claimstore
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
-// maxEventIDs is how many events are remembered against repeats. Past it the oldest go.
+// maxEventIDs is how many events are remembered, to find duplicates. Past it the oldest go.
 const maxEventIDs = 1_000_000
 
 const retryAfter = 250 * time.Millisecond
@@ -23,7 +24,7 @@ type Store struct {
 	MaxLive, MaxBytes int
 
 	conn                     *bus.Conn
-	claims, progress, events *bucket
+	claims, progress, events *kv.Bucket
 	index                    *index
 }
 
@@ -31,27 +32,29 @@ type Store struct {
 func New(conn *bus.Conn) *Store {
 	s := &Store{
 		MaxLive: DefaultMaxLive, MaxBytes: DefaultMaxBytes, conn: conn, index: &index{},
-		claims:   newBucket(conn, "claims", "What senders want on Nodes"),
-		progress: newBucket(conn, "claim-states", "How far each claim has come").withoutSync(),
-		events:   newBucket(conn, "claim-events", "The events of the last day, to know repeats").withoutSync(),
+		claims:   kv.New(conn, "claims", "What senders want on Nodes"),
+		progress: kv.New(conn, "claim-states", "How far each claim has come"),
+		events:   kv.New(conn, "claim-events", "The events of the last day, to know repeats"),
 	}
-	s.claims.config.AllowAtomicPublish = true
-	s.events.config.MaxAge, s.events.config.AllowDirect = claim.Memory, true
-	s.events.config.MaxMsgs, s.events.config.Discard = maxEventIDs, jetstream.DiscardOld
+	claims, progress, events := &s.claims.Config, &s.progress.Config, &s.events.Config
+	claims.AllowMsgTTL, claims.AllowAtomicPublish = true, true
+	progress.AllowMsgTTL, progress.PersistMode = true, conn.PersistWithoutSync()
+	events.AllowMsgTTL, events.PersistMode, events.AllowDirect = true, conn.PersistWithoutSync(), true
+	events.MaxAge, events.MaxMsgs, events.Discard = claim.Retention, maxEventIDs, jetstream.DiscardOld
 	return s
 }
 
 // NewReader returns a Store that only reads, and takes a missing bucket as empty.
 func NewReader(conn *bus.Conn) *Store {
 	s := New(conn)
-	s.claims.readOnly, s.progress.readOnly, s.events.readOnly = true, true, true
+	s.claims.NoAutoCreate, s.progress.NoAutoCreate, s.events.NoAutoCreate = true, true, true
 	return s
 }
 
-// Now is the NATS server's time. A command stamps its events with it, as an
+// Now is the NATS server's time. A command dates its events by it, as an
 // operator's clock that ran fast would make the sender's next events stale.
 func (s *Store) Now(ctx context.Context) (time.Time, error) {
-	stream, err := s.claims.open(ctx)
+	stream, err := s.claims.Open(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -60,41 +63,32 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 
 // Run keeps an index of the claims in memory until ctx ends. Apply works without
 // it, but then reads each claim before it writes, and enforces no sender's limits.
-// health is told nil once the store is open, and each failure.
-func (s *Store) Run(ctx context.Context, health func(error)) {
+// report is told nil once the store is open, and each failure.
+func (s *Store) Run(ctx context.Context, report func(error)) {
 	s.index.reset()
-	s.keepTrying(ctx, health, func() error {
+	retryUntilDone(ctx, report, func() error {
 		defer s.index.reset()
-		f, err := s.claims.feed(ctx, ">")
+		w, err := s.claims.Watch(ctx, ">")
 		if err != nil {
 			return err
 		}
-		defer f.close()
-		// What a sender read for itself before the feed began may have been deleted or wiped since.
+		defer w.Stop()
+		// What a sender read for itself before the watch began may have been deleted or wiped since.
 		s.index.reset()
-		health(nil)
-		if err := f.read(ctx, s.index.put, func() bool { return f.caughtUp }); err != nil {
+		report(nil)
+		if err := w.Sync(ctx, s.index.put); err != nil {
 			return err
 		}
 		s.index.markSynced()
-		return f.read(ctx, s.index.put, func() bool { return false })
+		return w.Follow(ctx, s.index.put)
 	})
 }
 
-func (s *Store) keepTrying(ctx context.Context, failed func(error), try func() error) {
-	for {
-		err := try()
-		if ctx.Err() != nil {
-			return
+// retryUntilDone calls try again after each failure, until ctx ends.
+func retryUntilDone(ctx context.Context, failed func(error), try func() error) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := try(); ctx.Err() == nil {
+			failed(err)
 		}
-		failed(err)
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(retryAfter):
-		}
-	}
+	}, retryAfter)
 }
-
-// ErrNotFound means that the sender has no live claim of that name.
-var ErrNotFound = errors.New("no such claim")

@@ -130,7 +130,7 @@ func TestBatchIsCheckedWholeAndKeepsItsOrder(t *testing.T) {
 	checkLive(t, store, Query{}, names[:8]...)
 }
 
-func TestRepeatsAndLateInventories(t *testing.T) {
+func TestDuplicatesAndLateInventories(t *testing.T) {
 	t.Parallel()
 	store := openStore(t)
 	identified := func(event claim.Event) claim.Event {
@@ -138,9 +138,9 @@ func TestRepeatsAndLateInventories(t *testing.T) {
 		return event
 	}
 	apply(t, store, identified(setting("c")), releasing("c"))
-	// Another gateway knows the repeat too.
+	// Another gateway knows the duplicate too.
 	if result := apply(t, New(store.conn), identified(setting("c")))[0]; result.Duplicate != 1 {
-		t.Errorf("a repeat gave %+v", result)
+		t.Errorf("a duplicate gave %+v", result)
 	}
 	stranger := identified(setting("other"))
 	stranger.Sender = "stranger"
@@ -198,7 +198,7 @@ func TestLiveClaimsAreLimited(t *testing.T) {
 func TestLaterFormatIsNotOverwritten(t *testing.T) {
 	t.Parallel()
 	store := openStore(t)
-	_, err := store.claims.put(t.Context(), claimKey(claim.ID{Sender: "bot", Name: "c"}), []byte(`{"v":2,"value":[]}`))
+	err := store.claims.Put(t.Context(), claimKey(claim.ID{Sender: "bot", Name: "c"}), []byte(`{"v":2,"value":[]}`))
 	must(t, err)
 	for _, event := range []claim.Event{setting("c"), releasing("c"), replacing("")} {
 		if _, err := store.Apply(t.Context(), event); !errors.Is(err, ErrUnreadable) {
@@ -211,16 +211,16 @@ func TestManyClaimsShareACommitAndSurviveARace(t *testing.T) {
 	t.Parallel()
 	store, names := openStore(t), numbered("c", perCommit+2)
 	apply(t, store, setting(names...))
-	stream, err := store.claims.open(t.Context())
+	stream, err := store.claims.Open(t.Context())
 	must(t, err)
 	first, err := stream.GetMsg(t.Context(), 1)
 	must(t, err)
 	index, _ := store.index.of("bot")
-	if guessed, _ := index.guess(claimKey(claim.ID{Sender: "bot", Name: "c0"})); guessed.revision != 1 || first.Header.Get("Nats-Batch-Id") == "" {
-		t.Errorf("the first claim has the headers %v, and revision %d in the index", first.Header, guessed.revision)
+	if cached, _ := index.cached(claimKey(claim.ID{Sender: "bot", Name: "c0"})); cached.Revision != 1 || first.Header.Get("Nats-Batch-Id") == "" {
+		t.Errorf("the first claim has the headers %v, and revision %d in the index", first.Header, cached.Revision)
 	}
 
-	// A gateway whose copy of the claims is behind guesses every revision wrong.
+	// A gateway whose copy of the claims is behind has every revision wrong.
 	behind, older := New(store.conn), setting(names[:5]...)
 	behind.index.reset()
 	behind.index.markSynced()

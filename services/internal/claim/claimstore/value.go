@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // format is the version of the values that this build writes.
@@ -20,12 +22,12 @@ type envelope[T any] struct {
 func encode[T any](value *T) ([]byte, error) { return json.Marshal(envelope[T]{format, value}) }
 
 // decode returns nil for a key that is missing or deleted.
-func decode[T any](stored entry) (*T, error) {
+func decode[T any](stored kv.Entry) (*T, error) {
 	var wrapped envelope[T]
-	if len(stored.data) == 0 {
+	if len(stored.Value) == 0 {
 		return wrapped.Value, nil
 	}
-	err := json.Unmarshal(stored.data, &wrapped)
+	err := json.Unmarshal(stored.Value, &wrapped)
 	switch {
 	case wrapped.Format > format:
 		return nil, fmt.Errorf("%w: a newer labelsync wrote it in format %d, and this one reads %d", ErrUnreadable, wrapped.Format, format)

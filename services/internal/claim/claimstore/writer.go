@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // ErrNotLeading means that a write was not made, because another watcher may lead by now.
@@ -20,67 +21,57 @@ type Writer struct {
 	Leading func() bool
 }
 
-func (w Writer) deposed() bool { return w.Leading != nil && !w.Leading() }
-
 // PutProgress stores each claim's progress, and deletes it where that is nil.
 func (w Writer) PutProgress(ctx context.Context, changes map[claim.ID]*claim.Progress) error {
-	return each(ctx, slices.Collect(maps.Keys(changes)), func(ctx context.Context, id claim.ID) error {
-		data, err := encodeOrDelete(changes[id])
+	return forEach(ctx, slices.Collect(maps.Keys(changes)), func(ctx context.Context, id claim.ID) error {
+		data, err := prepare(w, changes[id])
 		if err != nil {
 			return err
 		}
-		if w.deposed() {
-			return ErrNotLeading
-		}
-		_, err = w.Store.progress.put(ctx, claimKey(id), data)
-		return err
+		return w.Store.progress.Put(ctx, claimKey(id), data)
 	})
 }
 
-// DeleteCluster deletes every sender's claims and sweeps for one cluster of a
+// DeleteCluster deletes every sender's claims and inventories for one cluster of a
 // fleet. Unless before is zero, it keeps those that may have arrived since then.
 func (w Writer) DeleteCluster(ctx context.Context, cluster string, before time.Time) error {
-	entries, err := w.Store.claims.list(ctx, "*.*."+joinKey(cluster)+".>")
+	entries, err := w.Store.claims.List(ctx, "*.*."+joinKey(cluster)+".>")
 	if err != nil {
 		return err
 	}
-	return each(ctx, slices.Collect(maps.Values(entries)), func(ctx context.Context, e entry) error {
-		order, _ := decode[claim.Order](e) // both claims and sweeps begin with one
-		if len(e.data) == 0 || !before.IsZero() && (order == nil || !order.Arrived.Before(before)) {
+	return forEach(ctx, slices.Collect(maps.Values(entries)), func(ctx context.Context, e kv.Entry) error {
+		stored := storedAs[claim.Order](e.Key, e) // both claims and inventories begin with one
+		if len(e.Value) == 0 || !before.IsZero() && (stored.Value == nil || !stored.Value.Arrived.Before(before)) {
 			return nil
 		}
-		return rewrite[claim.Version](ctx, w, e, nil)
+		return Rewrite(ctx, w, stored, nil)
 	})
 }
 
 // Rewrite gives a key another value, or deletes it if that is nil. It does
 // nothing if the key has changed since it was read.
 func Rewrite[K comparable, V any](ctx context.Context, w Writer, was Stored[K, V], value *V) error {
-	return rewrite(ctx, w, was.at, value)
-}
-
-func rewrite[V any](ctx context.Context, w Writer, was entry, value *V) error {
-	if err := swapValue(ctx, w, was, value); !errors.Is(err, errRace) {
+	if err := compareAndSwap(ctx, w, was.key, was.Revision, value); !errors.Is(err, kv.ErrConflict) {
 		return err
 	}
 	return nil
 }
 
-func swapValue[V any](ctx context.Context, w Writer, was entry, value *V) error {
-	data, err := encodeOrDelete(value)
-	if err != nil {
-		return err
+func compareAndSwap[V any](ctx context.Context, w Writer, key string, revision uint64, value *V) error {
+	data, err := prepare(w, value)
+	if err == nil {
+		_, err = w.Store.claims.Update(ctx, key, data, revision)
 	}
-	if w.deposed() {
-		return ErrNotLeading
-	}
-	_, err = w.Store.claims.swap(ctx, was, data)
 	return err
 }
 
-func encodeOrDelete[V any](value *V) ([]byte, error) {
-	if value == nil {
-		return nil, nil
+// prepare is the last step before a write. A nil value gives no data, which deletes the key.
+func prepare[V any](w Writer, value *V) (data []byte, err error) {
+	if value != nil {
+		data, err = encode(value)
 	}
-	return encode(value)
+	if err == nil && w.Leading != nil && !w.Leading() {
+		return nil, ErrNotLeading
+	}
+	return data, err
 }

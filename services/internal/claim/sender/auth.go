@@ -30,7 +30,7 @@ const (
 
 	reviewTimeout = 4 * time.Second
 	// A deleted Pod's token works for this much longer.
-	reviewLife = 10 * time.Second
+	reviewTTL  = 10 * time.Second
 	maxReviews = 20_000
 	// Anyone can present a token, and must not flood the API server that way.
 	reviewsPerSecond, reviewBurst = 200, 2000
@@ -66,13 +66,13 @@ type Authenticator struct {
 	// client is made on first use, since only ServiceAccount senders need a cluster.
 	client  func() (authentication.TokenReviewInterface, error)
 	reviews *cache.LRUExpireCache
-	pace    *rate.Limiter
+	limiter *rate.Limiter
 }
 
 // NewAuthenticator reviews ServiceAccount tokens in the cluster that KUBECONFIG names.
 func NewAuthenticator() *Authenticator {
 	return &Authenticator{
-		client: sync.OnceValues(reviewClient), reviews: cache.NewLRUExpireCache(maxReviews), pace: rate.NewLimiter(reviewsPerSecond, reviewBurst),
+		client: sync.OnceValues(reviewClient), reviews: cache.NewLRUExpireCache(maxReviews), limiter: rate.NewLimiter(reviewsPerSecond, reviewBurst),
 	}
 }
 
@@ -104,7 +104,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, senders *Set, token st
 		if proved, err = a.review(ctx, token); err != nil {
 			return Caller{}, fmt.Errorf("TokenReview is unavailable: %w", err)
 		}
-		a.reviews.Add(digest, proved, reviewLife)
+		a.reviews.Add(digest, proved, reviewTTL)
 	}
 	sender := senders.byUser[proved.user]
 	if sender == nil {
@@ -121,7 +121,7 @@ func (a *Authenticator) review(ctx context.Context, token string) (identity, err
 	if err != nil {
 		return identity{}, err
 	}
-	if !a.pace.Allow() {
+	if !a.limiter.Allow() {
 		return identity{}, fmt.Errorf("over the limit of %d reviews a second", reviewsPerSecond)
 	}
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)

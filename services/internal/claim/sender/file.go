@@ -16,8 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
@@ -106,10 +106,10 @@ func readSender(entry value) (*Sender, error) {
 		"name":           text(s.readName),
 		"tokenSHA256":    texts(s.readDigest),
 		"serviceAccount": text(s.readServiceAccount),
-		"labels":         texts(s.Scope.Labels.add(keyChecker(plan.Label))),
-		"annotations":    texts(s.Scope.Annotations.add(keyChecker(plan.Annotation))),
-		"taints":         texts(s.Scope.Taints.add(keyChecker(plan.Taint))),
-		"clusters":       texts(s.Scope.Clusters.add(checkCluster)),
+		"labels":         texts(s.Scope.Labels.add(keyValidator(plan.Label))),
+		"annotations":    texts(s.Scope.Annotations.add(keyValidator(plan.Annotation))),
+		"taints":         texts(s.Scope.Taints.add(keyValidator(plan.Taint))),
+		"clusters":       texts(s.Scope.Clusters.add(validateCluster)),
 		"effects":        s.readEffects,
 		"cordon":         flag(&s.Scope.Cordon),
 		"adopt":          flag(&s.Scope.Adopt),
@@ -136,7 +136,7 @@ func readSender(entry value) (*Sender, error) {
 
 func (s *Sender) readName(name string) error {
 	s.Name = name
-	return CheckNewName(name)
+	return ValidateNewName(name)
 }
 
 func (s *Sender) readDigest(digits string) error {
@@ -153,16 +153,11 @@ func (s *Sender) readDigest(digits string) error {
 }
 
 func (s *Sender) readServiceAccount(account string) error {
-	if !isNamespacedName(account) {
+	if !claim.IsNamespacedName(account) {
 		return errors.New("expected NAMESPACE/NAME")
 	}
 	s.user = "system:serviceaccount:" + strings.Replace(account, "/", ":", 1)
 	return nil
-}
-
-func isNamespacedName(text string) bool {
-	namespace, name, _ := strings.Cut(text, "/")
-	return len(validation.IsDNS1123Label(namespace)) == 0 && len(validation.IsDNS1123Subdomain(name)) == 0
 }
 
 func (s *Sender) readEffects(list value) error {
@@ -195,13 +190,13 @@ func (s *Sender) readBudget(budget value) error {
 
 var validPrefix = regexp.MustCompile(`^[-A-Za-z0-9_.]*/?[-A-Za-z0-9_.]*\*$`)
 
-// add returns a reader of patterns, of which checkExact judges those without a '*'.
-func (p *Patterns) add(checkExact func(string) error) func(string) error {
+// add returns a reader of patterns, of which validateExact gets those without a '*'.
+func (p *Patterns) add(validateExact func(string) error) func(string) error {
 	return func(pattern string) error {
 		*p = append(*p, pattern)
 		switch {
 		case !strings.Contains(pattern, "*"):
-			return checkExact(pattern)
+			return validateExact(pattern)
 		case !validPrefix.MatchString(pattern):
 			return fmt.Errorf("%.100q is not a pattern: use the beginning of a name, then one '*'", pattern)
 		}
@@ -209,12 +204,12 @@ func (p *Patterns) add(checkExact func(string) error) func(string) error {
 	}
 }
 
-func keyChecker(kind plan.Kind) func(string) error {
+func keyValidator(kind plan.Kind) func(string) error {
 	return func(name string) error { return plan.CheckKey(plan.Sender, plan.Key{Kind: kind, Name: name}) }
 }
 
-func checkCluster(name string) error {
-	if !isNamespacedName(name) {
+func validateCluster(name string) error {
+	if !claim.IsNamespacedName(name) {
 		return fmt.Errorf("%.100q is not a Cluster's NAMESPACE/NAME", name)
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Polling sees a change however it was made: in place, by rename, or by a kubelet's swap of links.
@@ -52,12 +54,7 @@ func (f *File) Follow(ctx context.Context, report func(error)) {
 	}
 	previous, tried := f.atStart, f.atStart
 	unreadable := false
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pollEvery):
-		}
+	wait.UntilWithContext(ctx, func(context.Context) {
 		text, err := os.ReadFile(f.path)
 		switch {
 		case err != nil:
@@ -72,5 +69,5 @@ func (f *File) Follow(ctx context.Context, report func(error)) {
 			tried, unreadable = text, false
 			report(f.load(text))
 		}
-	}
+	}, pollEvery)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,12 +17,7 @@ import (
 type Patterns []string
 
 // Match reports whether any pattern covers name.
-func (p Patterns) Match(name string) bool {
-	return slices.ContainsFunc(p, func(pattern string) bool {
-		prefix, open := strings.CutSuffix(pattern, "*")
-		return name == pattern || open && strings.HasPrefix(name, prefix)
-	})
-}
+func (p Patterns) Match(name string) bool { return claim.MatchAny(p, name) }
 
 // Scope is what a sender's claims may hold.
 type Scope struct {

@@ -16,7 +16,7 @@ import (
 type Sender struct {
 	Name  string
 	Scope Scope
-	// NodeSelector and Budget are stamped on each claim, for the watcher to enforce.
+	// NodeSelector and Budget are copied to each claim, for the watcher to enforce.
 	NodeSelector string
 	Budget       api.Budget
 	// OwnNodeOnly binds each request to the Node that its token names.
@@ -44,20 +44,20 @@ func openStack() *Sender {
 // A name is one token of a NATS subject.
 var validName = regexp.MustCompile(`^[A-Za-z0-9]([-_A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
 
-// CheckName says why text cannot name a sender, or returns nil.
-func CheckName(text string) error {
+// ValidateName says why text cannot name a sender, or returns nil.
+func ValidateName(text string) error {
 	if !validName.MatchString(text) {
 		return fmt.Errorf("%.100q is not a sender's name: use at most 63 letters, digits, '-' or '_', beginning and ending with a letter or digit", text)
 	}
 	return nil
 }
 
-// CheckNewName is CheckName for an entry of the senders file.
-func CheckNewName(text string) error {
+// ValidateNewName is ValidateName for an entry of the senders file.
+func ValidateNewName(text string) error {
 	if text == OpenStack {
 		return fmt.Errorf("%q is the built-in sender's name", text)
 	}
-	return CheckName(text)
+	return ValidateName(text)
 }
 
 // Set is one version of the senders file, with the built-in sender.
@@ -99,3 +99,13 @@ func (s *Set) withToken(digest [sha256.Size]byte) *Sender {
 	}
 	return found
 }
+
+// CheckName is ValidateName.
+//
+// Deprecated: use ValidateName.
+func CheckName(text string) error { return ValidateName(text) }
+
+// CheckNewName is ValidateNewName.
+//
+// Deprecated: use ValidateNewName.
+func CheckNewName(text string) error { return ValidateNewName(text) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
@@ -92,12 +93,9 @@ func (c *Conn) Connected() error {
 
 // WaitConnected blocks until the connection is up or ctx ends.
 func (c *Conn) WaitConnected(ctx context.Context) error {
-	for c.Connected() != nil {
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", ErrDisconnected, errors.Join(c.Health.Err(), ctx.Err()))
-		case <-time.After(20 * time.Millisecond):
-		}
+	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) { return c.NATS.IsConnected(), nil })
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDisconnected, errors.Join(c.Health.Err(), err))
 	}
 	return nil
 }

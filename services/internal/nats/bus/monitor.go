@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
@@ -41,13 +42,17 @@ func (c *Conn) Explain(err error) error {
 // It also leaves a server that is cut off from its cluster. Such a server answers pings, so the
 // client would stay with it for as long as that lasts.
 func (c *Conn) Monitor(ctx context.Context, stream string, health *health.Check) {
-	for failures := 0; c.WaitConnected(ctx) == nil; {
-		err := ask(ctx, c.JetStream, stream)
+	failures, pause := 0, monitorEvery
+	_ = wait.DelayFunc(func() time.Duration { return pause }).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		if err := c.WaitConnected(ctx); err != nil {
+			return false, err
+		}
+		err := probeStream(ctx, c.JetStream, stream)
+		pause = monitorEvery / 4
 		switch {
 		case ctx.Err() != nil:
-			return
 		case err == nil:
-			failures = 0
+			failures, pause = 0, monitorEvery
 			health.Set(nil)
 		case c.Connected() == nil:
 			if failures++; failures >= failureThreshold {
@@ -55,16 +60,8 @@ func (c *Conn) Monitor(ctx context.Context, stream string, health *health.Check)
 				c.leaveIfCutOff(ctx, stream)
 			}
 		}
-		pause := monitorEvery
-		if err != nil {
-			pause /= 4
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-	}
+		return false, nil
+	})
 }
 
 // leaveIfCutOff reconnects only if another server does better, since services read everything again afterwards.
@@ -78,22 +75,22 @@ func (c *Conn) leaveIfCutOff(ctx context.Context, stream string) {
 		return
 	}
 	defer other.Close()
-	if other.ConnectedServerId() == id || !answers(ctx, other, stream) {
+	if other.ConnectedServerId() == id || !serves(ctx, other, stream) {
 		return
 	}
 	// An election may just have ended.
-	if !answers(ctx, c.NATS, stream) && ctx.Err() == nil && c.NATS.ConnectedServerId() == id {
+	if !serves(ctx, c.NATS, stream) && ctx.Err() == nil && c.NATS.ConnectedServerId() == id {
 		c.log.Warn("leaving a NATS server that is cut off from its cluster", "server", name)
 		_ = c.NATS.ForceReconnect()
 	}
 }
 
-func answers(ctx context.Context, conn *nats.Conn, stream string) bool {
+func serves(ctx context.Context, conn *nats.Conn, stream string) bool {
 	js, err := jetstream.New(conn)
-	return err == nil && ask(ctx, js, stream) == nil
+	return err == nil && probeStream(ctx, js, stream) == nil
 }
 
-func ask(ctx context.Context, js jetstream.JetStream, name string) error {
+func probeStream(ctx context.Context, js jetstream.JetStream, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
 	defer cancel()
 	stream, err := js.Stream(ctx, name)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
@@ -26,8 +27,8 @@ const (
 // Supervise tells health whether the server can write to its disk. After one failed write
 // a stream takes no other until the server restarts, so Supervise restarts it once there is
 // room. It returns when ctx ends, or with an error if that did not help. Close only after that.
-func (e *Embedded) Supervise(ctx context.Context, health *health.Check) error {
-	for {
+func (e *Embedded) Supervise(ctx context.Context, health *health.Check) (failure error) {
+	_ = wait.PollUntilContextCancel(ctx, superviseEvery, true, func(context.Context) (done bool, _ error) {
 		var unwritable error
 		if failed := e.storeErr(); failed == nil {
 			unwritable = e.probe(probeBytes)
@@ -37,19 +38,17 @@ func (e *Embedded) Supervise(ctx context.Context, health *health.Check) error {
 			err := e.start()
 			// The disk may have filled again meanwhile.
 			if unwritable = e.probe(restartBytes); err != nil && unwritable == nil {
-				return fmt.Errorf("restarting after a failed write: %w", err)
+				failure = fmt.Errorf("restarting after a failed write: %w", err)
+				return true, nil
 			}
 		}
 		if unwritable != nil {
 			unwritable = fmt.Errorf("%w; no claim can be stored until the disk has room and takes writes", unwritable)
 		}
 		health.Set(unwritable)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(superviseEvery):
-		}
-	}
+		return false, nil
+	})
+	return failure
 }
 
 // storeErr returns the failure that only a restart ends.

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
@@ -39,22 +41,16 @@ func subject(instance, role string) string { return instance + ".health." + role
 
 // Publish repeats what items returns until ctx ends. It is silent while there is nothing to say.
 func Publish(ctx context.Context, conn *bus.Conn, role string, items func(now time.Time) []Item) {
-	id, said := rand.Text(), false
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(publishEvery):
-		}
+	id, hadItems := rand.Text(), false
+	_ = wait.PollUntilContextCancel(ctx, publishEvery, false, func(context.Context) (bool, error) {
 		now := time.Now()
-		current := items(now)
-		if len(current) == 0 && !said || conn.Connected() != nil {
-			continue
+		if current := items(now); (len(current) > 0 || hadItems) && conn.Connected() == nil {
+			// A message that is lost is made good by the next, or by messageLifetime.
+			_ = conn.NATS.Publish(subject(conn.Instance, role), encode(id, current, now, conn.NATS.MaxPayload()))
+			hadItems = len(current) > 0
 		}
-		// A message that is lost is made good by the next, or by messageLifetime.
-		_ = conn.NATS.Publish(subject(conn.Instance, role), encode(id, current, now, conn.NATS.MaxPayload()))
-		said = len(current) > 0
-	}
+		return false, nil
+	})
 }
 
 func encode(id string, items []Item, now time.Time, maxBytes int64) []byte {

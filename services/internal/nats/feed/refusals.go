@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,23 +19,23 @@ const (
 	// maxPerSender causes are kept. A further one replaces that sender's oldest.
 	maxPerSender = 16
 	// A cause that is repeated gets a new time only this often, as each change is written to the API server.
-	restampAfter = time.Minute
+	redateAfter = time.Minute
 )
 
 // Refusals remembers why each sender's events have failed lately. Its zero value is ready to use.
 type Refusals struct {
 	mu       sync.Mutex
-	bySender map[string]map[refusalKind]refusal
+	bySender map[string]map[refusalKey]refusal
 }
 
-type refusalKind struct {
+type refusalKey struct {
 	eventRule string
 	status    int
 }
 
 type refusal struct {
-	cause                string
-	first, stamped, last time.Time
+	cause                 string
+	first, reported, last time.Time
 }
 
 // Add takes a sender that has proved its name. eventRule is empty unless one failed, and status is HTTP's.
@@ -42,35 +43,30 @@ func (r *Refusals) Add(sender, eventRule string, status int, cause string, now t
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.bySender == nil {
-		r.bySender = map[string]map[refusalKind]refusal{}
+		r.bySender = map[string]map[refusalKey]refusal{}
 	}
 	if r.bySender[sender] == nil {
-		r.bySender[sender] = map[refusalKind]refusal{}
+		r.bySender[sender] = map[refusalKey]refusal{}
 	}
-	own, kind := r.bySender[sender], refusalKind{eventRule, status}
-	entry, known := own[kind]
+	own, key := r.bySender[sender], refusalKey{eventRule, status}
+	entry, known := own[key]
 	if !known {
 		entry.first = now
-		makeRoom(own)
+		evictOldest(own)
 	}
-	if cause = health.Truncate(cause); cause != entry.cause || now.Sub(entry.stamped) > restampAfter {
-		entry.cause, entry.stamped = cause, now
+	if cause = health.Truncate(cause); cause != entry.cause || now.Sub(entry.reported) > redateAfter {
+		entry.cause, entry.reported = cause, now
 	}
 	entry.last = now
-	own[kind] = entry
+	own[key] = entry
 }
 
-func makeRoom(own map[refusalKind]refusal) {
+// evictOldest makes room for one more.
+func evictOldest(own map[refusalKey]refusal) {
 	if len(own) < maxPerSender {
 		return
 	}
-	var oldest *refusalKind
-	for kind, entry := range own {
-		if oldest == nil || entry.last.Before(own[*oldest].last) {
-			oldest = &kind
-		}
-	}
-	delete(own, *oldest)
+	delete(own, slices.MinFunc(slices.Collect(maps.Keys(own)), func(a, b refusalKey) int { return own[a].last.Compare(own[b].last) }))
 }
 
 // Items has the latest failure for each sender, EventRule and status.
@@ -78,21 +74,21 @@ func (r *Refusals) Items(now time.Time) (items []Item) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for sender, own := range r.bySender {
-		maps.DeleteFunc(own, func(kind refusalKind, entry refusal) bool {
+		maps.DeleteFunc(own, func(key refusalKey, entry refusal) bool {
 			age := now.Sub(entry.last)
-			return age > refusalLifetime || kind.status == http.StatusServiceUnavailable && age > unavailableLifetime
+			return age > refusalLifetime || key.status == http.StatusServiceUnavailable && age > unavailableLifetime
 		})
 		if len(own) == 0 {
 			delete(r.bySender, sender)
 		}
-		for kind, entry := range own {
-			what := fmt.Sprintf("an event was turned down with %d", kind.status)
-			if kind.eventRule != "" {
-				what = "the EventRule " + kind.eventRule + " failed on an event"
+		for key, entry := range own {
+			what := fmt.Sprintf("an event was turned down with %d", key.status)
+			if key.eventRule != "" {
+				what = "the EventRule " + key.eventRule + " failed on an event"
 			}
-			items = append(items, Item{EventRule: kind.eventRule, Problem: health.Problem{
+			items = append(items, Item{EventRule: key.eventRule, Problem: health.Problem{
 				Reason: health.ReasonEventsRefused, Source: plan.SourceID{Kind: plan.Sender, Name: sender}, Since: entry.first,
-				Message: fmt.Sprintf("%s at %s: %s", what, entry.stamped.UTC().Format(time.RFC3339), entry.cause),
+				Message: fmt.Sprintf("%s at %s: %s", what, entry.reported.UTC().Format(time.RFC3339), entry.cause),
 			}})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
@@ -54,15 +55,10 @@ func (s *Subscriber) Run(ctx context.Context, conn *bus.Conn) {
 		s.mu.Lock()
 		s.denied = map[bool]string{true: all}[denied]
 		s.mu.Unlock()
-		for began := time.Now(); ctx.Err() == nil; {
-			select {
-			case <-ctx.Done():
-			case <-time.After(publishEvery):
-			}
-			if err != nil || conn.Epoch() != epoch || denied && time.Since(began) > resubscribeEvery {
-				break
-			}
-		}
+		began := time.Now()
+		_ = wait.PollUntilContextCancel(ctx, publishEvery, false, func(context.Context) (resubscribe bool, _ error) {
+			return err != nil || conn.Epoch() != epoch || denied && time.Since(began) > resubscribeEvery, nil
+		})
 		_ = subscription.Unsubscribe()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
@@ -18,10 +19,10 @@ const (
 	// AckWait is how long a gateway may be silent about a message before another gets it.
 	AckWait = 6 * time.Second
 
-	maxBytes     = 256 << 20
-	maxPerSender = 100_000
-	checkEvery   = 2 * time.Second
-	checkTimeout = 5 * time.Second
+	maxBytes       = 256 << 20
+	maxPerSender   = 100_000
+	ensureEvery    = 2 * time.Second
+	requestTimeout = 5 * time.Second
 )
 
 // Subject is where a sender publishes.
@@ -48,7 +49,7 @@ func Open(ctx context.Context, conn *bus.Conn) (jetstream.Stream, error) {
 
 var errStuck = errors.New("senders' events have waited for over a minute: no gateway runs, or one cannot store them; run 'labelsync doctor'")
 
-func checkFlowing(info *jetstream.StreamInfo) error {
+func stuckErr(info *jetstream.StreamInfo) error {
 	if info.State.Msgs > 0 && info.TimeStamp.Sub(info.State.FirstTime) > time.Minute {
 		return errStuck
 	}
@@ -59,20 +60,18 @@ func checkFlowing(info *jetstream.StreamInfo) error {
 func Keep(ctx context.Context, conn *bus.Conn, log *slog.Logger) {
 	opening := health.NewCheck(log, "opening the stream for senders' events")
 	flowing := health.NewCheck(log, "passing senders' events from NATS to a gateway")
-	for conn.WaitConnected(ctx) == nil {
-		attempt, cancel := context.WithTimeout(ctx, checkTimeout)
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if conn.WaitConnected(ctx) != nil {
+			return
+		}
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		stream, err := Open(attempt, conn)
 		cancel()
 		if ctx.Err() == nil && conn.Connected() == nil {
 			opening.Set(err)
 			if err == nil {
-				flowing.Set(checkFlowing(stream.CachedInfo()))
+				flowing.Set(stuckErr(stream.CachedInfo()))
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(checkEvery):
-		}
-	}
+	}, ensureEvery)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
@@ -23,11 +24,11 @@ const (
 	pollEvery = 250 * time.Millisecond
 	fetchWait = time.Second
 	// A consumer that has been silent for this many fetches is asked whether it still exists.
-	fetchesPerCheck = 5
-	// consumerLife is how long a sender's consumer outlives its last reader.
-	consumerLife = 30 * time.Second
-	// maxStrangers subjects that name no sender are read at once.
-	maxStrangers = 4
+	fetchesPerProbe = 5
+	// consumerTTL is how long a sender's consumer outlives its last reader.
+	consumerTTL = 30 * time.Second
+	// maxUnknownSenders subjects that name no sender are read at once.
+	maxUnknownSenders = 4
 	// manyTokens stands for all the subjects that have more tokens than a name.
 	manyTokens = "*.>"
 )
@@ -79,8 +80,11 @@ func (r *Reader) Run(ctx context.Context) {
 	defer r.running.Wait()
 	var stream jetstream.Stream
 	var epoch uint64
-	for ctx.Err() == nil && r.Conn.WaitConnected(ctx) == nil {
-		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if r.Conn.WaitConnected(ctx) != nil {
+			return
+		}
+		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 		var err error
 		if now := r.Conn.Epoch(); stream == nil || now != epoch {
 			stream, err = Open(attempt, r.Conn)
@@ -96,16 +100,12 @@ func (r *Reader) Run(ctx context.Context) {
 		if r.Conn.Connected() == nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 			r.Health.Set(err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollEvery):
-		}
-	}
+	}, pollEvery)
 	r.liftThrottle(context.WithoutCancel(ctx), stream)
 }
 
-// poll starts the pulls that are missing, which last until life ends.
-func (r *Reader) poll(life, ctx context.Context, stream jetstream.Stream) error {
+// poll starts the pulls that are missing, which last until pullCtx ends.
+func (r *Reader) poll(pullCtx, ctx context.Context, stream jetstream.Stream) error {
 	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(Subject(r.Conn.Instance, ">")))
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (r *Reader) poll(life, ctx context.Context, stream jetstream.Stream) error 
 	if err != nil {
 		return fmt.Errorf("opening the consumer %s of stream %s: %w", sharedConsumer, info.Config.Name, err)
 	}
-	strangers := 0
+	unknown := 0
 	for name, p := range r.pulls {
 		if mode == probing || (mode == shared) != (name == "") {
 			p.stop()
@@ -125,17 +125,17 @@ func (r *Reader) poll(life, ctx context.Context, stream jetstream.Stream) error 
 		switch {
 		case p.ended():
 			delete(r.pulls, name)
-		case !p.ended() && !slices.Contains(senders, name):
-			strangers++
+		case !slices.Contains(senders, name):
+			unknown++
 		}
 	}
 	if mode == shared {
-		r.start(life, "", handled)
+		r.start(pullCtx, "", handled)
 	}
 	for name := range waiting {
 		known := slices.Contains(senders, name)
-		if mode == perSender && (known || strangers < maxStrangers) && r.start(life, name, handled) && !known {
-			strangers++
+		if mode == perSender && (known || unknown < maxUnknownSenders) && r.start(pullCtx, name, handled) && !known {
+			unknown++
 		}
 	}
 	return nil
@@ -197,18 +197,18 @@ func (r *Reader) reportStuck(waiting map[string]uint64) {
 }
 
 func (r *Reader) open(ctx context.Context, name string) (jetstream.Consumer, error) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if name == "" {
 		return r.Conn.JetStream.Consumer(ctx, streamName(r.Conn), sharedConsumer)
 	}
 	// A consumer's name is a folder's, and some disks ignore letter case.
 	config := consumerConfig(fmt.Sprintf("sender-%.8x", sha256.Sum256([]byte(name))))
-	config.FilterSubject, config.InactiveThreshold = Subject(r.Conn.Instance, name), consumerLife
+	config.FilterSubject, config.InactiveThreshold = Subject(r.Conn.Instance, name), consumerTTL
 	return r.Conn.JetStream.CreateOrUpdateConsumer(ctx, streamName(r.Conn), config)
 }
 
-// read returns when the consumer may be gone, or has no more events of a stranger.
+// read returns when the consumer may be gone, or has no more events of an unknown sender.
 func (r *Reader) read(ctx context.Context, consumer jetstream.Consumer, name string, handled handled) {
 	for epoch, idle := r.Conn.Epoch(), 0; ctx.Err() == nil && r.Conn.Epoch() == epoch; {
 		// A fetch is never cut short: its message would wait out the consumer's AckWait.
@@ -224,14 +224,14 @@ func (r *Reader) read(ctx context.Context, consumer jetstream.Consumer, name str
 		if !errors.Is(err, nats.ErrTimeout) || name != "" && !slices.Contains(r.Senders(), name) {
 			return
 		}
-		if idle++; idle%fetchesPerCheck == 0 && !exists(ctx, consumer) {
+		if idle++; idle%fetchesPerProbe == 0 && !exists(ctx, consumer) {
 			return
 		}
 	}
 }
 
 func exists(ctx context.Context, consumer jetstream.Consumer) bool {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	_, err := consumer.Info(ctx)
 	return err == nil

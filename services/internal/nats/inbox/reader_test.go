@@ -64,7 +64,7 @@ func (g *gateways) current(ctx context.Context) {
 // older reads as the releases with one consumer do.
 func (g *gateways) older(ctx context.Context) {
 	for ctx.Err() == nil {
-		opening, cancel := context.WithTimeout(ctx, checkTimeout)
+		opening, cancel := context.WithTimeout(ctx, requestTimeout)
 		consumer, err := g.conn.JetStream.CreateOrUpdateConsumer(opening, streamName(g.conn), consumerConfig(sharedConsumer))
 		cancel()
 		for ctx.Err() == nil && (err == nil || errors.Is(err, nats.ErrTimeout)) && consumer != nil {
@@ -80,7 +80,7 @@ func (g *gateways) publish(sender string, events ...string) {
 	g.t.Helper()
 	for _, event := range events {
 		harness.Eventually(g.t, "the stream to take the event", func() error {
-			ctx, cancel := context.WithTimeout(g.t.Context(), checkTimeout)
+			ctx, cancel := context.WithTimeout(g.t.Context(), requestTimeout)
 			defer cancel()
 			_, err := g.conn.JetStream.Publish(ctx, Subject(g.conn.Instance, sender), []byte(event), jetstream.WithMsgID(sender+event))
 			return err
@@ -104,7 +104,7 @@ func (g *gateways) wait(sender string, want ...string) {
 func (g *gateways) waitStream(what string, check func(jetstream.Stream) error) {
 	g.t.Helper()
 	harness.Eventually(g.t, what, func() error {
-		ctx, cancel := context.WithTimeout(g.t.Context(), checkTimeout)
+		ctx, cancel := context.WithTimeout(g.t.Context(), requestTimeout)
 		defer cancel()
 		stream, err := Open(ctx, g.conn)
 		if err != nil {

@@ -14,8 +14,8 @@ import (
 // NATS neither limits nor counts a subject's bytes. So when the stream is nearly full, it
 // stops taking the subjects that have many events, and gets more room for the others.
 const (
-	// maxWhenCrowded is how many waiting events a sender may have then.
-	maxWhenCrowded = 32
+	// maxWhenNearlyFull is how many waiting events a sender may have then.
+	maxWhenNearlyFull = 32
 
 	// The stream's metadata names the throttled senders, and the size to go back to.
 	throttledKey = "labelsync.io/throttled"
@@ -23,7 +23,7 @@ const (
 )
 
 var errThrottled = fmt.Errorf("the stream for senders' events is nearly full, and the sender has more than its share of %d waiting: "+
-	"NATS takes no more of them until they are handled", maxWhenCrowded)
+	"NATS takes no more of them until they are handled", maxWhenNearlyFull)
 
 // Throttled lists the senders whose events the stream does not take at present.
 func Throttled(config jetstream.StreamConfig) []string {
@@ -43,7 +43,7 @@ func overShare(info *jetstream.StreamInfo, waiting map[string]uint64) []string {
 	if usual <= 0 || used < usual/2 {
 		return nil
 	}
-	within := func(name string) bool { return waiting[name] <= maxWhenCrowded }
+	within := func(name string) bool { return waiting[name] <= maxWhenNearlyFull }
 	over, size := slices.DeleteFunc(Throttled(info.Config), within), usual
 	if len(over) > 0 {
 		size = info.Config.MaxBytes
@@ -101,7 +101,7 @@ func (r *Reader) liftThrottle(ctx context.Context, stream jetstream.Stream) {
 	if stream == nil || r.Conn.Connected() != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if info, err := stream.Info(ctx); err == nil {
 		r.throttleHealth.Set(r.throttle(ctx, info, nil, nil))

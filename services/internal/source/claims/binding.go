@@ -13,19 +13,19 @@ import (
 type role uint8
 
 const (
-	wanted role = iota
-	// leaving Nodes have the claim, and are to lose it.
-	leaving
-	// passedOver is a Node with the right name and the wrong machine.
-	passedOver
-	// bystanders have a claim of that name which the stored version does not speak for.
-	bystander
+	roleTarget role = iota
+	// roleLeaving Nodes have the claim, and are to lose it.
+	roleLeaving
+	// roleOtherMachine is a Node with the right name and the wrong machine.
+	roleOtherMachine
+	// roleUnrelated Nodes have a claim of that name which the stored version does not speak for.
+	roleUnrelated
 )
 
 // binding is a claim that is in a Node's plan.
 type binding struct {
-	// mark is that of the stored version when the Node was evaluated.
-	mark time.Time
+	// generation is that of the stored version when the Node was evaluated.
+	generation time.Time
 	// state is empty until the Node is planned, unless it is fixed: it then does not depend on the plan.
 	state      nodeState
 	fixed      bool
@@ -33,7 +33,7 @@ type binding struct {
 	fromRecord bool
 }
 
-func (b *binding) fix(state api.ClaimState, reason string) {
+func (b *binding) setFixed(state api.ClaimState, reason string) {
 	b.state, b.fixed = nodeState{state, reason}, true
 }
 
@@ -73,16 +73,16 @@ func (x *bindingIndex) replace(node string, next nodeBindings) (before nodeBindi
 			if delete(x.byClaim[name], node); len(x.byClaim[name]) == 0 {
 				delete(x.byClaim, name)
 			}
-			x.sender.states.Add(x.idOf(name))
+			x.sender.progressQueue.Add(x.idOf(name))
 		}
 	}
 	for name, b := range next.claims {
 		old := before.claims[name]
-		same := old != nil && old.mark.Equal(b.mark) && old.role == b.role && old.fixed == b.fixed
+		same := old != nil && old.generation.Equal(b.generation) && old.role == b.role && old.fixed == b.fixed
 		if same && !b.fixed {
 			b.state = old.state
 		} else if b.fixed && (!same || old.state != b.state) {
-			x.sender.states.Add(x.idOf(name))
+			x.sender.progressQueue.Add(x.idOf(name))
 		}
 		if x.byClaim[name] == nil {
 			x.byClaim[name] = map[string]*binding{}
@@ -101,7 +101,7 @@ func (x *bindingIndex) replace(node string, next nodeBindings) (before nodeBindi
 	}
 	// The claims that are left out have no binding to tell them.
 	if before.overflows != next.overflows || !maps.Equal(before.labels, next.labels) {
-		x.sender.due.allStates = true
+		x.sender.dirty.allProgress = true
 		x.sender.signal()
 	}
 	return before
@@ -121,7 +121,7 @@ func (x *bindingIndex) planned(node string, view func() *planView) {
 			s.mu.Lock()
 			b.state = next
 			s.mu.Unlock()
-			s.states.Add(x.idOf(name))
+			s.progressQueue.Add(x.idOf(name))
 		}
 	}
 }

@@ -20,7 +20,7 @@ type senderBudget struct {
 
 func (s *sender) noteBudgetOf(version *claim.Version) {
 	if version != nil && !version.ByHand {
-		s.noteBudget(version.Mark(), version.Scope)
+		s.noteBudget(version.Generation(), version.Scope)
 	}
 }
 
@@ -44,6 +44,6 @@ func (s *sender) noteBudget(at time.Time, scope claim.Scope) {
 		s.kind.options.Log.Warn("a claim states a budget that cannot be read; the last one that could stays in force", "sender", s.name, "error", err)
 		return
 	}
-	s.budget, s.due.budget = &senderBudget{at, scope, budget}, true
+	s.budget, s.dirty.budget = &senderBudget{at, scope, budget}, true
 	s.signal()
 }

@@ -13,23 +13,23 @@ import (
 
 // catalog is one sender's part of the store.
 type catalog struct {
-	claims       map[claim.ID]*storedClaim
-	index        index
-	selectors    selectorTable
-	sweeps       claim.Sweeps
-	storedSweeps map[claim.SweepID]claimstore.StoredSweep
+	claims            map[claim.ID]*storedClaim
+	index             index
+	selectors         selectorTable
+	inventories       claim.Inventories
+	storedInventories map[claim.InventoryID]claimstore.StoredInventory
 	// written is the progress that the store has.
 	written map[claim.ID]claim.Progress
-	// revision is that of the newest claim, and sweepChanges counts the changes to sweeps.
-	revision, sweepChanges uint64
+	// revision is that of the newest claim, and inventoryChanges counts the changes to inventories.
+	revision, inventoryChanges uint64
 }
 
 func newCatalog() *catalog {
 	const degree = 16
 	return &catalog{
 		claims: map[claim.ID]*storedClaim{}, index: index{btree.New(degree, indexed.less)},
-		selectors:    selectorTable{claimed: map[string]*selector{}, scopes: map[string]*selector{}},
-		storedSweeps: map[claim.SweepID]claimstore.StoredSweep{}, written: map[claim.ID]claim.Progress{},
+		selectors:         selectorTable{claimed: map[string]*selector{}, scopes: map[string]*selector{}},
+		storedInventories: map[claim.InventoryID]claimstore.StoredInventory{}, written: map[claim.ID]claim.Progress{},
 	}
 }
 
@@ -38,7 +38,7 @@ func (cat *catalog) put(c, before *storedClaim) {
 	if old := cat.claims[c.ID]; old != nil {
 		cat.index.remove(old)
 	}
-	cat.revision = max(cat.revision, c.Revision())
+	cat.revision = max(cat.revision, c.Revision)
 	if c.Value == nil && c.Err == nil {
 		delete(cat.claims, c.ID)
 		return
@@ -48,24 +48,24 @@ func (cat *catalog) put(c, before *storedClaim) {
 	cat.index.add(c)
 }
 
-// putSweep takes one that cannot be read as ending nothing.
-func (cat *catalog) putSweep(stored claimstore.StoredSweep) {
-	cat.sweepChanges++
-	cat.sweeps.Delete(stored.ID)
-	delete(cat.storedSweeps, stored.ID)
+// putInventory takes one that cannot be read as ending nothing.
+func (cat *catalog) putInventory(stored claimstore.StoredInventory) {
+	cat.inventoryChanges++
+	cat.inventories.Delete(stored.ID)
+	delete(cat.storedInventories, stored.ID)
 	if stored.Value != nil {
-		cat.sweeps.Put(stored.ID, *stored.Value)
-		cat.storedSweeps[stored.ID] = stored
+		cat.inventories.Put(stored.ID, *stored.Value)
+		cat.storedInventories[stored.ID] = stored
 	}
 }
 
-// sweptBy returns the later inventory that left out a stored claim, which must have arrived late, or nil.
-func (cat *catalog) sweptBy(c *storedClaim) *claim.Sweep {
+// supersededBy returns the later inventory that left out a stored claim, which must have arrived late, or nil.
+func (cat *catalog) supersededBy(c *storedClaim) *claim.Inventory {
 	if !c.hasClaim() {
 		return nil
 	}
-	if _, sweep, found := cat.sweeps.Ending(c.ID, c.Value.Scope.OwnNode, c.Value.Order); found {
-		return &sweep
+	if _, inventory, found := cat.inventories.Superseding(c.ID, c.Value.Scope.OwnNode, c.Value.Order); found {
+		return &inventory
 	}
 	return nil
 }
@@ -81,13 +81,13 @@ type indexed struct {
 
 func (a indexed) less(b indexed) bool {
 	if a.target != b.target {
-		return cmp.Or(strings.Compare(a.target.cluster, b.target.cluster), cmp.Compare(a.target.kind, b.target.kind), strings.Compare(a.target.value, b.target.value)) < 0
+		return cmp.Or(strings.Compare(a.target.cluster, b.target.cluster), cmp.Compare(a.target.by, b.target.by), strings.Compare(a.target.value, b.target.value)) < 0
 	}
 	return compareRanks(a.claim, b.claim) < 0
 }
 
 func (c *storedClaim) indexed() (places []indexed) {
-	if c.target.kind != 0 {
+	if c.target.by != 0 {
 		places = append(places, indexed{c.target, c})
 	}
 	if c.target.byID() && c.lastNode != "" {
@@ -123,7 +123,7 @@ func (x index) ofClass(t target, class class) iter.Seq[indexed] {
 	return x.from(t, class, func(next indexed) bool { return next.target == t && next.claim.rank.class == class })
 }
 
-// ofKind yields a cluster's claims with that kind of target.
-func (x index) ofKind(cluster string, kind targetKind) iter.Seq[indexed] {
-	return x.from(target{cluster: cluster, kind: kind}, 0, func(next indexed) bool { return next.target.cluster == cluster && next.target.kind == kind })
+// ofType yields a cluster's claims with that type of target.
+func (x index) ofType(cluster string, by targetType) iter.Seq[indexed] {
+	return x.from(target{cluster: cluster, by: by}, 0, func(next indexed) bool { return next.target.cluster == cluster && next.target.by == by })
 }

@@ -27,16 +27,16 @@ type claimOnNode struct {
 	overShare bool
 }
 
-// answer is what a claim wants of a Node.
-type answer struct {
+// claimResult is what a claim wants of a Node.
+type claimResult struct {
 	source        plan.Source
 	note          plan.Note
 	binding       binding
 	needsApproval bool
 }
 
-// decide takes the later of the stored and the recorded version. Absence from the store ends nothing.
-func (c *claimOnNode) decide() (a answer, concerned bool) {
+// evaluate takes the later of the stored and the recorded version. Absence from the store ends nothing.
+func (c *claimOnNode) evaluate() (r claimResult, relevant bool) {
 	if c.recorded != nil {
 		var err error
 		if c.memo, err = claim.ReadMemo(c.recorded.Memo); err != nil {
@@ -47,7 +47,7 @@ func (c *claimOnNode) decide() (a answer, concerned bool) {
 		}
 	}
 	switch {
-	case !c.current:
+	case !c.synced:
 		return c.withoutStore(), true
 	case c.stored == nil:
 		return c.fromRecord(), true
@@ -58,19 +58,19 @@ func (c *claimOnNode) decide() (a answer, concerned bool) {
 	}
 	version := c.stored.Value
 	switch {
-	case !version.Reaches(c.Node.Name) && version.EndedEarlier(c.Node.Name, claim.Order{At: c.memo.At}):
+	case !version.CoversNode(c.Node.Name) && version.HasTombstone(c.Node.Name, claim.Order{At: c.memo.At}):
 		return c.ended(version.Cause), true
-	case !version.Reaches(c.Node.Name):
+	case !version.CoversNode(c.Node.Name):
 		return c.fromRecord(), true
 	case version.At.Before(c.memo.At):
 		// Left in the store, the older set would take effect once the later one has ended.
 		if version.Claim != nil {
 			c.sender.markOutdated(c.stored)
 		}
-		a = c.fromRecord()
-		a.binding.role = wanted
-		a.binding.fix(api.ClaimConflict, "the Node already shows a later event for this claim")
-		return a, true
+		r = c.fromRecord()
+		r.binding.role = roleTarget
+		r.binding.setFixed(api.ClaimConflict, "the Node already shows a later event for this claim")
+		return r, true
 	case version.Claim == nil && !version.Ended(c.Now):
 		c.memo.Expires = claim.Earliest(c.memo.Expires, version.Expires)
 		return c.fromRecord(), true
@@ -78,12 +78,12 @@ func (c *claimOnNode) decide() (a answer, concerned bool) {
 	return c.fromStore()
 }
 
-func (c *claimOnNode) fromStore() (a answer, concerned bool) {
+func (c *claimOnNode) fromStore() (r claimResult, relevant bool) {
 	stored, version := c.stored, c.stored.Value
 	switch {
-	case !stored.live(c.Now) || !version.Reaches(c.Node.Name) || c.sender.superseded(stored):
+	case !stored.live(c.Now) || !version.CoversNode(c.Node.Name) || c.sender.superseded(stored):
 		return c.ended(version.Cause), c.recorded != nil
-	case stored.target.kind == overLimit:
+	case stored.target.by == overLimit:
 		return c.blocked(api.ClaimConflict, "", errSelectorLimit.Error()), true
 	case c.overShare:
 		c.overflows = true
@@ -91,7 +91,7 @@ func (c *claimOnNode) fromStore() (a answer, concerned bool) {
 	}
 	inScope, assumed := c.matcher.matches(stored.scope), false
 	switch {
-	case stored.target.kind == bySelector:
+	case stored.target.by == bySelector:
 		if !c.selected(inScope) {
 			return c.ended(version.Cause), c.recorded != nil
 		}
@@ -108,21 +108,21 @@ func (c *claimOnNode) fromStore() (a answer, concerned bool) {
 			c.provider.cluster.Replan.Node(replaced, c.id.Source(), source.Urgent)
 		}
 	default:
-		machine := c.sender.firstMachine(stored, c.Node.Spec.ProviderID)
+		machine := c.sender.firstProviderID(stored, c.Node.Spec.ProviderID)
 		if assumed = !strings.EqualFold(machine, c.Node.Spec.ProviderID); assumed && !c.mayAssume() {
-			a = c.ended(version.Cause)
-			a.binding.role = passedOver
-			a.binding.fix(api.ClaimPending, fmt.Sprintf("waiting for the machine %.300q, which had this name when the claim met it", machine))
-			return a, true
+			r = c.ended(version.Cause)
+			r.binding.role = roleOtherMachine
+			r.binding.setFixed(api.ClaimPending, fmt.Sprintf("waiting for the machine %.300q, which had this name when the claim met it", machine))
+			return r, true
 		}
 	}
 	if !inScope {
 		return c.blocked(api.ClaimHeld, plan.ReasonHeld, outsideScope), true
 	}
-	if a = c.enforced(); assumed {
-		a.binding.fix(api.ClaimPending, "waiting for its providerID, and taken for the machine that had this name until then")
+	if r = c.enforced(); assumed {
+		r.binding.setFixed(api.ClaimPending, "waiting for its providerID, and taken for the machine that had this name until then")
 	}
-	return a, true
+	return r, true
 }
 
 // mayAssume lets a gated Node that has no providerID yet pass for the machine that had its name.
@@ -142,19 +142,19 @@ func (c *claimOnNode) selected(inScope bool) bool {
 	return c.matcher.matches(c.stored.selector)
 }
 
-func (c *claimOnNode) enforced() answer {
-	version, a := c.stored.Value, c.begin(wanted)
-	a.source.State, a.source.Priority, a.source.Adopt = plan.Active, version.Claim.Priority, version.Claim.Adopt
-	a.source.Wants, a.source.Cause, a.source.Until = slices.Clone(c.stored.wants()), version.Cause, version.Expires
-	a.needsApproval = c.stored.restored
+func (c *claimOnNode) enforced() claimResult {
+	version, r := c.stored.Value, c.newResult(roleTarget)
+	r.source.State, r.source.Priority, r.source.Adopt = plan.Active, version.Claim.Priority, version.Claim.Adopt
+	r.source.Wants, r.source.Cause, r.source.Until = slices.Clone(c.stored.wants()), version.Cause, version.Expires
+	r.needsApproval = c.stored.restored
 	// An event that changes nothing, as most of an inventory's do, costs the Node no write.
-	if memo := claim.MemoOf(version); c.recorded != nil && memo.SameTerms(c.memo) && slices.Equal(a.source.Wants, recordedWants(c.recorded)) &&
-		c.recorded.Priority == a.source.Priority && c.recorded.Adopt == a.source.Adopt {
-		a.source.Memo = c.recorded.Memo
+	if memo := claim.MemoOf(version); c.recorded != nil && memo.SameTerms(c.memo) && slices.Equal(r.source.Wants, recordedWants(c.recorded)) &&
+		c.recorded.Priority == r.source.Priority && c.recorded.Adopt == r.source.Adopt {
+		r.source.Memo = c.recorded.Memo
 	} else {
-		a.source.Memo = memo.Encode()
+		r.source.Memo = memo.Encode()
 	}
-	return a
+	return r
 }
 
 // stillSelected leaves out the labels that the claim itself has set, or it would undo itself.
@@ -169,38 +169,38 @@ func (c *claimOnNode) stillSelected(selector labels.Selector) bool {
 	})
 }
 
-func (c *claimOnNode) begin(role role) answer {
-	a := answer{source: plan.Source{ID: c.id.Source()}, binding: binding{role: role}}
+func (c *claimOnNode) newResult(role role) claimResult {
+	r := claimResult{source: plan.Source{ID: c.id.Source()}, binding: binding{role: role}}
 	if c.stored != nil && c.stored.Value != nil {
-		a.binding.mark = c.stored.Value.Mark()
+		r.binding.generation = c.stored.Value.Generation()
 	}
-	return a
+	return r
 }
 
-func (c *claimOnNode) ended(cause plan.Cause) answer {
-	a := c.begin(leaving)
-	a.source.State, a.source.Cause = plan.Active, cause
+func (c *claimOnNode) ended(cause plan.Cause) claimResult {
+	r := c.newResult(roleLeaving)
+	r.source.State, r.source.Cause = plan.Active, cause
 	// A removal that has to wait keeps the claim in the record, where it is unreadable without its memo.
 	if c.recorded != nil {
-		a.source.Memo = c.recorded.Memo
+		r.source.Memo = c.recorded.Memo
 	}
-	return a
+	return r
 }
 
 // blocked adds nothing, and keeps what the Node has until the claim ends. With no reason it makes no note.
-func (c *claimOnNode) blocked(state api.ClaimState, reason plan.Reason, why string) answer {
-	a := c.begin(wanted)
-	a.source.Reason, a.source.Cause, a.source.Until = why, c.stored.Value.Cause, c.stored.Value.Expires
-	if a.binding.fix(state, why); reason != "" {
-		a.note = plan.Note{Reason: reason, Source: a.source.ID, Message: why}
+func (c *claimOnNode) blocked(state api.ClaimState, reason plan.Reason, why string) claimResult {
+	r := c.newResult(roleTarget)
+	r.source.Reason, r.source.Cause, r.source.Until = why, c.stored.Value.Cause, c.stored.Value.Expires
+	if r.binding.setFixed(state, why); reason != "" {
+		r.note = plan.Note{Reason: reason, Source: r.source.ID, Message: why}
 	}
-	return a
+	return r
 }
 
-func (c *claimOnNode) unknown(why string) answer {
-	a := c.begin(wanted)
-	a.source.Reason, a.source.Cause, a.source.Until = why, c.memo.Cause, c.memo.Expires
-	a.note = plan.Note{Reason: plan.ReasonSourceUnknown, Source: a.source.ID, Message: why, Shared: true}
-	a.binding.fix(api.ClaimHeld, why)
-	return a
+func (c *claimOnNode) unknown(why string) claimResult {
+	r := c.newResult(roleTarget)
+	r.source.Reason, r.source.Cause, r.source.Until = why, c.memo.Cause, c.memo.Expires
+	r.note = plan.Note{Reason: plan.ReasonSourceUnknown, Source: r.source.ID, Message: why, Shared: true}
+	r.binding.setFixed(api.ClaimHeld, why)
+	return r
 }

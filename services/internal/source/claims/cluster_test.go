@@ -35,7 +35,7 @@ func newNode(name, providerID string) *corev1.Node {
 	}
 }
 
-func (b *bench) attach(nodes ...*corev1.Node) *testCluster {
+func (b *fixture) attach(nodes ...*corev1.Node) *testCluster {
 	c := &testCluster{nodes: map[string]*corev1.Node{}, replans: map[string]source.Urgency{}}
 	for _, node := range nodes {
 		c.put(node)
@@ -87,7 +87,7 @@ func (c *testCluster) Node(name string, _ plan.SourceID, urgency source.Urgency)
 func (*testCluster) All() {}
 
 // takeReplans returns what has been asked for, once that covers as many Nodes.
-func (c *testCluster) takeReplans(b *bench, nodes int) (replans map[string]source.Urgency) {
+func (c *testCluster) takeReplans(b *fixture, nodes int) (replans map[string]source.Urgency) {
 	b.Helper()
 	b.until(func() bool {
 		c.mu.Lock()

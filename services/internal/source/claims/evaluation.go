@@ -16,22 +16,22 @@ type evaluation struct {
 	source.Subject
 	provider *provider
 	sender   *sender
-	// current is the kind's, as it was at the start.
-	current bool
+	// synced is the kind's, as it was at the start.
+	synced bool
 	// gated means that the Node carries a gate's taint.
 	gated   bool
 	targets []target
 	matcher matcher
 
-	index                  index
-	revision, sweepChanges uint64
+	index                      index
+	revision, inventoryChanges uint64
 	// overflows means that claims which pick the Node were left out.
 	overflows bool
 }
 
 func (e *evaluation) run(recorded []*plan.RecordedSource, findings *source.Findings) {
 	claims := e.snapshot(recorded)
-	if e.current {
+	if e.synced {
 		e.limitRecorded(claims)
 		for _, stored := range e.candidates(claims) {
 			claims = append(claims, &claimOnNode{evaluation: e, id: stored.ID, stored: stored})
@@ -42,20 +42,20 @@ func (e *evaluation) run(recorded []*plan.RecordedSource, findings *source.Findi
 
 	next := nodeBindings{claims: make(map[string]*binding, len(claims)), revision: e.revision}
 	for _, c := range claims {
-		a, concerned := c.decide()
-		if !concerned {
+		result, relevant := c.evaluate()
+		if !relevant {
 			continue
 		}
-		next.claims[c.id.Name] = new(a.binding)
-		findings.Sources = append(findings.Sources, a.source)
-		if a.note != (plan.Note{}) {
-			findings.Notes = append(findings.Notes, a.note)
+		next.claims[c.id.Name] = new(result.binding)
+		findings.Sources = append(findings.Sources, result.source)
+		if result.note != (plan.Note{}) {
+			findings.Notes = append(findings.Notes, result.note)
 		}
-		if a.needsApproval {
-			findings.RequireApproval(a.source.ID, mayBeReleased)
+		if result.needsApproval {
+			findings.RequireApproval(result.source.ID, mayBeReleased)
 		}
-		if a.source.Until.After(e.Now) {
-			findings.RecheckAt(a.source.ID, a.source.Until)
+		if result.source.Until.After(e.Now) {
+			findings.RecheckAt(result.source.ID, result.source.Until)
 		}
 	}
 	if e.overflows {
@@ -74,7 +74,7 @@ func (e *evaluation) snapshot(recorded []*plan.RecordedSource) []*claimOnNode {
 	e.sender.mu.Lock()
 	defer e.sender.mu.Unlock()
 	catalog := e.sender.catalog
-	e.index, e.revision, e.sweepChanges = catalog.index.snapshot(), catalog.revision, catalog.sweepChanges
+	e.index, e.revision, e.inventoryChanges = catalog.index.snapshot(), catalog.revision, catalog.inventoryChanges
 	for _, c := range claims {
 		c.stored = catalog.claims[c.id]
 	}
@@ -88,7 +88,7 @@ func (e *evaluation) commit(claims []*claimOnNode, next nodeBindings, findings *
 	// A change that came after the snapshot has found no binding by which to plan this Node again.
 	missed := slices.ContainsFunc(claims, func(c *claimOnNode) bool {
 		was, is := before.claims[c.id.Name], next.claims[c.id.Name]
-		return is != nil && (was == nil && s.catalog.claims[c.id] != c.stored || is.fromRecord && s.catalog.sweepChanges != e.sweepChanges)
+		return is != nil && (was == nil && s.catalog.claims[c.id] != c.stored || is.fromRecord && s.catalog.inventoryChanges != e.inventoryChanges)
 	}) || next.overflows && !before.overflows && s.catalog.revision != e.revision
 	if len(next.claims) > 0 && s.budget != nil {
 		findings.SetBudget(s.id(), s.budget.budget)

@@ -26,7 +26,7 @@ func (e *evaluation) holdGates(findings *source.Findings) {
 		return
 	}
 	cluster := e.provider.cluster.Name
-	for next := range e.index.ofKind(cluster, unreadable) {
+	for next := range e.index.ofType(cluster, unreadable) {
 		findings.HoldGates(next.claim.ID.Source(), "it cannot be read, and may be for this Node")
 		break
 	}
@@ -39,10 +39,10 @@ func (e *evaluation) holdGates(findings *source.Findings) {
 	if e.Node.Spec.ProviderID != "" || !e.Now.Before(deadline) {
 		return
 	}
-	for _, kind := range []targetKind{byProviderID, byInstanceID} {
-		for next := range e.index.ofKind(cluster, kind) {
+	for _, by := range []targetType{byProviderID, byInstanceID} {
+		for next := range e.index.ofType(cluster, by) {
 			// One that last matched a Node of this name is in the plan already.
-			if c := next.claim; c.live(e.Now) && c.Value.Reaches(e.Node.Name) && e.matcher.matches(c.scope) &&
+			if c := next.claim; c.live(e.Now) && c.Value.CoversNode(e.Node.Name) && e.matcher.matches(c.scope) &&
 				e.sender.lastNode(c) != e.Node.Name && len(c.nodes(e.provider.cluster.Nodes)) == 0 {
 				findings.HoldGates(c.ID.Source(), "it names an ID that no Node has, and this Node has no providerID yet")
 				findings.RecheckAt(c.ID.Source(), deadline)

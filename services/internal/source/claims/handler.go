@@ -6,12 +6,13 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // handler implements claimstore.Handler.
 type handler struct{ *Kind }
 
-func (h handler) Loaded(snapshot claimstore.Snapshot) {
+func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 	h.reading.Set(nil)
 	if snapshot.WentBack {
 		h.options.Log.Warn("the claim store went backwards, as after a restore; its claims add nothing to a Node until they are sent again or approved",
@@ -27,8 +28,8 @@ func (h handler) Loaded(snapshot claimstore.Snapshot) {
 	for id, progress := range snapshot.Progress {
 		catalogOf(id.Sender).written[id] = progress
 	}
-	for _, stored := range snapshot.Sweeps {
-		catalogOf(stored.ID.Sender).putSweep(stored)
+	for _, stored := range snapshot.Inventories {
+		catalogOf(stored.ID.Sender).putInventory(stored)
 	}
 	now := time.Now()
 	for _, stored := range snapshot.Claims {
@@ -48,35 +49,35 @@ func (h handler) Loaded(snapshot claimstore.Snapshot) {
 		s.catalog = catalogOf(s.name)
 		s.mu.Unlock()
 	}
-	h.read.Store(&readState{epoch: snapshot.Epoch, restored: snapshot.Restored})
+	h.lastSync.Store(&syncState{epoch: snapshot.Epoch, restored: snapshot.Restored})
 	for _, s := range senders {
-		s.schedule(func(due *dueWork) { due.allStates = true })
+		s.markDirty(func(dirty *dirtySet) { dirty.allProgress = true })
 	}
 	for _, p := range h.listProviders() {
-		p.forgetGuards()
+		p.forgetValidations()
 		p.cluster.Replan.All()
 	}
 }
 
-func (h handler) ClaimChanged(stored claimstore.StoredClaim) {
+func (h handler) OnClaim(stored claimstore.StoredClaim) {
 	s := h.sender(stored.ID.Sender)
 	s.noteBudgetOf(stored.Value)
 	s.update(stored, time.Now(), nil)
 }
 
-func (h handler) SweepChanged(stored claimstore.StoredSweep) {
+func (h handler) OnInventory(stored claimstore.StoredInventory) {
 	s := h.sender(stored.ID.Sender)
 	s.mu.Lock()
-	s.catalog.putSweep(stored)
+	s.catalog.putInventory(stored)
 	s.mu.Unlock()
-	s.schedule(func(due *dueWork) { due.sweeps = true })
+	s.markDirty(func(dirty *dirtySet) { dirty.inventories = true })
 }
 
-func (h handler) Lost(err error) {
-	if !errors.Is(err, bus.ErrDisconnected) && h.options.Bus.Connected() == nil && !errors.Is(err, claimstore.ErrReconnected) {
+func (h handler) OnFailed(err error) {
+	if !errors.Is(err, bus.ErrDisconnected) && h.options.Bus.Connected() == nil && !errors.Is(err, kv.ErrReconnected) {
 		h.reading.Set(err)
 	}
-	if before := h.read.Swap(&readState{err: err}); before != nil && before.err == nil {
+	if before := h.lastSync.Swap(&syncState{err: err}); before != nil && before.err == nil {
 		for _, s := range h.listSenders() {
 			s.replanWhere(anyNode)
 		}

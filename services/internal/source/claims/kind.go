@@ -52,8 +52,8 @@ type Kind struct {
 	reflector *claimstore.Reflector
 	writer    claimstore.Writer
 	reading   *health.Check
-	// read is nil until the first read has succeeded or failed.
-	read atomic.Pointer[readState]
+	// lastSync is nil until the first read has succeeded or failed.
+	lastSync atomic.Pointer[syncState]
 	// run starts a sender's goroutines.
 	run func(*sender)
 
@@ -63,8 +63,8 @@ type Kind struct {
 	providers map[string]*provider
 }
 
-// readState is how the latest read of the store went.
-type readState struct {
+// syncState is how the latest read of the store went.
+type syncState struct {
 	err   error
 	epoch uint64
 	// restored is as in claimstore.Snapshot.
@@ -79,7 +79,7 @@ func Start(ctx context.Context, options Options) *Kind {
 	}
 	k.run = func(s *sender) { s.start(ctx) }
 	if options.Bus == nil {
-		k.read.Store(&readState{err: bus.ErrDisconnected})
+		k.lastSync.Store(&syncState{err: bus.ErrDisconnected})
 		return k
 	}
 	store := claimstore.NewReader(options.Bus)
@@ -114,7 +114,7 @@ func (k *Kind) Attach(ctx context.Context, cluster source.Cluster) source.Provid
 			delete(k.providers, cluster.Name)
 		}
 	})
-	go p.waitForSync(ctx)
+	go p.waitAllEvaluated(ctx)
 	return p
 }
 
@@ -141,9 +141,9 @@ func (k *Kind) Forget(ctx context.Context, cluster string, before time.Time) err
 
 func (k *Kind) writes() bool { return k.writer.Store != nil }
 
-// current reports whether the catalogs can be relied on. After a reconnection they may lack a renewal.
-func (k *Kind) current() bool {
-	read := k.read.Load()
+// synced reports whether the catalogs can be relied on. After a reconnection they may lack a renewal.
+func (k *Kind) synced() bool {
+	read := k.lastSync.Load()
 	return read != nil && read.err == nil && k.options.Bus.Epoch() == read.epoch
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
@@ -21,53 +21,53 @@ const longPending = time.Minute
 
 const reasonRestored plan.Reason = "ClaimStoreRestored"
 
-// cause is why a claim is not in force.
-type cause uint8
+// waitReason is why a claim is not in force.
+type waitReason uint8
 
 const (
-	notPlanned cause = iota
-	aNode
-	itsMachine
-	aWrite
-	approval
-	selectorRoom
-	aReader
+	waitForPlan waitReason = iota
+	waitForNode
+	waitForMachine
+	waitForWrite
+	waitForApproval
+	waitForSelectorLimit
+	waitForUpgrade
 )
 
-var causes = map[cause]struct {
+var explanations = map[waitReason]struct {
 	reason        plan.Reason
 	message, next string
 }{
-	notPlanned:   {health.ReasonClaimPending, "not planned yet", "check that the claim's cluster is served, and that the watcher keeps up"},
-	aNode:        {health.ReasonClaimPending, "pending, as no Node matches", "compare the claim's node with the cluster's Nodes, or release it; `labelsync claim list` shows it"},
-	itsMachine:   {health.ReasonClaimPending, "pending, as the Node of that name has another providerID or none", "send the claim again to apply it to the new machine, or release it"},
-	aWrite:       {health.ReasonClaimPending, "pending, as a Node has not been written", "`labelsync claim list` names the Node, and `labelsync explain` says why"},
-	approval:     {reasonRestored, "set before the claim store went backwards, and not in force", "release what was released after the backup; send the rest again, or use `labelsync approve`"},
-	selectorRoom: {plan.ReasonInvalid, "not applied, as " + errSelectorLimit.Error(), "release claims by selector, or name their Nodes instead"},
-	aReader:      {plan.ReasonSourceUnknown, "stored in a form that cannot be read, which holds every gate", "upgrade the watcher if a newer labelsync wrote it, or else delete its key from the claims bucket"},
+	waitForPlan:          {health.ReasonClaimPending, "not planned yet", "check that the claim's cluster is served, and that the watcher keeps up"},
+	waitForNode:          {health.ReasonClaimPending, "pending, as no Node matches", "compare the claim's node with the cluster's Nodes, or release it; `labelsync claim list` shows it"},
+	waitForMachine:       {health.ReasonClaimPending, "pending, as the Node of that name has another providerID or none", "send the claim again to apply it to the new machine, or release it"},
+	waitForWrite:         {health.ReasonClaimPending, "pending, as a Node has not been written", "`labelsync claim list` names the Node, and `labelsync explain` says why"},
+	waitForApproval:      {reasonRestored, "set before the claim store went backwards, and not in force", "release what was released after the backup; send the rest again, or use `labelsync approve`"},
+	waitForSelectorLimit: {plan.ReasonInvalid, "not applied, as " + errSelectorLimit.Error(), "release claims by selector, or name their Nodes instead"},
+	waitForUpgrade:       {plan.ReasonSourceUnknown, "stored in a form that cannot be read, which holds every gate", "upgrade the watcher if a newer labelsync wrote it, or else delete its key from the claims bucket"},
 }
 
 // pending is what a claim waits for.
 type pending struct {
-	cause cause
-	since time.Time
+	reason waitReason
+	since  time.Time
 }
 
 // notePending takes what the claim waits for if its state is pending.
-func (c *storedClaim) notePending(progress claim.Progress, cause cause, now time.Time) {
+func (c *storedClaim) notePending(progress claim.Progress, reason waitReason, now time.Time) {
 	before := c.pending.Load()
 	switch {
 	case c.restored && (progress.State == api.ClaimHeld || progress.State == api.ClaimPending):
-		cause = approval
+		reason = waitForApproval
 	// A Node that has had its claim and is gone, as after a Spot warning, is no problem.
-	case progress.State != api.ClaimPending, cause == aNode && (progress.Met != "" || progress.Node != ""):
+	case progress.State != api.ClaimPending, reason == waitForNode && (progress.ProviderID != "" || progress.Node != ""):
 		c.pending.Store(nil)
 		return
 	}
-	next := pending{cause, now}
+	next := pending{reason, now}
 	if before != nil {
 		// A new leader does not start the wait for a Node again.
-		if next.since = before.since; cause == aNode && before.cause == notPlanned {
+		if next.since = before.since; reason == waitForNode && before.reason == waitForPlan {
 			next.since = claim.Earliest(before.since, c.Value.SetAt)
 		}
 	}
@@ -77,12 +77,12 @@ func (c *storedClaim) notePending(progress claim.Progress, cause cause, now time
 // problem returns nil unless the claim is one.
 func (c *storedClaim) problem(now time.Time) *pending {
 	switch waits := c.pending.Load(); {
-	case c.target.kind == unreadable:
-		return &pending{aReader, c.Time}
+	case c.target.by == unreadable:
+		return &pending{waitForUpgrade, c.Time}
 	case !c.live(now):
-	case c.target.kind == overLimit:
-		return &pending{selectorRoom, c.Time}
-	case waits != nil && (waits.cause == approval || now.Sub(waits.since) >= longPending):
+	case c.target.by == overLimit:
+		return &pending{waitForSelectorLimit, c.Time}
+	case waits != nil && (waits.reason == waitForApproval || now.Sub(waits.since) >= longPending):
 		return waits
 	}
 	return nil
@@ -92,8 +92,8 @@ func (c *storedClaim) problem(now time.Time) *pending {
 func (p *provider) Problems() []health.Problem { return p.problems(time.Now()) }
 
 func (p *provider) problems(now time.Time) (problems []health.Problem) {
-	switch read := p.kind.read.Load(); {
-	case read == nil || errors.Is(read.err, claimstore.ErrReconnected):
+	switch read := p.kind.lastSync.Load(); {
+	case read == nil || errors.Is(read.err, kv.ErrReconnected):
 		return nil
 	case read.err != nil:
 		return []health.Problem{{
@@ -114,7 +114,7 @@ func (p *provider) problems(now time.Time) (problems []health.Problem) {
 	for _, s := range p.kind.listSenders() {
 		groups := problemGroups{}
 		for next := range s.snapshot().from(start, 0, func(next indexed) bool { return isFirst || next.target.cluster == own }) {
-			if cluster := next.target.cluster; next.target.kind != byLastNode && (cluster == own || !served[cluster]) {
+			if cluster := next.target.cluster; next.target.by != byLastNode && (cluster == own || !served[cluster]) {
 				groups.add(next.claim, now)
 			}
 		}
@@ -123,13 +123,13 @@ func (p *provider) problems(now time.Time) (problems []health.Problem) {
 	return problems
 }
 
-// problemGroups folds one sender's claims by cause. Pending ones are also kept
+// problemGroups folds one sender's claims by reason. Pending ones are also kept
 // apart by the start of their names up to a colon, which names an EventRule.
 type problemGroups map[groupKey]*problemGroup
 
 type groupKey struct {
-	cause cause
-	rule  string
+	reason waitReason
+	rule   string
 }
 
 type problemGroup struct {
@@ -138,7 +138,7 @@ type problemGroup struct {
 	since   time.Time
 }
 
-// A sender chooses its names, so past this many groups the rest are folded by cause alone.
+// A sender chooses its names, so past this many groups the rest are folded by reason alone.
 const maxGroups = 100
 
 func (groups problemGroups) add(c *storedClaim, now time.Time) {
@@ -146,9 +146,9 @@ func (groups problemGroups) add(c *storedClaim, now time.Time) {
 	if found == nil {
 		return
 	}
-	key := groupKey{cause: found.cause}
-	if rule, _, named := strings.Cut(c.ID.Name, ":"); named && causes[key.cause].reason == health.ReasonClaimPending {
-		if own := (groupKey{key.cause, rule}); groups[own] != nil || len(groups) < maxGroups {
+	key := groupKey{reason: found.reason}
+	if rule, _, named := strings.Cut(c.ID.Name, ":"); named && explanations[key.reason].reason == health.ReasonClaimPending {
+		if own := (groupKey{key.reason, rule}); groups[own] != nil || len(groups) < maxGroups {
 			key = own
 		}
 	}
@@ -161,15 +161,15 @@ func (groups problemGroups) add(c *storedClaim, now time.Time) {
 
 func (groups problemGroups) problems() (problems []health.Problem) {
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(a, b groupKey) int {
-		return cmp.Or(cmp.Compare(a.cause, b.cause), strings.Compare(a.rule, b.rule))
+		return cmp.Or(cmp.Compare(a.reason, b.reason), strings.Compare(a.rule, b.rule))
 	}) {
-		group, cause := groups[key], causes[key.cause]
-		message := "this claim is " + cause.message
+		group, explanation := groups[key], explanations[key.reason]
+		message := "this claim is " + explanation.message
 		if group.count > 1 {
-			message = fmt.Sprintf("this claim and %d more are %s", group.count-1, cause.message)
+			message = fmt.Sprintf("this claim and %d more are %s", group.count-1, explanation.message)
 		}
 		problems = append(problems, health.Problem{
-			Reason: cause.reason, Source: group.example.Source(), Message: message, Next: cause.next, Since: group.since.UTC().Truncate(time.Second),
+			Reason: explanation.reason, Source: group.example.Source(), Message: message, Next: explanation.next, Since: group.since.UTC().Truncate(time.Second),
 		})
 	}
 	return problems

@@ -20,31 +20,31 @@ import (
 type provider struct {
 	kind    *Kind
 	cluster source.Cluster
-	// synced means that every Node has been evaluated, so that the bindings list all that have a claim.
-	synced atomic.Bool
+	// allEvaluated means that every Node has been evaluated, so that the bindings list all that have a claim.
+	allEvaluated atomic.Bool
 
 	// mu guards what follows. No other lock is taken under it.
 	mu sync.Mutex
-	// evaluated is nil once synced.
+	// evaluated is nil once allEvaluated.
 	evaluated sets.Set[string]
 	bindings  map[*sender]*bindingIndex
-	// guards say whether each sweep may end claims that only records know.
-	guards map[claim.SweepID]sweepGuard
+	// validations say whether each inventory may end claims that only records know.
+	validations map[claim.InventoryID]validation
 }
 
 func newProvider(kind *Kind, cluster source.Cluster) *provider {
 	return &provider{
 		kind: kind, cluster: cluster, evaluated: sets.New[string](),
-		bindings: map[*sender]*bindingIndex{}, guards: map[claim.SweepID]sweepGuard{},
+		bindings: map[*sender]*bindingIndex{}, validations: map[claim.InventoryID]validation{},
 	}
 }
 
-func (p *provider) HasSynced() bool { return p.kind.read.Load() != nil }
+func (p *provider) HasSynced() bool { return p.kind.lastSync.Load() != nil }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	current, kind := p.kind.current(), plan.SourceID{Kind: plan.Sender}
+	synced, kind := p.kind.synced(), plan.SourceID{Kind: plan.Sender}
 	switch {
-	case current:
+	case synced:
 	case p.kind.options.ReadOnly:
 		findings.Notes = append(findings.Notes, plan.Note{
 			Reason: plan.ReasonSourceUnknown, Source: kind, Shared: true,
@@ -62,7 +62,7 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 		}
 	}
 	common := evaluation{
-		Subject: subject, provider: p, current: current, gated: gated(subject.Node, findings.Gates),
+		Subject: subject, provider: p, synced: synced, gated: gated(subject.Node, findings.Gates),
 		targets: targetsOf(p.cluster.Name, subject.Node), matcher: newMatcher(subject.Node.Labels),
 	}
 	for _, s := range p.kind.listSenders() {
@@ -127,14 +127,14 @@ func (p *provider) bindingsOf(s *sender) *bindingIndex {
 	return p.bindings[s]
 }
 
-func (p *provider) forgetGuards() {
+func (p *provider) forgetValidations() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	clear(p.guards)
+	clear(p.validations)
 }
 
-// waitForSync has the claims' states worked out once every Node has been evaluated.
-func (p *provider) waitForSync(ctx context.Context) {
+// waitAllEvaluated has the claims' states worked out once every Node has been evaluated.
+func (p *provider) waitAllEvaluated(ctx context.Context) {
 	if !p.kind.writes() || wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
 		nodes := p.cluster.Nodes.List()
 		p.mu.Lock()
@@ -147,8 +147,8 @@ func (p *provider) waitForSync(ctx context.Context) {
 	}) != nil {
 		return
 	}
-	p.synced.Store(true)
+	p.allEvaluated.Store(true)
 	for _, s := range p.kind.listSenders() {
-		s.schedule(func(due *dueWork) { due.allStates = true })
+		s.markDirty(func(dirty *dirtySet) { dirty.allProgress = true })
 	}
 }

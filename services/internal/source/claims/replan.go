@@ -21,67 +21,55 @@ const (
 	mostTermsToMatch = claim.MaxTargetBytes / 2
 )
 
-// dueWork grows with the number of Nodes or claims. So it is done in batches, by the sender's own goroutine.
-type dueWork struct {
+// dirtySet is what has changed since the last batch of replans. Their cost grows with the
+// number of Nodes or claims, so they are done in batches, by the sender's own goroutine.
+type dirtySet struct {
 	// claims have changed, and may concern many Nodes.
 	claims sets.Set[claim.ID]
 	// overflow means that a claim which may have been left out of a plan has changed.
-	overflow       bool
-	budget, sweeps bool
-	// allStates means that any claim's progress may be wrong.
-	allStates bool
+	overflow            bool
+	budget, inventories bool
+	// allProgress means that any claim's progress may be wrong.
+	allProgress bool
 }
 
-func (s *sender) schedule(add func(*dueWork)) {
+func (s *sender) markDirty(add func(*dirtySet)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	add(&s.due)
+	add(&s.dirty)
 	s.signal()
 }
 
-func (s *sender) signal() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
+func (s *sender) signal() { s.dirtyQueue.Add(struct{}{}) }
 
-func (s *sender) runDueWork(ctx context.Context) {
-	tidy := time.NewTicker(tidyEvery)
-	defer tidy.Stop()
+func (s *sender) runReplanner(ctx context.Context) {
 	for {
-		select {
-		case <-ctx.Done():
+		key, shutDown := s.dirtyQueue.Get()
+		if shutDown || ctx.Err() != nil {
 			return
-		case now := <-tidy.C:
-			s.recompile(now)
-			if s.kind.writes() {
-				// A write may take long, and replans must not wait for it.
-				go func() { s.kind.reportWrite(ctx, s.writing, s.tidy(ctx, now)) }()
-			}
-		case <-s.wake:
-			began := time.Now()
-			s.mu.Lock()
-			due := s.due
-			s.due = dueWork{}
-			s.mu.Unlock()
-			s.do(due)
-			rest(ctx, began, time.Duration(len(due.claims))*pausePerClaim)
 		}
+		began := time.Now()
+		s.mu.Lock()
+		dirty := s.dirty
+		s.dirty = dirtySet{}
+		s.mu.Unlock()
+		s.replanDirty(dirty)
+		throttle(ctx, time.Since(began), time.Duration(len(dirty.claims))*pausePerClaim)
+		s.dirtyQueue.Done(key)
 	}
 }
 
-// rest keeps a goroutine that has worked since began to a third of a core, or pauses for atLeast.
-func rest(ctx context.Context, began time.Time, atLeast time.Duration) {
+// throttle keeps a goroutine that has worked for that long to a third of a core, or pauses for atLeast.
+func throttle(ctx context.Context, worked, atLeast time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-time.After(min(max(atLeast, 2*time.Since(began)), longestPause)):
+	case <-time.After(min(max(atLeast, 2*worked), longestPause)):
 	}
 }
 
-func (s *sender) do(due dueWork) {
+func (s *sender) replanDirty(dirty dirtySet) {
 	byCluster := map[string][]claim.ID{}
-	for id := range due.claims {
+	for id := range dirty.claims {
 		byCluster[id.Cluster] = append(byCluster[id.Cluster], id)
 	}
 	for cluster, ids := range byCluster {
@@ -89,22 +77,22 @@ func (s *sender) do(due dueWork) {
 			s.replanBatch(p, ids)
 		}
 	}
-	if due.budget || due.overflow || due.sweeps {
+	if dirty.budget || dirty.overflow || dirty.inventories {
 		s.replanWhere(func(node nodeBindings) bool {
-			return due.budget || due.overflow && node.overflows || due.sweeps && hasRecordOnly(node)
+			return dirty.budget || dirty.overflow && node.overflows || dirty.inventories && hasRecordOnly(node)
 		})
 	}
-	if due.sweeps || due.allStates {
+	if dirty.inventories || dirty.allProgress {
 		for id, c := range s.claims() {
-			if due.allStates || s.superseded(c) {
-				s.states.Add(id)
+			if dirty.allProgress || s.superseded(c) {
+				s.progressQueue.Add(id)
 			}
 		}
 	}
-	if due.allStates {
-		for id := range each(s, func() map[claim.ID]claim.Progress { return s.catalog.written }) {
+	if dirty.allProgress {
+		for id := range iterLocked(s, func() map[claim.ID]claim.Progress { return s.catalog.written }) {
 			if s.claim(id) == nil {
-				s.states.Add(id)
+				s.progressQueue.Add(id)
 			}
 		}
 	}
@@ -114,19 +102,19 @@ func (s *sender) do(due dueWork) {
 func (s *sender) replanClaim(p *provider, before, c *storedClaim) {
 	bindings := p.bindingsOf(s)
 	s.mu.Lock()
-	many := len(bindings.byClaim[c.ID.Name]) > 1 || c.target.kind == bySelector
+	many := len(bindings.byClaim[c.ID.Name]) > 1 || c.target.by == bySelector
 	if many {
-		if s.due.claims == nil {
-			s.due.claims = sets.New[claim.ID]()
+		if s.dirty.claims == nil {
+			s.dirty.claims = sets.New[claim.ID]()
 		}
-		s.due.claims.Insert(c.ID)
+		s.dirty.claims.Insert(c.ID)
 	}
-	if s.due.overflow = s.due.overflow || before != nil && bindings.overflowing > 0; many || s.due.overflow {
+	if s.dirty.overflow = s.dirty.overflow || before != nil && bindings.overflowing > 0; many || s.dirty.overflow {
 		s.signal()
 	}
 	s.mu.Unlock()
 	switch {
-	case before != nil && before.target.kind == unreadable:
+	case before != nil && before.target.by == unreadable:
 		// It has held every gate.
 		p.cluster.Replan.All()
 	case !many:
@@ -135,13 +123,13 @@ func (s *sender) replanClaim(p *provider, before, c *storedClaim) {
 }
 
 // replan is urgent for a claim that came alone, and is on one Node or moves from one to another.
-func (s *sender) replan(p *provider, c *storedClaim, had []string, picked []*corev1.Node) {
+func (s *sender) replan(p *provider, c *storedClaim, had []string, matched []*corev1.Node) {
 	urgency := source.Urgent
-	if len(had) > 1 || len(picked) > 1 || c.Value != nil && c.Value.Bulk {
+	if len(had) > 1 || len(matched) > 1 || c.Value != nil && c.Value.Bulk {
 		urgency = source.Bulk
 	}
 	names := sets.New(had...)
-	for _, node := range picked {
+	for _, node := range matched {
 		names.Insert(node.Name)
 	}
 	for _, name := range sets.List(names) {
@@ -170,17 +158,17 @@ func (s *sender) replanBatch(p *provider, ids []claim.ID) {
 		return
 	}
 	for _, c := range claims {
-		s.replan(p, c, p.bindingsOf(s).nodesOf(c.ID.Name), c.nodes(listed{p.cluster.Nodes, nodes}))
+		s.replan(p, c, p.bindingsOf(s).nodesOf(c.ID.Name), c.nodes(listedNodes{p.cluster.Nodes, nodes}))
 	}
 }
 
-// listed lists the Nodes once for many claims.
-type listed struct {
+// listedNodes lists the Nodes once for many claims.
+type listedNodes struct {
 	source.Nodes
 	all []*corev1.Node
 }
 
-func (l listed) List() []*corev1.Node { return l.all }
+func (l listedNodes) List() []*corev1.Node { return l.all }
 
 // replanWhere plans, in bulk, some of the Nodes on which the sender has claims.
 func (s *sender) replanWhere(affected func(nodeBindings) bool) {

@@ -18,36 +18,38 @@ import (
 type sender struct {
 	kind *Kind
 	name string
-	// states lists the claims whose stored progress may be wrong.
-	states  workqueue.TypedRateLimitingInterface[claim.ID]
-	writing *health.Check
-	// wake says that due is not empty.
-	wake chan struct{}
+	// progressQueue has the claims whose stored progress may be wrong.
+	progressQueue workqueue.TypedRateLimitingInterface[claim.ID]
+	writing       *health.Check
+	// dirtyQueue has its one key while dirty is not empty.
+	dirtyQueue *workqueue.Typed[struct{}]
 
 	// mu guards what follows, and the sender's bindings in each provider.
 	mu      sync.Mutex
 	catalog *catalog
 	budget  *senderBudget
-	due     dueWork
+	dirty   dirtySet
 }
 
 func newSender(kind *Kind, name string) *sender {
 	const firstRetry, lastRetry = 250 * time.Millisecond, 10 * time.Second
 	return &sender{
-		kind: kind, name: name, catalog: newCatalog(), wake: make(chan struct{}, 1),
-		states:  workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[claim.ID](firstRetry, lastRetry)),
-		writing: health.NewCheck(kind.options.Log.With("sender", name), "storing the state of claims"),
+		kind: kind, name: name, catalog: newCatalog(), dirtyQueue: workqueue.NewTyped[struct{}](),
+		progressQueue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[claim.ID](firstRetry, lastRetry)),
+		writing:       health.NewCheck(kind.options.Log.With("sender", name), "storing the state of claims"),
 	}
 }
 
 func (s *sender) start(ctx context.Context) {
-	go s.runDueWork(ctx)
+	context.AfterFunc(ctx, s.dirtyQueue.ShutDown)
+	go s.runReplanner(ctx)
+	go s.runGC(ctx)
 	if !s.kind.writes() {
-		s.states.ShutDown()
+		s.progressQueue.ShutDown()
 		return
 	}
-	context.AfterFunc(ctx, s.states.ShutDown)
-	go s.writeBack(ctx)
+	context.AfterFunc(ctx, s.progressQueue.ShutDown)
+	go s.runProgressWriter(ctx)
 }
 
 func (s *sender) id() plan.SourceID { return plan.SourceID{Kind: plan.Sender, Name: s.name} }
@@ -57,30 +59,30 @@ func (s *sender) update(stored claimstore.StoredClaim, now time.Time, expected *
 	s.mu.Lock()
 	catalog := s.catalog
 	s.mu.Unlock()
-	c := catalog.compile(stored, s.kind.read.Load().restored, now)
+	c := catalog.compile(stored, s.kind.lastSync.Load().restored, now)
 
 	s.mu.Lock()
 	before := s.catalog.claims[c.ID]
-	inVain := expected != nil && (before != expected || before.target == c.target)
-	if !inVain {
+	skip := expected != nil && (before != expected || before.target == c.target)
+	if !skip {
 		catalog.put(c, before)
 	}
 	s.mu.Unlock()
-	if inVain {
+	if skip {
 		catalog.selectors.release(c.selector)
 		return
 	}
 	if before != nil {
 		catalog.selectors.release(before.selector)
 	}
-	s.states.Add(c.ID)
+	s.progressQueue.Add(c.ID)
 	if p := s.kind.provider(c.ID.Cluster); p != nil {
 		s.replanClaim(p, before, c)
 	}
 }
 
-// each yields a map that s.mu guards, and holds that for only one step at a time.
-func each[K comparable, V any](s *sender, all func() map[K]V) iter.Seq2[K, V] {
+// iterLocked yields a map that s.mu guards, and holds that for only one step at a time.
+func iterLocked[K comparable, V any](s *sender, all func() map[K]V) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		s.mu.Lock()
 		for key, value := range all() {
@@ -95,7 +97,7 @@ func each[K comparable, V any](s *sender, all func() map[K]V) iter.Seq2[K, V] {
 }
 
 func (s *sender) claims() iter.Seq2[claim.ID, *storedClaim] {
-	return each(s, func() map[claim.ID]*storedClaim { return s.catalog.claims })
+	return iterLocked(s, func() map[claim.ID]*storedClaim { return s.catalog.claims })
 }
 
 // claim is nil for one that the store lacks.
@@ -115,7 +117,7 @@ func (s *sender) snapshot() index {
 func (s *sender) superseded(c *storedClaim) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return c.outdated || s.catalog.sweptBy(c) != nil
+	return c.outdated || s.catalog.supersededBy(c) != nil
 }
 
 func (s *sender) markOutdated(c *storedClaim) {
@@ -123,19 +125,19 @@ func (s *sender) markOutdated(c *storedClaim) {
 	defer s.mu.Unlock()
 	if !c.outdated {
 		c.outdated = true
-		s.states.Add(c.ID)
+		s.progressQueue.Add(c.ID)
 	}
 }
 
-// firstMachine returns the providerID that a claim by name met first, which may be this one.
-func (s *sender) firstMachine(c *storedClaim, providerID string) string {
+// firstProviderID returns the first that a claim by name matched, which may be this one.
+func (s *sender) firstProviderID(c *storedClaim, providerID string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.machine == "" && providerID != "" {
-		c.machine = providerID
-		s.states.Add(c.ID)
+	if c.providerID == "" && providerID != "" {
+		c.providerID = providerID
+		s.progressQueue.Add(c.ID)
 	}
-	return c.machine
+	return c.providerID
 }
 
 func (s *sender) lastNode(c *storedClaim) string {
@@ -154,6 +156,6 @@ func (s *sender) setLastNode(c *storedClaim, node string) (replaced string) {
 	s.catalog.index.remove(c)
 	replaced, c.lastNode = c.lastNode, node
 	s.catalog.index.add(c)
-	s.states.Add(c.ID)
+	s.progressQueue.Add(c.ID)
 	return replaced
 }

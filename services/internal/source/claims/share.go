@@ -12,10 +12,10 @@ import (
 // A Node's plan gets only as many of one sender's claims as could ever fit its
 // record, so that a plan's cost does not grow with the number of claims.
 const (
-	// share is a sender's room in a record, with what is kept for its taints and cordons.
-	share = plan.MaxRecordBytes + 8<<10
+	// shareBytes is a sender's room in a record, with what is kept for its taints and cordons.
+	shareBytes = plan.MaxRecordBytes + 8<<10
 	// A record can hold part of a claim, so those that it names may be larger in all.
-	recordedShare = 2 * share
+	recordedShareBytes = 2 * shareBytes
 
 	// The least that the record needs for a claim and for an entry, beside their texts.
 	minClaimBytes = len(`{"kind":"sender","name":"","claim":"","entries":[],"memo":{"v":1,"at":"2006-01-02T15:04:05Z"}}`)
@@ -72,17 +72,17 @@ func (r *rank) add(entry plan.Entry) {
 	}
 }
 
-// room is what is left of a share for each class. Labels and annotations take none from taints and cordons.
-type room [metadata + 1]int
+// capacity is what is left of a share for each class. Labels and annotations take none from taints and cordons.
+type capacity [metadata + 1]int
 
-func (r *room) charge(taken rank) {
+func (r *capacity) charge(taken rank) {
 	for class := taken.class; class <= metadata; class++ {
 		r[class] -= taken.bytes
 	}
 }
 
 // take also admits the claim that passes the limit, which may fit in part.
-func (r *room) take(wanted rank) bool {
+func (r *capacity) take(wanted rank) bool {
 	if r[wanted.class] <= 0 {
 		return false
 	}
@@ -94,7 +94,7 @@ func (r *room) take(wanted rank) bool {
 func (e *evaluation) limitRecorded(recorded []*claimOnNode) {
 	live := slices.DeleteFunc(slices.Clone(recorded), func(c *claimOnNode) bool { return c.stored == nil || !c.stored.live(e.Now) })
 	slices.SortFunc(live, func(a, b *claimOnNode) int { return compareRanks(a.stored, b.stored) })
-	left := room{recordedShare, recordedShare}
+	left := capacity{recordedShareBytes, recordedShareBytes}
 	for _, c := range live {
 		c.overShare = !left.take(c.stored.rank)
 	}
@@ -102,7 +102,7 @@ func (e *evaluation) limitRecorded(recorded []*claimOnNode) {
 
 // candidates returns the best of the claims that pick the Node and that its record lacks.
 func (e *evaluation) candidates(recorded []*claimOnNode) (best []*storedClaim) {
-	left, isRecorded := room{share, share}, make(map[*storedClaim]bool, len(recorded))
+	left, isRecorded := capacity{shareBytes, shareBytes}, make(map[*storedClaim]bool, len(recorded))
 	for _, c := range recorded {
 		left.charge(rankInRecord(c.recorded))
 		isRecorded[c.stored] = true
@@ -113,7 +113,7 @@ func (e *evaluation) candidates(recorded []*claimOnNode) (best []*storedClaim) {
 			targetLeft := left
 			for next := range e.index.ofClass(target, class) {
 				c := next.claim
-				if target.kind == bySelector && !e.matcher.selects(c) || !c.live(e.Now) || isRecorded[c] {
+				if target.by == bySelector && !e.matcher.selects(c) || !c.live(e.Now) || isRecorded[c] {
 					continue
 				}
 				if best = append(best, c); !targetLeft.take(c.rank) {

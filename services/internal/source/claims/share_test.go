@@ -13,13 +13,13 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-// loadedBench has claims that are in memory only.
-func loadedBench(t testing.TB, snapshot claimstore.Snapshot) *bench {
+// loadedFixture has claims that are in memory only.
+func loadedFixture(t testing.TB, snapshot claimstore.Snapshot) *fixture {
 	t.Helper()
-	b := connectBench(t)
+	b := connectFixture(t)
 	b.start(Options{Bus: b.conn, ReadOnly: true})
-	b.until(b.kind.current)
-	handler{b.kind}.Loaded(snapshot)
+	b.until(b.kind.synced)
+	handler{b.kind}.OnSynced(snapshot)
 	return b
 }
 
@@ -47,7 +47,7 @@ func TestPlanGetsOnlyTheClaimsThatCouldFit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const claims = 5000
-			c := loadedBench(t, snapshotOf(claims, func(i int) api.Claim {
+			c := loadedFixture(t, snapshotOf(claims, func(i int) api.Claim {
 				c := labelClaim(i, target)
 				c.Cordon = i == claims-1
 				if i == 0 {
@@ -71,11 +71,11 @@ func TestPlanGetsOnlyTheClaimsThatCouldFit(t *testing.T) {
 func TestRecordedClaimsKeepTheirPlaceAndCannotGrowWithoutBound(t *testing.T) {
 	t.Parallel()
 	const recorded = 100
-	b := loadedBench(t, snapshotOf(recorded, func(i int) api.Claim { return labelClaim(10_000+i, everyNode) }))
+	b := loadedFixture(t, snapshotOf(recorded, func(i int) api.Claim { return labelClaim(10_000+i, everyNode) }))
 	c := b.attach(newNode("a", ""))
 	before, _ := c.sync("a", 0)
 
-	handler{b.kind}.Loaded(snapshotOf(2000, func(i int) api.Claim {
+	handler{b.kind}.OnSynced(snapshotOf(2000, func(i int) api.Claim {
 		if i >= recorded {
 			return labelClaim(i, everyNode)
 		}
@@ -98,7 +98,7 @@ func TestRecordedClaimsKeepTheirPlaceAndCannotGrowWithoutBound(t *testing.T) {
 
 func TestClaimThatIsLeftOutSaysSoAndLandsWhenThereIsRoom(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	c := b.attach(newNode("a", ""))
 	// Each of these takes over half of the share.
 	for _, name := range []string{"big-1", "big-2", "big-3"} {
@@ -117,7 +117,7 @@ func TestClaimThatIsLeftOutSaysSoAndLandsWhenThereIsRoom(t *testing.T) {
 	b.waitState("big-3", api.ClaimApplied)
 }
 
-func (b *bench) waitState(name string, state api.ClaimState) (status api.ClaimStatus) {
+func (b *fixture) waitState(name string, state api.ClaimState) (status api.ClaimStatus) {
 	b.Helper()
 	b.until(func() bool {
 		var err error
@@ -143,7 +143,7 @@ func TestSelectorsPastTheLimitWaitForRoom(t *testing.T) {
 		return api.Claim{Name: "late", Node: everyNode, Cordon: true}
 	})
 	snapshot.Claims[1].Value.Expires = time.Now().Add(time.Hour)
-	b := loadedBench(t, snapshot)
+	b := loadedFixture(t, snapshot)
 	c := b.attach(newNode("a", ""))
 	problems := c.provider.Problems()
 	if len(problems) != 1 || problems[0].Source.Claim != "late" || !strings.HasPrefix(problems[0].Message, "this claim is not applied") {
@@ -164,10 +164,10 @@ func BenchmarkSender(b *testing.B) {
 	for _, claims := range []int{500, 5000, 50_000} {
 		b.Run(fmt.Sprint(claims), func(b *testing.B) {
 			snapshot := snapshotOf(claims, func(i int) api.Claim { return labelClaim(i, everyNode) })
-			bench := loadedBench(b, snapshot)
-			c := bench.attach()
+			f := loadedFixture(b, snapshot)
+			c := f.attach()
 			for b.Loop() {
-				handler{bench.kind}.Loaded(snapshot)
+				handler{f.kind}.OnSynced(snapshot)
 				for i := range 10 {
 					c.put(newNode(fmt.Sprint(i), ""))
 					c.sync(fmt.Sprint(i), 0)
@@ -188,7 +188,7 @@ func BenchmarkEvaluate(b *testing.B) {
 		"selectors that fail":  func(i int) api.ClaimTarget { return api.ClaimTarget{Selector: fmt.Sprint("pool,z", i)} },
 	} {
 		b.Run(name, func(b *testing.B) {
-			c := loadedBench(b, snapshotOf(claimstore.DefaultMaxLive, func(i int) api.Claim { return labelClaim(i, targetOf(i)) })).attach(newNode("a", ""))
+			c := loadedFixture(b, snapshotOf(claimstore.DefaultMaxLive, func(i int) api.Claim { return labelClaim(i, targetOf(i)) })).attach(newNode("a", ""))
 			node, _ := c.sync("a", 0)
 			subject := source.Subject{Node: node, Record: plan.ReadRecord(node, instance, "").Record, Now: time.Now()}
 			for b.Loop() {

@@ -27,8 +27,8 @@ const (
 
 var quiet = slog.New(slog.DiscardHandler)
 
-// bench plans the one Node "a" by hand, against a real store.
-type bench struct {
+// fixture plans the one Node "a" by hand, against a real store.
+type fixture struct {
 	testing.TB
 	store    *claimstore.Store
 	conn     *bus.Conn
@@ -49,17 +49,17 @@ func (oneNode) WithInstanceID(string) []*corev1.Node       { return nil }
 func (oneNode) Node(string, plan.SourceID, source.Urgency) {}
 func (oneNode) All()                                       {}
 
-func newBench(t testing.TB) *bench {
+func newFixture(t testing.TB) *fixture {
 	t.Helper()
-	b := connectBench(t)
+	b := connectFixture(t)
 	b.start(Options{Bus: b.conn})
 	return b
 }
 
-// connectBench starts no kind.
-func connectBench(t testing.TB) *bench {
+// connectFixture starts no kind.
+func connectFixture(t testing.TB) *fixture {
 	t.Helper()
-	b := &bench{TB: t, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
+	b := &fixture{TB: t, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}}
 	server, err := bus.Embed(t.TempDir(), quiet)
 	b.must(err)
 	t.Cleanup(server.Close)
@@ -71,7 +71,7 @@ func connectBench(t testing.TB) *bench {
 	return b
 }
 
-func (b *bench) start(options Options) {
+func (b *fixture) start(options Options) {
 	options.Instance, options.Log = instance, quiet
 	b.kind = Start(b.Context(), options)
 	b.kind.Attach(b.Context(), source.Cluster{Nodes: oneNode{b.node}, Replan: oneNode{}})
@@ -79,28 +79,28 @@ func (b *bench) start(options Options) {
 	b.until(b.provider.HasSynced)
 }
 
-func (b *bench) must(err error) {
+func (b *fixture) must(err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)
 	}
 }
 
-func (b *bench) until(done func() bool) {
+func (b *fixture) until(done func() bool) {
 	b.Helper()
 	b.must(wait.PollUntilContextTimeout(b.Context(), 5*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) { return done(), nil }))
 }
 
 // stored returns the version that the kind has, or nil.
-func (b *bench) stored(name string) *claim.Version {
-	if c := b.kind.sender("bot").claim(claim.ID{Sender: "bot", Name: name}); c != nil && b.kind.current() {
+func (b *fixture) stored(name string) *claim.Version {
+	if c := b.kind.sender("bot").claim(claim.ID{Sender: "bot", Name: name}); c != nil && b.kind.synced() {
 		return c.Value
 	}
 	return nil
 }
 
 // send releases the claim after a delay, or else sets it on the agent's Node or on "a". It returns once the kind has the event.
-func (b *bench) send(name, agent string, release ...time.Duration) {
+func (b *fixture) send(name, agent string, release ...time.Duration) {
 	b.Helper()
 	event := claim.Event{Scope: claim.Scope{OwnNode: agent}}
 	if len(release) > 0 {
@@ -111,13 +111,13 @@ func (b *bench) send(name, agent string, release ...time.Duration) {
 	b.apply(name, event)
 }
 
-func (b *bench) set(wanted api.Claim, scope claim.Scope) {
+func (b *fixture) set(wanted api.Claim, scope claim.Scope) {
 	b.Helper()
 	b.apply(wanted.Name, claim.Event{Scope: scope, Sets: []claim.Set{{Claim: wanted}}})
 }
 
 // apply returns once the kind has the event for the claim of that name.
-func (b *bench) apply(name string, event claim.Event) {
+func (b *fixture) apply(name string, event claim.Event) {
 	b.Helper()
 	event.Sender, event.Fresh, event.Arrived = "bot", true, time.Now()
 	_, err := b.store.Apply(b.Context(), event)
@@ -126,7 +126,7 @@ func (b *bench) apply(name string, event claim.Event) {
 }
 
 // wipe returns once the kind has lost the claim "c".
-func (b *bench) wipe() {
+func (b *fixture) wipe() {
 	b.Helper()
 	b.must(b.conn.JetStream.DeleteKeyValue(b.Context(), instance+"-claims"))
 	b.until(func() bool { return b.stored("c") == nil })
@@ -134,7 +134,7 @@ func (b *bench) wipe() {
 }
 
 // check plans and writes the Node as it would be after some time, and requires the label or its absence.
-func (b *bench) check(after time.Duration, wantMarked bool) source.Findings {
+func (b *fixture) check(after time.Duration, wantMarked bool) source.Findings {
 	b.Helper()
 	in := plan.Input{Instance: instance, Now: time.Now().Add(after), Node: b.node, Prior: plan.ReadRecord(b.node, instance, "")}
 	var findings source.Findings
@@ -149,7 +149,7 @@ func (b *bench) check(after time.Duration, wantMarked bool) source.Findings {
 
 func TestAnotherNodesAgentCannotEndARecordedClaim(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	b.send("c", "a")
 	b.check(0, true)
 	b.wipe()
@@ -161,7 +161,7 @@ func TestAnotherNodesAgentCannotEndARecordedClaim(t *testing.T) {
 		Sender: "bot", Fresh: true, Arrived: time.Now(), Scope: claim.Scope{OwnNode: "b"}, Replace: &api.ClaimsReplace{Force: true},
 	})
 	b.must(err)
-	b.send("proof-of-the-sweep", "", 0)
+	b.send("proof-of-the-inventory", "", 0)
 	b.check(0, true)
 
 	// Its own release counts, also when another agent takes the name before the Node is planned.
@@ -172,7 +172,7 @@ func TestAnotherNodesAgentCannotEndARecordedClaim(t *testing.T) {
 
 func TestDelayedReleaseOfARecordedClaim(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	b.send("c", "")
 	b.check(0, true)
 	b.wipe()
@@ -187,7 +187,7 @@ func TestDelayedReleaseOfARecordedClaim(t *testing.T) {
 
 func TestClaimThatArrivesAfterAnInventoryIsEnded(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	late := claim.Event{Sender: "bot", Fresh: true, Time: time.Now().Add(-time.Second), Sets: []claim.Set{{
 		Claim: api.Claim{Name: "late", Node: api.ClaimTarget{Name: "a"}, Labels: map[string]string{marked: "yes"}},
 	}}}
@@ -203,34 +203,34 @@ func TestClaimThatArrivesAfterAnInventoryIsEnded(t *testing.T) {
 
 func TestEndedClaimsAreDeletedAfterADayUnlessARecordNamesThem(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	b.send("recorded", "")
 	b.check(0, true)
 	b.send("recorded", "", 0)
 	b.send("unknown", "", 0)
 	b.send("live", "b")
-	b.until(b.provider.synced.Load)
-	outlived := func(after time.Duration) (names []string) {
-		claims, _ := b.kind.sender("bot").outlived(time.Now().Add(after))
+	b.until(b.provider.allEvaluated.Load)
+	garbage := func(after time.Duration) (names []string) {
+		claims, _ := b.kind.sender("bot").garbage(time.Now().Add(after))
 		for _, stored := range claims {
 			names = append(names, stored.ID.Name)
 		}
 		return slices.Sorted(slices.Values(names))
 	}
-	if early, late := outlived(23*time.Hour), outlived(25*time.Hour); len(early) > 0 || !slices.Equal(late, []string{"unknown"}) {
+	if early, late := garbage(23*time.Hour), garbage(25*time.Hour); len(early) > 0 || !slices.Equal(late, []string{"unknown"}) {
 		t.Errorf("due for deletion: %q within a day, and %q after it", early, late)
 	}
 	b.check(0, false)
 	b.check(0, false)
 	b.until(func() bool {
-		b.must(b.kind.sender("bot").tidy(b.Context(), time.Now().Add(25*time.Hour)))
+		b.must(b.kind.sender("bot").collectGarbage(b.Context(), time.Now().Add(25*time.Hour)))
 		return b.stored("recorded") == nil && b.stored("unknown") == nil && b.stored("live") != nil
 	})
 }
 
 func TestCommandWithoutNATSGoesByTheRecord(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	b.send("c", "")
 	b.send("c", "", time.Hour)
 	b.check(0, true)
@@ -245,7 +245,7 @@ func TestCommandWithoutNATSGoesByTheRecord(t *testing.T) {
 
 func TestRefusedRemovalGoesOnOutsideTheScopeAfterAWipe(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	b.node.Labels = map[string]string{"pool": "a"}
 	b.set(api.Claim{Name: "c", Node: api.ClaimTarget{Name: "a"}, Labels: map[string]string{marked: "yes"}}, claim.Scope{NodeSelector: "pool"})
 	b.check(0, true)
@@ -260,10 +260,10 @@ func TestRefusedRemovalGoesOnOutsideTheScopeAfterAWipe(t *testing.T) {
 
 func TestEndedClaimsDoNotCountAgainstAnInventoryAfterAWipe(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	b.send("c", "")
 	stuck := map[plan.Key]string{}
-	// Enough to trip the guard, if they counted.
+	// Enough to need force, if they counted.
 	for i := range 11 {
 		name := fmt.Sprint("stuck-", i)
 		b.set(api.Claim{Name: name, Node: api.ClaimTarget{Name: "a"}, Labels: map[string]string{name: "yes"}}, claim.Scope{})
@@ -274,18 +274,18 @@ func TestEndedClaimsDoNotCountAgainstAnInventoryAfterAWipe(t *testing.T) {
 	}
 	b.check(0, true)
 	b.wipe()
-	// Only a new start shows the guard the Node as it is now.
+	// Only a new start shows validateInventory the Node as it is now.
 	b.start(Options{Bus: b.conn})
 	_, err := b.store.Apply(b.Context(), claim.Event{Sender: "bot", Fresh: true, Arrived: time.Now(), Replace: &api.ClaimsReplace{}})
 	b.must(err)
-	b.send("proof-of-the-sweep", "", 0)
+	b.send("proof-of-the-inventory", "", 0)
 	b.check(0, false)
 }
 
 func TestLabelThatIsLeavingDoesNotStandInForTheSelector(t *testing.T) {
 	t.Parallel()
 	const role = "example.com/role"
-	b := newBench(t)
+	b := newFixture(t)
 	b.node.Labels = map[string]string{role: "x"}
 	promotion := api.Claim{Name: "c", Node: api.ClaimTarget{Selector: role + "=x"}, Adopt: true, Labels: map[string]string{role: "y", marked: "yes"}}
 	b.set(promotion, claim.Scope{})

@@ -34,8 +34,8 @@ type storedClaim struct {
 
 	// The rest is guarded by the sender's mutex.
 
-	// machine is the providerID that a claim by name met first.
-	machine string
+	// providerID is that of the first machine that a claim by name matched.
+	providerID string
 	// lastNode is the name of the Node that a claim by ID matched last.
 	lastNode string
 	// outdated means that a Node's record shows a later event, which the store has lost.
@@ -48,19 +48,19 @@ func (cat *catalog) compile(stored claimstore.StoredClaim, restored, now time.Ti
 	version := stored.Value
 	if version.Live(now) {
 		c.target = targetOf(c.ID.Cluster, version)
-		if c.scope, c.Err = cat.selectors.scope(version.Scope.NodeSelector); c.Err == nil && c.target.kind == bySelector {
+		if c.scope, c.Err = cat.selectors.scope(version.Scope.NodeSelector); c.Err == nil && c.target.by == bySelector {
 			c.selector, c.Err = cat.selectors.acquire(version.Claim.Node.Selector)
 		}
 		c.rank, c.wants = rankOf(c.ID, version), sync.OnceValue(func() []plan.Want { return wantsOf(version) })
 		// The gateway's clock may run ahead of NATS's, and a delayed release stores an old set anew.
 		c.restored = !restored.IsZero() && (!stored.Time.After(restored) || !version.SetAt.After(restored))
-		c.pending.Store(&pending{notPlanned, now})
+		c.pending.Store(&pending{waitForPlan, now})
 	}
 	switch {
 	case errors.Is(c.Err, errSelectorLimit):
-		c.Err, c.target.kind = nil, overLimit
+		c.Err, c.target.by = nil, overLimit
 	case c.Err != nil:
-		c.Value, c.target = nil, target{cluster: c.ID.Cluster, kind: unreadable}
+		c.Value, c.target = nil, target{cluster: c.ID.Cluster, by: unreadable}
 	}
 	return c
 }
@@ -85,34 +85,34 @@ func sortWants(wants []plan.Want) []plan.Want {
 
 func (c *storedClaim) hasClaim() bool { return c != nil && c.Value != nil && c.Value.Claim != nil }
 
-func (c *storedClaim) live(now time.Time) bool { return c.target.kind != 0 && c.Value.Live(now) }
+func (c *storedClaim) live(now time.Time) bool { return c.target.by != 0 && c.Value.Live(now) }
 
 // inherit keeps what was learnt about the version before, which may be nil, or else by the last leader.
 func (c *storedClaim) inherit(before *storedClaim, written claim.Progress) {
 	if !c.hasClaim() {
 		return
 	}
-	if written.Of.Equal(c.Value.SetAt) {
-		c.machine, c.lastNode = written.Met, written.Node
+	if written.ObservedGeneration.Equal(c.Value.SetAt) {
+		c.providerID, c.lastNode = written.ProviderID, written.Node
 	}
 	if !before.hasClaim() || before.Value.Claim.Node != c.Value.Claim.Node {
 		return
 	}
-	if before.machine != "" && before.Value.SetAt.Equal(c.Value.SetAt) {
-		c.machine = before.machine
+	if before.providerID != "" && before.Value.SetAt.Equal(c.Value.SetAt) {
+		c.providerID = before.providerID
 	}
 	if before.lastNode != "" {
 		c.lastNode = before.lastNode
 	}
 	// A renewal does not end the wait.
-	if pending := before.pending.Load(); pending != nil && before.target.kind != 0 && before.restored == c.restored {
+	if pending := before.pending.Load(); pending != nil && before.target.by != 0 && before.restored == c.restored {
 		c.pending.Store(pending)
 	}
 }
 
 // nodes returns those that a live claim's target picks.
 func (c *storedClaim) nodes(nodes source.Nodes) []*corev1.Node {
-	switch c.target.kind {
+	switch c.target.by {
 	case byProviderID:
 		return nodes.WithProviderID(c.target.value)
 	case byInstanceID:
@@ -140,14 +140,14 @@ func (c *storedClaim) selected(nodes []*corev1.Node) (selected []*corev1.Node) {
 // target is what a claim is indexed under.
 type target struct {
 	cluster string
-	kind    targetKind
+	by      targetType
 	value   string
 }
 
-type targetKind uint8
+type targetType uint8
 
 const (
-	byName targetKind = iota + 1
+	byName targetType = iota + 1
 	byProviderID
 	byInstanceID
 	bySelector
@@ -158,7 +158,7 @@ const (
 	unreadable
 )
 
-func (t target) byID() bool { return t.kind == byProviderID || t.kind == byInstanceID }
+func (t target) byID() bool { return t.by == byProviderID || t.by == byInstanceID }
 
 func targetOf(cluster string, version *claim.Version) target {
 	switch node := version.Claim.Node; {
@@ -169,12 +169,12 @@ func targetOf(cluster string, version *claim.Version) target {
 	case node.InstanceID != "":
 		return target{cluster, byInstanceID, strings.ToLower(node.InstanceID)}
 	}
-	return target{cluster: cluster, kind: bySelector}
+	return target{cluster: cluster, by: bySelector}
 }
 
 // targetsOf lists where the claims that may mean the Node are indexed.
 func targetsOf(cluster string, node *corev1.Node) []target {
-	targets := []target{{cluster, byName, node.Name}, {cluster: cluster, kind: bySelector}}
+	targets := []target{{cluster, byName, node.Name}, {cluster: cluster, by: bySelector}}
 	id := strings.ToLower(node.Spec.ProviderID)
 	if id == "" {
 		return append(targets, target{cluster, byLastNode, node.Name})

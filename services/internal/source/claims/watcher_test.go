@@ -31,7 +31,7 @@ func gatedNode(name, providerID string) *corev1.Node {
 
 func TestGateWaitsForAProviderIDOnlyForAWhile(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	b.set(api.Claim{Name: "c", Node: api.ClaimTarget{InstanceID: "i-1"}, Cordon: true}, claim.Scope{NodeSelector: "name!=outside"})
 	c := b.attach(gatedNode("unknown", ""), gatedNode("other", "test:///i-2"), gatedNode("outside", ""))
 	c.gates = openGate
@@ -51,7 +51,7 @@ func TestGateWaitsForAProviderIDOnlyForAWhile(t *testing.T) {
 
 func TestGateWaitsForClaimsThatCannotBeRead(t *testing.T) {
 	t.Parallel()
-	b := loadedBench(t, claimstore.Snapshot{})
+	b := loadedFixture(t, claimstore.Snapshot{})
 	b.kind.options.ReadOnly = false
 	c := b.attach(gatedNode("a", "test:///a"))
 	c.gates = openGate
@@ -63,17 +63,17 @@ func TestGateWaitsForClaimsThatCannotBeRead(t *testing.T) {
 		}
 	}
 	h, id := handler{b.kind}, claim.ID{Sender: "bot", Name: "c"}
-	h.Lost(bus.ErrDisconnected)
+	h.OnFailed(bus.ErrDisconnected)
 	check("while the store is lost", true)
-	h.Loaded(claimstore.Snapshot{Claims: []claimstore.StoredClaim{{ID: id, Err: claimstore.ErrUnreadable}}})
+	h.OnSynced(claimstore.Snapshot{Claims: []claimstore.StoredClaim{{ID: id, Err: claimstore.ErrUnreadable}}})
 	check("with a claim of a later format", true)
-	h.ClaimChanged(claimstore.StoredClaim{ID: id})
+	h.OnClaim(claimstore.StoredClaim{ID: id})
 	check("once that is deleted", false)
 }
 
 func TestAssumedClaimLeavesWhenItsMachineJoinsUnderAnotherName(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	c := b.attach(newNode("a", "test:///i-1"))
 	c.gates = openGate
 	b.set(api.Claim{Name: "c", Node: api.ClaimTarget{InstanceID: "i-1"}, Cordon: true}, claim.Scope{})
@@ -99,7 +99,7 @@ func TestAssumedClaimLeavesWhenItsMachineJoinsUnderAnotherName(t *testing.T) {
 
 func TestChangeThatConcernsOneNodeIsUrgent(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	c := b.attach(newNode("a", ""), newNode("b", ""))
 	check := func(change string, want map[string]source.Urgency) {
 		t.Helper()
@@ -120,7 +120,7 @@ func TestChangeThatConcernsOneNodeIsUrgent(t *testing.T) {
 
 func TestDeposedLeaderWritesNothing(t *testing.T) {
 	t.Parallel()
-	b := connectBench(t)
+	b := connectFixture(t)
 	var leading atomic.Bool
 	b.start(Options{Bus: b.conn, Leading: leading.Load})
 	c := b.attach(newNode("a", ""))
@@ -143,7 +143,7 @@ func TestDeposedLeaderWritesNothing(t *testing.T) {
 		return len(s.catalog.written) > 0
 	})
 	for write, err := range map[string]error{
-		"tidying":      s.tidy(b.Context(), time.Now().Add(25*time.Hour)),
+		"collecting":   s.collectGarbage(b.Context(), time.Now().Add(25*time.Hour)),
 		"forgetting":   b.kind.Forget(b.Context(), "tenant/a", time.Time{}),
 		"a checkpoint": b.kind.reflector.Checkpoint(b.Context(), b.kind.writer),
 	} {
@@ -160,7 +160,7 @@ func TestDeposedLeaderWritesNothing(t *testing.T) {
 
 func TestForgetKeepsWhatArrivedSinceTheCutOff(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	send := func(cluster, name string) time.Time {
 		arrived := time.Now()
 		_, err := b.store.Apply(b.Context(), claim.Event{Sender: "bot", Fresh: true, Arrived: arrived, Replace: &api.ClaimsReplace{
@@ -182,8 +182,8 @@ func TestForgetKeepsWhatArrivedSinceTheCutOff(t *testing.T) {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if slices.Sort(names); !slices.Equal(names, want) || len(s.catalog.storedSweeps) != len(want) {
-			t.Errorf("the claims %q and %d inventories are left, want %q with theirs", names, len(s.catalog.storedSweeps), want)
+		if slices.Sort(names); !slices.Equal(names, want) || len(s.catalog.storedInventories) != len(want) {
+			t.Errorf("the claims %q and %d inventories are left, want %q with theirs", names, len(s.catalog.storedInventories), want)
 		}
 	}
 	check(cutOff, "new", "other")
@@ -192,7 +192,7 @@ func TestForgetKeepsWhatArrivedSinceTheCutOff(t *testing.T) {
 
 func TestLongPendingClaimsAreProblems(t *testing.T) {
 	t.Parallel()
-	b := newBench(t)
+	b := newFixture(t)
 	c := b.attach(newNode("a", "test:///a"), newNode("gone", "test:///gone"))
 	for name, node := range map[string]string{"alerts:x": "x", "alerts:y": "y", "typo": "z", "fine": "a", "over": "gone"} {
 		b.set(api.Claim{Name: name, Node: api.ClaimTarget{Name: node}, Cordon: true}, claim.Scope{})
@@ -234,7 +234,7 @@ func TestClaimsFromBeforeARestoreNeedApproval(t *testing.T) {
 	later := snapshot.Restored.Add(time.Millisecond)
 	// The second is an old set that was stored anew, and the third was sent again.
 	snapshot.Claims[1].Time, snapshot.Claims[2].Time, snapshot.Claims[2].Value.SetAt = later, later, later
-	_, findings := loadedBench(t, snapshot).attach(newNode("a", "")).sync("a", 0)
+	_, findings := loadedFixture(t, snapshot).attach(newNode("a", "")).sync("a", 0)
 	for i, stored := range snapshot.Claims {
 		if _, held := findings.NeedApproval[stored.ID.Source()]; held != (i < 2) {
 			t.Errorf("claim %d needs approval: %v", i, held)

@@ -5,30 +5,43 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 )
 
 const (
-	tidyEvery = time.Minute
+	gcEvery = time.Minute
 	// The records of a cluster that is not served cannot be read, so its ended claims are kept longer.
-	unservedMemory = 30 * claim.Memory
+	unservedRetention = 30 * claim.Retention
 	// Deleting stops after this long, to leave the disk to new events, and goes on next time.
-	tidyFor = time.Second
+	gcFor = time.Second
 )
+
+func (s *sender) runGC(ctx context.Context) {
+	_ = wait.PollUntilContextCancel(ctx, gcEvery, false, func(ctx context.Context) (bool, error) {
+		now := time.Now()
+		s.recompile(now)
+		if s.kind.writes() {
+			s.kind.reportWrite(ctx, s.writing, s.collectGarbage(ctx, now))
+		}
+		return false, nil
+	})
+}
 
 // recompile takes expired claims out of the index, and gives the room of their selectors to those that had none.
 func (s *sender) recompile(now time.Time) {
-	if !s.kind.current() {
+	if !s.kind.synced() {
 		return
 	}
 	var waiting []*storedClaim
 	for _, c := range s.claims() {
 		switch {
-		case c.Value == nil || c.target.kind == 0:
+		case c.Value == nil || c.target.by == 0:
 		case !c.live(now):
 			s.update(c.StoredClaim, now, c)
-		case c.target.kind == overLimit:
+		case c.target.by == overLimit:
 			waiting = append(waiting, c)
 		}
 	}
@@ -38,16 +51,16 @@ func (s *sender) recompile(now time.Time) {
 	}
 }
 
-// tidy deletes the claims and sweeps that ended over a day ago, and that no record needs any more.
-func (s *sender) tidy(ctx context.Context, now time.Time) error {
-	claims, sweeps := s.outlived(now)
-	deadline := time.Now().Add(tidyFor)
+// collectGarbage deletes the claims and inventories that ended over a day ago, and that no record needs any more.
+func (s *sender) collectGarbage(ctx context.Context, now time.Time) error {
+	claims, inventories := s.garbage(now)
+	deadline := time.Now().Add(gcFor)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	if err := deleteAll(ctx, s.kind.writer, claims, deadline); err != nil {
 		return err
 	}
-	return deleteAll(ctx, s.kind.writer, sweeps, deadline)
+	return deleteAll(ctx, s.kind.writer, inventories, deadline)
 }
 
 func deleteAll[K comparable, V any](ctx context.Context, writer claimstore.Writer, all []claimstore.Stored[K, V], deadline time.Time) error {
@@ -62,18 +75,18 @@ func deleteAll[K comparable, V any](ctx context.Context, writer claimstore.Write
 	return nil
 }
 
-func (s *sender) outlived(now time.Time) (claims []claimstore.StoredClaim, sweeps []claimstore.StoredSweep) {
+func (s *sender) garbage(now time.Time) (claims []claimstore.StoredClaim, inventories []claimstore.StoredInventory) {
 	providers := s.kind.listProviders()
-	if !s.kind.current() || slices.ContainsFunc(providers, func(p *provider) bool { return !p.synced.Load() }) {
+	if !s.kind.synced() || slices.ContainsFunc(providers, func(p *provider) bool { return !p.allEvaluated.Load() }) {
 		return nil, nil
 	}
 	for id, c := range s.claims() {
-		p, memory := s.kind.provider(id.Cluster), claim.Memory
+		p, retention := s.kind.provider(id.Cluster), claim.Retention
 		if p == nil {
-			memory = unservedMemory
+			retention = unservedRetention
 		}
-		if since := now.Add(-memory); c.Value != nil && claim.Passed(c.Value.Expires, since) && c.Value.Arrived.Before(since) &&
-			(p == nil || p.synced.Load() && len(p.bindingsOf(s).nodesOf(id.Name)) == 0) {
+		if since := now.Add(-retention); c.Value != nil && claim.Passed(c.Value.Expires, since) && c.Value.Arrived.Before(since) &&
+			(p == nil || p.allEvaluated.Load() && len(p.bindingsOf(s).nodesOf(id.Name)) == 0) {
 			claims = append(claims, c.StoredClaim)
 		}
 	}
@@ -81,19 +94,19 @@ func (s *sender) outlived(now time.Time) (claims []claimstore.StoredClaim, sweep
 		return claims, nil
 	}
 	recordOnly := s.recordOnly(providers)
-	for id, stored := range each(s, func() map[claim.SweepID]claimstore.StoredSweep { return s.catalog.storedSweeps }) {
-		if now.Sub(stored.Value.Arrived) > claim.Memory && !slices.ContainsFunc(recordOnly, id.Covers) {
-			sweeps = append(sweeps, stored)
+	for id, stored := range iterLocked(s, func() map[claim.InventoryID]claimstore.StoredInventory { return s.catalog.storedInventories }) {
+		if now.Sub(stored.Value.Arrived) > claim.Retention && !slices.ContainsFunc(recordOnly, id.Covers) {
+			inventories = append(inventories, stored)
 		}
 	}
-	return claims, sweeps
+	return claims, inventories
 }
 
 // recordOnly lists the claims that a Node has and the store lacks.
 func (s *sender) recordOnly(providers []*provider) (ids []claim.ID) {
 	for _, p := range providers {
 		bindings := p.bindingsOf(s)
-		for name := range each(s, func() map[string]map[string]*binding { return bindings.byClaim }) {
+		for name := range iterLocked(s, func() map[string]map[string]*binding { return bindings.byClaim }) {
 			if id := bindings.idOf(name); s.claim(id) == nil {
 				ids = append(ids, id)
 			}

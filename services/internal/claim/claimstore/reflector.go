@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // Stored is the latest value of one key. Value is nil if the key was deleted, or if Err says why it cannot be read.
@@ -21,29 +22,28 @@ type Stored[K comparable, V any] struct {
 	Err   error
 	// Time is when NATS stored the value.
 	Time time.Time
-	at   entry
+	// Revision grows with each write to the store.
+	Revision uint64
+	key      string
 }
 
 // The values of the claims bucket.
 type (
-	StoredClaim = Stored[claim.ID, claim.Version]
-	StoredSweep = Stored[claim.SweepID, claim.Sweep]
+	StoredClaim     = Stored[claim.ID, claim.Version]
+	StoredInventory = Stored[claim.InventoryID, claim.Inventory]
 )
 
-// Revision grows with each write to the store.
-func (s Stored[K, V]) Revision() uint64 { return s.at.revision }
-
-func storedAs[K comparable, V any](id K, e entry) Stored[K, V] {
+func storedAs[V any, K comparable](id K, e kv.Entry) Stored[K, V] {
 	value, err := decode[V](e)
-	return Stored[K, V]{ID: id, Value: value, Err: err, at: entry{key: e.key, revision: e.revision}}
+	return Stored[K, V]{ID: id, Value: value, Err: err, Time: e.Time, Revision: e.Revision, key: e.Key}
 }
 
 // Snapshot is the whole store at one time.
 type Snapshot struct {
 	// Claims are in the order in which they were stored.
-	Claims   []StoredClaim
-	Sweeps   []StoredSweep
-	Progress map[claim.ID]claim.Progress
+	Claims      []StoredClaim
+	Inventories []StoredInventory
+	Progress    map[claim.ID]claim.Progress
 	// Epoch is that of the connection on which it was read.
 	Epoch uint64
 	// Restored is zero unless the store once went backwards. A claim that was set up to then may have ended since.
@@ -54,18 +54,18 @@ type Snapshot struct {
 
 // Handler is told, from one goroutine, what the store holds.
 type Handler interface {
-	// Loaded comes first, and again after each Lost.
-	Loaded(Snapshot)
-	ClaimChanged(StoredClaim)
-	SweepChanged(StoredSweep)
-	// Lost means that anything may change unseen until the next Loaded.
-	Lost(error)
+	// OnSynced comes first, and again after each OnFailed.
+	OnSynced(Snapshot)
+	OnClaim(StoredClaim)
+	OnInventory(StoredInventory)
+	// OnFailed means that anything may change unseen until the next OnSynced.
+	OnFailed(error)
 }
 
 // Reflector reads the whole store, follows its changes, and notices if it goes backwards.
 type Reflector struct {
-	store *Store
-	kept  func() (claim.Position, error)
+	store     *Store
+	lastSaved func() (claim.Position, error)
 
 	mu sync.Mutex
 	// history is nil before the first read.
@@ -74,12 +74,12 @@ type Reflector struct {
 	epoch     uint64
 }
 
-// NewReflector takes the way to the Position that was last kept outside NATS, or nil.
-func NewReflector(store *Store, kept func() (claim.Position, error)) *Reflector {
-	if kept == nil {
-		kept = func() (claim.Position, error) { return claim.Position{}, nil }
+// NewReflector takes a function that returns the Position last saved outside NATS, or nil.
+func NewReflector(store *Store, lastSaved func() (claim.Position, error)) *Reflector {
+	if lastSaved == nil {
+		lastSaved = func() (claim.Position, error) { return claim.Position{}, nil }
 	}
-	return &Reflector{store: store, kept: kept}
+	return &Reflector{store: store, lastSaved: lastSaved}
 }
 
 // Position is what the next read of the store, by this process or another, is to be checked against.
@@ -87,20 +87,20 @@ func (r *Reflector) Position() (claim.Position, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.history == nil {
-		return r.kept()
+		return r.lastSaved()
 	}
 	return r.history.position(), nil
 }
 
 // Run runs until ctx ends.
 func (r *Reflector) Run(ctx context.Context, handler Handler) {
-	r.store.keepTrying(ctx, handler.Lost, func() error {
+	retryUntilDone(ctx, handler.OnFailed, func() error {
 		err := r.listAndWatch(ctx, handler)
 		r.mu.Lock()
 		r.following = false
 		r.mu.Unlock()
-		if r.store.claims.neverMade(err) {
-			handler.Loaded(Snapshot{Epoch: r.store.conn.Epoch()})
+		if r.store.claims.IsNotCreated(err) {
+			handler.OnSynced(Snapshot{Epoch: r.store.conn.Epoch()})
 			<-ctx.Done()
 		}
 		return err
@@ -112,46 +112,46 @@ func (r *Reflector) listAndWatch(ctx context.Context, handler Handler) error {
 	if err != nil {
 		return fmt.Errorf("it is unknown how far the claims were read before: %w", err)
 	}
-	f, err := r.store.claims.feed(ctx, ">")
+	w, err := r.store.claims.Watch(ctx, ">")
 	if err != nil {
 		return err
 	}
-	defer f.close()
+	defer w.Stop()
 	h := &history{last: last}
-	snapshot, err := r.list(ctx, f, h)
+	snapshot, err := r.list(ctx, w, h)
 	if err != nil {
 		return err
 	}
-	handler.Loaded(snapshot)
+	handler.OnSynced(snapshot)
 	r.mu.Lock()
-	r.history, r.following, r.epoch = h, true, f.epoch
+	r.history, r.following, r.epoch = h, true, w.Epoch
 	r.mu.Unlock()
 
-	return f.read(ctx, func(e entry) {
-		routeAt(e, f.storedAt, handler.ClaimChanged, handler.SweepChanged)
+	return w.Follow(ctx, func(e kv.Entry) {
+		route(e, handler.OnClaim, handler.OnInventory)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		h.add(e, f.storedAt)
-	}, func() bool { return false })
+		h.add(e)
+	})
 }
 
-func (r *Reflector) list(ctx context.Context, f *feed, h *history) (Snapshot, error) {
-	claims, sweeps := map[claim.ID]StoredClaim{}, map[claim.SweepID]StoredSweep{}
-	if err := f.read(ctx, func(e entry) {
-		h.add(e, f.storedAt)
-		routeAt(e, f.storedAt, func(c StoredClaim) { claims[c.ID] = c }, func(s StoredSweep) { sweeps[s.ID] = s })
-	}, func() bool { return f.caughtUp }); err != nil {
+func (r *Reflector) list(ctx context.Context, w *kv.Watcher, h *history) (Snapshot, error) {
+	claims, inventories := map[claim.ID]StoredClaim{}, map[claim.InventoryID]StoredInventory{}
+	if err := w.Sync(ctx, func(e kv.Entry) {
+		h.add(e)
+		route(e, func(c StoredClaim) { claims[c.ID] = c }, func(s StoredInventory) { inventories[s.ID] = s })
+	}); err != nil {
 		return Snapshot{}, err
 	}
-	opening, cancel := context.WithTimeout(ctx, checkTimeout)
+	opening, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	stream, err := r.store.claims.open(opening)
+	stream, err := r.store.claims.Open(opening)
 	if err != nil {
 		return Snapshot{}, err
 	}
 	snapshot := Snapshot{
-		Claims: slices.SortedFunc(maps.Values(claims), func(a, b StoredClaim) int { return cmp.Compare(a.Revision(), b.Revision()) }),
-		Sweeps: slices.Collect(maps.Values(sweeps)), Epoch: f.epoch,
+		Claims:      slices.SortedFunc(maps.Values(claims), func(a, b StoredClaim) int { return cmp.Compare(a.Revision, b.Revision) }),
+		Inventories: slices.Collect(maps.Values(inventories)), Epoch: w.Epoch,
 	}
 	snapshot.WentBack = h.compare(stream.CachedInfo())
 	snapshot.Restored = h.restored
@@ -161,38 +161,28 @@ func (r *Reflector) list(ctx context.Context, f *feed, h *history) (Snapshot, er
 
 // Sync returns once the handler has been told of every write that came before the call.
 func (r *Reflector) Sync(ctx context.Context) error {
-	newest, err := r.store.claims.get(ctx, ">")
+	newest, err := r.store.claims.Get(ctx, ">")
 	if err != nil {
 		return err
 	}
 	return wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return r.following && r.history.read.Revision >= newest.revision, nil
+		return r.following && r.history.read.Revision >= newest.Revision, nil
 	})
 }
 
-func routeAt(e entry, storedAt time.Time, onClaim func(StoredClaim), onSweep func(StoredSweep)) {
-	route(e, func(c StoredClaim) {
-		c.Time = storedAt
-		onClaim(c)
-	}, func(s StoredSweep) {
-		s.Time = storedAt
-		onSweep(s)
-	})
-}
-
-// route skips the kinds of key that a later release may add.
-func route(e entry, onClaim func(StoredClaim), onSweep func(StoredSweep)) {
-	if id, isClaim := parseClaimKey(e.key); isClaim {
-		onClaim(storedAs[claim.ID, claim.Version](id, e))
-	} else if id, isSweep := parseSweepKey(e.key); isSweep {
-		onSweep(storedAs[claim.SweepID, claim.Sweep](id, e))
+// route skips the types of key that a later release may add.
+func route(e kv.Entry, onClaim func(StoredClaim), onInventory func(StoredInventory)) {
+	if id, isClaim := parseClaimKey(e.Key); isClaim {
+		onClaim(storedAs[claim.Version](id, e))
+	} else if id, isInventory := parseInventoryKey(e.Key); isInventory {
+		onInventory(storedAs[claim.Inventory](id, e))
 	}
 }
 
 func (s *Store) readProgress(ctx context.Context) (map[claim.ID]claim.Progress, error) {
-	entries, err := s.progress.list(ctx, ">")
+	entries, err := s.progress.List(ctx, ">")
 	all := make(map[claim.ID]claim.Progress, len(entries))
 	for key, e := range entries {
 		id, isClaim := parseClaimKey(key)

@@ -1,7 +1,8 @@
-package claimstore
+package kv
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -13,24 +14,24 @@ func TestReaderIsSentAFewMegabytesAheadAtMost(t *testing.T) {
 	const entries, size = 400, 60_000
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	b := openStore(t).progress
-	must(t, each(ctx, numbered("k", entries), func(ctx context.Context, key string) error {
-		_, err := b.put(ctx, key, []byte(strings.Repeat("x", size)))
-		return err
-	}))
+	b := newBucket(t)
+	b.Config.PersistMode = b.conn.PersistWithoutSync()
+	for i := range entries {
+		must(t, b.Put(ctx, fmt.Sprint("k", i), []byte(strings.Repeat("x", size))))
+	}
 
-	f, err := b.feed(ctx, ">")
+	w, err := b.Watch(ctx, ">")
 	must(t, err)
-	defer f.close()
+	defer w.Stop()
 	read := uint64(0)
-	must(t, f.read(ctx, func(entry) {
+	must(t, w.Sync(ctx, func(Entry) {
 		read++
-		info, err := f.consumer.Info(ctx)
+		info, err := w.consumer.Info(ctx)
 		must(t, err)
 		if ahead := (info.Delivered.Consumer - read) * size; ahead > 4<<20 {
 			t.Fatalf("after %d entries, NATS has sent %d more bytes", read, ahead)
 		}
-	}, func() bool { return f.caughtUp }))
+	}))
 	if read != entries {
 		t.Errorf("read %d entries, want %d", read, entries)
 	}
