@@ -2,8 +2,6 @@ package kv
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 )
@@ -63,36 +62,17 @@ func (b *Bucket) put(ctx context.Context, key string, value []byte, options ...j
 
 // UpdateAll writes all the entries or none, which needs Config.AllowAtomicPublish. Each gives the
 // revision that it replaces, and has its new one after a success. It neither deletes nor creates the stream.
-func (b *Bucket) UpdateAll(ctx context.Context, entries []Entry) (err error) {
-	id := rand.Text()
-	var answer *nats.Msg
+func (b *Bucket) UpdateAll(ctx context.Context, entries []Entry) error {
+	messages := make([]*nats.Msg, len(entries))
 	for i, entry := range entries {
-		message := &nats.Msg{Subject: b.prefix + entry.Key, Data: entry.Value, Header: nats.Header{
-			"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)},
+		messages[i] = &nats.Msg{Subject: b.prefix + entry.Key, Data: entry.Value, Header: nats.Header{
 			jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(entry.Revision, 10)},
 		}}
-		if i < len(entries)-1 {
-			err = b.conn.NATS.PublishMsg(message)
-		} else {
-			message.Header.Set("Nats-Batch-Commit", "1")
-			answer, err = b.conn.NATS.RequestMsgWithContext(ctx, message)
-		}
-		if err != nil {
-			return err
-		}
 	}
-	var ack struct {
-		Error    *jetstream.APIError `json:"error"`
-		Sequence uint64              `json:"seq"`
-		Count    int                 `json:"count"`
-	}
-	switch err := json.Unmarshal(answer.Data, &ack); {
-	case err != nil:
-		return fmt.Errorf("reading the answer to a commit: %w", err)
-	case ack.Error != nil:
-		return ack.Error
-	case ack.Count != len(entries):
-		return errors.New("the server does not know atomic batches")
+	// By default the first message waits for an answer of its own, and ignores ctx meanwhile.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, b.conn.JetStream, messages, jetstreamext.BatchFlowControl{AckFirst: false})
+	if err != nil {
+		return err
 	}
 	// A batch gets consecutive revisions.
 	for i := range entries {
