@@ -65,7 +65,10 @@ func TestQuotaCountsExpiredClaimsUntilTheyAreReleased(t *testing.T) {
 func TestStorePastItsQuotaTakesRenewalsAndReleases(t *testing.T) {
 	t.Parallel()
 	store := openStore(t)
-	apply(t, store, annotated(10_000, setting("a", "b", "c", "d")))
+	first := annotated(10_000, setting("a", "b", "c", "d"))
+	// JSON drops a time's trailing zeros, which could make up for the one byte more below.
+	first.Arrived = first.Arrived.Truncate(time.Second)
+	apply(t, store, first)
 	store.MaxBytes = 15_000
 	checkOverQuota(t, store, setting("new"))
 	checkOverQuota(t, store, annotated(10_001, setting("a")))
