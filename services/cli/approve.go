@@ -11,14 +11,16 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 type approveAnswer struct {
 	// Approved are the holds as they were. Only the Nodes that each lists are admitted.
-	Approved  []holdView `json:"approved"`
-	Confirmed bool       `json:"confirmed"`
+	Approved  []inspect.Hold `json:"approved"`
+	Confirmed bool           `json:"confirmed"`
 }
 
 func approveCommand(s *session) *cobra.Command {
@@ -29,8 +31,8 @@ func approveCommand(s *session) *cobra.Command {
 are held again. Look first with status: for NoExecute, this evicts Pods.`,
 		Example: `  labelsync status
   labelsync approve rule/kernel-deadlock`,
-		ValidArgsFunction: s.completeSource(func(_ context.Context, site *installation) []string {
-			summary, _ := site.state.Summary.Cluster(s.cluster)
+		ValidArgsFunction: s.completeSource(func(_ context.Context, found *inspect.Installation) []string {
+			summary, _ := found.State.Summary.Cluster(s.cluster)
 			return heldSources(summary)
 		}),
 		RunE: s.run(s.approve),
@@ -50,16 +52,16 @@ func (s *session) approve(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	site, err := s.requiredInstallation(ctx)
+	found, err := s.requiredInstallation(ctx)
 	if err != nil {
 		return err
 	}
-	holds, err := s.heldNow(ctx, site, source)
+	holds, err := s.heldNow(ctx, found, source)
 	if err != nil {
 		return err
 	}
 	by, now := s.operator(ctx), time.Now().UTC().Truncate(time.Second)
-	controls, err := s.editControls(ctx, site, func(controls *state.Controls) {
+	controls, err := s.editControls(ctx, found, func(controls *state.Controls) {
 		for _, hold := range holds {
 			approval := state.Approval{ID: rand.Text(), Source: source, Class: hold.Class, Cluster: s.cluster, Nodes: hold.Nodes, At: now, By: by}
 			// A repeated command must not fill the ConfigMap.
@@ -76,45 +78,45 @@ func (s *session) approve(ctx context.Context, args []string) error {
 		acts = append(acts, api.OperatorActed{Action: "approve", By: by, Cluster: s.cluster, Target: source.String(), Reason: admitted(hold)})
 	}
 	s.recordActs(ctx, s.auditLog(ctx), acts...)
-	answer := approveAnswer{Approved: holdViews(holds), Confirmed: s.confirmed(ctx, site, controls)}
+	answer := approveAnswer{Approved: inspect.HoldsOf(holds), Confirmed: s.confirmed(ctx, found, controls)}
 	return s.show(answer, func() {
 		for _, hold := range holds {
-			s.out.Linef(output.Good, "Approved %s for %s: %s", source, admitted(hold), someNames(hold.Nodes))
+			s.out.Linef(output.Good, "Approved %s for %s: %s", source, admitted(hold), phrase.Names(hold.Nodes))
 			if rest := hold.Count - len(hold.Nodes); rest > 0 {
 				s.out.Linef(output.Warning, "%d more did not fit in one approval; run the command again for them.", rest)
 			}
 		}
-		s.out.Linef(output.Plain, "%s", confirmation(site, answer.Confirmed))
+		s.out.Linef(output.Plain, "%s", confirmation(found, answer.Confirmed))
 		if !answer.Confirmed {
-			s.out.Linef(output.Plain, "It lapses at %s.", output.Moment(now.Add(state.ApprovalLifetime), now))
+			s.out.Linef(output.Plain, "It lapses at %s.", phrase.Moment(now.Add(state.ApprovalLifetime), now))
 		}
 	})
 }
 
 func admitted(hold state.Hold) string {
 	if hold.Class == state.Restore {
-		return output.Count(len(hold.Nodes), "Node") + " on which a restored store wants something new"
+		return phrase.Count(len(hold.Nodes), "Node") + " on which a restored store wants something new"
 	}
-	return fmt.Sprintf("%s past the %s budget of %s", output.Count(len(hold.Nodes), "Node"), hold.Class, hold.Budget)
+	return fmt.Sprintf("%s past the %s budget of %s", phrase.Count(len(hold.Nodes), "Node"), hold.Class, hold.Budget)
 }
 
-func (s *session) heldNow(ctx context.Context, site *installation, source plan.SourceID) ([]state.Hold, error) {
-	if err := s.refreshState(ctx, site); err != nil {
+func (s *session) heldNow(ctx context.Context, found *inspect.Installation, source plan.SourceID) ([]state.Hold, error) {
+	if err := s.refreshState(ctx, found); err != nil {
 		return nil, err
 	}
-	if site.state.Installation.Fleet && s.cluster == "" {
-		return nil, errClusterNeeded
+	if found.State.Installation.Fleet && s.cluster == "" {
+		return nil, inspect.ErrClusterNeeded
 	}
-	if !site.serves(s.cluster) {
-		return nil, site.unknownCluster(s.cluster)
+	if !found.Serves(s.cluster) {
+		return nil, found.UnknownCluster(s.cluster)
 	}
-	summary, _ := site.state.Summary.Cluster(s.cluster)
+	summary, _ := found.State.Summary.Cluster(s.cluster)
 	holds := slices.DeleteFunc(slices.Clone(summary.Holds), func(hold state.Hold) bool { return hold.Source != source })
 	switch {
 	case len(holds) > 0:
 		return holds, nil
 	case len(summary.Holds) > 0:
-		return nil, fmt.Errorf("no budget holds a change of %s, so nothing was approved\nheld now: %s", source, someNames(heldSources(summary)))
+		return nil, fmt.Errorf("no budget holds a change of %s, so nothing was approved\nheld now: %s", source, phrase.Names(heldSources(summary)))
 	default:
 		return nil, fmt.Errorf("no budget holds a change of %s or of any other source, so nothing was approved", source)
 	}

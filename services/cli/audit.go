@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os/user"
-	"strings"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -11,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/labelsync/labelsync/pkg/api"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/nats/audit"
 )
 
@@ -20,7 +20,7 @@ const auditTimeout = 3 * time.Second
 // operator names whoever runs the command.
 func (s *session) operator(ctx context.Context) string {
 	if home, err := s.homeServer(); err == nil {
-		review, err := home.client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+		review, err := home.Client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 		if err == nil && review.Status.UserInfo.Username != "" {
 			return review.Status.UserInfo.Username
 		}
@@ -42,12 +42,7 @@ func (s *session) auditLog(ctx context.Context) *audit.Log {
 }
 
 func (s *session) warnUnrecorded(err error) {
-	s.warnf("history will not show this: %s", firstLine(err))
-}
-
-func firstLine(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return line
+	s.warnf("history will not show this: %s", phrase.FirstLine(err))
 }
 
 // recordActs publishes what an operator did. It accepts a nil log.

@@ -24,7 +24,7 @@ var sometimesNeeded = []string{"pods", "jobs", "csinodes", "machinesets", "machi
 
 // chartRights are those that the chart grants a service, fitted to the installation. The chart is the one list of them.
 func (d *doctor) chartRights(service string) (rights []right, err error) {
-	variant := map[bool]string{false: "standard", true: "fleet"}[d.site.state.Installation.Fleet]
+	variant := map[bool]string{false: "standard", true: "fleet"}[d.found.State.Installation.Fleet]
 	file, err := manifests.Files.Open(variant + "/labelsync.yaml")
 	if err != nil {
 		return nil, err
@@ -54,18 +54,18 @@ func (d *doctor) chartRights(service string) (rights []right, err error) {
 }
 
 func (d *doctor) fitRight(namespace string, rule rbacv1.PolicyRule, resource string, clusterAPI bool) (fitted right, needed bool) {
-	published, group := d.site.state.Installation, rule.APIGroups[0]
+	published, group := d.found.State.Installation, rule.APIGroups[0]
 	name, subresource, _ := strings.Cut(resource, "/")
 	fitted = right{
 		resource: strings.TrimSuffix(strings.TrimSuffix(name+"."+group, ".")+"/"+subresource, "/"), verbs: rule.Verbs, namespace: namespace,
 		// The Lease and the ConfigMap need creating only once.
-		optional: slices.Contains(sometimesNeeded, name) || namespace == manifestNamespace && len(rule.ResourceNames) == 0 && d.site.state.Installed,
+		optional: slices.Contains(sometimesNeeded, name) || namespace == manifestNamespace && len(rule.ResourceNames) == 0 && d.found.State.Installed,
 	}
 	if namespace == manifestNamespace {
-		fitted.namespace = d.site.namespace
+		fitted.namespace = d.found.Namespace
 	}
 	if len(rule.ResourceNames) > 0 {
-		fitted.name = d.site.instance + strings.TrimPrefix(rule.ResourceNames[0], settings.DefaultInstance)
+		fitted.name = d.found.Instance + strings.TrimPrefix(rule.ResourceNames[0], settings.DefaultInstance)
 	}
 	if group != "cluster.x-k8s.io" {
 		// A chart value narrows the wildcard.

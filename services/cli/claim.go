@@ -12,6 +12,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/claim/sender"
+	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
@@ -35,13 +36,6 @@ type claimRun struct {
 	wait    bool
 	timeout time.Duration
 	command *cobra.Command
-	// warnings are those that were printed, for the JSON answer.
-	warnings []string
-}
-
-func (r *claimRun) warn(format string, args ...any) {
-	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
-	r.warnf(format, args...)
 }
 
 func (r *claimRun) connect(ctx context.Context) (*bus.Conn, error) {
@@ -52,7 +46,7 @@ func (r *claimRun) connect(ctx context.Context) (*bus.Conn, error) {
 }
 
 func (r *claimRun) addClaimFlags(command *cobra.Command, name, senderHelp, waitHelp string) {
-	r.command, r.warnings = command, []string{}
+	r.command = command
 	command.Flags().StringVar(&r.sender, "sender", name, senderHelp)
 	command.Flags().BoolVar(&r.wait, "wait", false, waitHelp)
 	command.Flags().DurationVar(&r.timeout, "timeout", time.Minute, "how long --wait waits")
@@ -68,12 +62,12 @@ func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (*claim
 		return nil, err
 	}
 	// No watcher would ever read a claim for the wrong kind of installation.
-	switch site := r.found; {
-	case site == nil || !site.state.Installed:
-	case site.state.Installation.Fleet && r.cluster == "" && !everyCluster:
-		return nil, errClusterNeeded
-	case !site.state.Installation.Fleet && r.cluster != "":
-		return nil, site.unknownCluster(r.cluster)
+	switch found := r.found; {
+	case found == nil || !found.State.Installed:
+	case found.State.Installation.Fleet && r.cluster == "" && !everyCluster:
+		return nil, inspect.ErrClusterNeeded
+	case !found.State.Installation.Fleet && r.cluster != "":
+		return nil, found.UnknownCluster(r.cluster)
 	}
 	return claimstore.New(conn), nil
 }
@@ -93,7 +87,7 @@ func (r *claimRun) apply(ctx context.Context, store *claimstore.Store, event cla
 	if results[0].Stale > 0 {
 		return fmt.Errorf("a claim stays as it is, because its last event is later than NATS's time, %s: try again, and check the gateways' clocks", now.UTC().Format(time.RFC3339))
 	}
-	if site := r.found; site != nil && site.lease != nil && site.watcher == "" {
+	if found := r.found; found != nil && found.Lease != nil && found.Watcher == "" {
 		r.warn("no watcher is running, so no Node changes for now")
 	}
 	return nil
@@ -118,8 +112,8 @@ func (r *claimRun) follow(ctx context.Context, store *claimstore.Store, name str
 	}
 }
 
-// outcome makes --wait fail unless every claim got through.
-func (r *claimRun) outcome(statuses ...api.ClaimStatus) error {
+// waitErr makes --wait fail unless every claim got through.
+func (r *claimRun) waitErr(statuses ...api.ClaimStatus) error {
 	for _, status := range statuses {
 		switch {
 		case !r.wait || status.State == api.ClaimApplied:

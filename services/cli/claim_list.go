@@ -13,6 +13,7 @@ import (
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -70,7 +71,7 @@ func claimOwners(statuses []api.ClaimStatus) string {
 		}
 		owners = append(owners, owner)
 	}
-	return someNames(slices.Compact(owners))
+	return phrase.Names(slices.Compact(owners))
 }
 
 func claimTable(statuses []api.ClaimStatus, now time.Time) *output.Table {
@@ -85,7 +86,7 @@ func claimTable(statuses []api.ClaimStatus, now time.Time) *output.Table {
 		table.Row(stateStyle(s.State), []string{
 			output.OrDash(s.Cluster), s.Sender, s.Name,
 			output.OrDash(output.Shorten(cmp.Or(s.Node.Name, s.Node.ProviderID, s.Node.InstanceID, s.Node.Selector), widest)),
-			output.OrDash(output.Shorten(claimWants(s.Claim), widest)), string(s.State), output.Moment(s.Expires, now), s.Reason,
+			output.OrDash(output.Shorten(claimWants(s.Claim), widest)), string(s.State), phrase.Moment(s.Expires, now), s.Reason,
 		}[first:]...)
 	}
 	return table

@@ -15,6 +15,7 @@ import (
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -43,7 +44,7 @@ func wantsKey(c api.Claim, key plan.Key) bool {
 func (r *claimSet) losses(ctx context.Context, former api.Claim) ([]claimLoss, error) {
 	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 	defer cancel()
-	site, err := r.requiredInstallation(ctx)
+	found, err := r.requiredInstallation(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -51,14 +52,14 @@ func (r *claimSet) losses(ctx context.Context, former api.Claim) ([]claimLoss, e
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := server.nodes(ctx)
+	nodes, err := server.Nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
 	id, picked, picks := claim.ID{Sender: r.sender, Name: former.Name}.Source(), matcher(former.Node), matcher(r.claim.Node)
 	var losses []claimLoss
 	for _, node := range nodes {
-		record := plan.ReadRecord(node, site.instance, "").Record
+		record := plan.ReadRecord(node, found.Instance, "").Record
 		recorded, isRecorded := record.Source(id)
 		loss := claimLoss{Node: node.Name, Whole: (isRecorded || picked(node)) && !picks(node), Entries: []string{}}
 		for _, entry := range recorded.Entries {
@@ -98,10 +99,10 @@ func (r *claimSet) printLosses(losses []claimLoss) {
 	var lines []string
 	nodes := map[string][]string{}
 	for _, loss := range losses {
-		line := "claim " + r.claim.Name + " no longer wants " + someNames(loss.Entries) + " on"
+		line := "claim " + r.claim.Name + " no longer wants " + phrase.Names(loss.Entries) + " on"
 		switch {
 		case loss.Whole && len(loss.Entries) > 0:
-			line = "the former claim " + r.claim.Name + ", with its " + someNames(loss.Entries) + ", comes off"
+			line = "the former claim " + r.claim.Name + ", with its " + phrase.Names(loss.Entries) + ", comes off"
 		case loss.Whole:
 			line = "the former claim " + r.claim.Name + " comes off"
 		}
@@ -111,7 +112,7 @@ func (r *claimSet) printLosses(losses []claimLoss) {
 		nodes[line] = append(nodes[line], loss.Node)
 	}
 	for _, line := range lines {
-		r.out.Linef(output.Warning, "%s %s: %s", line, output.Count(len(nodes[line]), "Node"), someNames(nodes[line]))
+		r.out.Linef(output.Warning, "%s %s: %s", line, phrase.Count(len(nodes[line]), "Node"), phrase.Names(nodes[line]))
 	}
 }
 
@@ -119,12 +120,12 @@ func (r *claimSet) printLosses(losses []claimLoss) {
 func (r *claimSet) warnIfUnmatched(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 	defer cancel()
-	if site, err := r.installation(ctx); err != nil || site.lease == nil {
+	if found, err := r.installation(ctx); err != nil || found.Lease == nil {
 		return // the kubeconfig, if there is one, is not for this NATS
 	}
 	switch matched, err := r.matchesANode(ctx); {
 	case err != nil:
-		r.warn("it is unknown whether a Node matches the claim: %s", firstLine(err))
+		r.warn("it is unknown whether a Node matches the claim: %s", phrase.FirstLine(err))
 	case !matched:
 		r.warn("no Node matches %s, so the claim waits for one", targetText(r.claim.Node))
 	}
@@ -141,12 +142,12 @@ func (r *claimSet) matchesANode(ctx context.Context) (bool, error) {
 	case target.Name != "":
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, target.Name).String()
 	case target.Selector == "":
-		nodes, err := server.nodes(ctx)
+		nodes, err := server.Nodes(ctx)
 		return slices.ContainsFunc(nodes, matcher(target)), err
 	}
-	page, err := server.client.CoreV1().Nodes().List(ctx, options)
+	page, err := server.Client.CoreV1().Nodes().List(ctx, options)
 	if err != nil {
-		return false, server.failed("listing Nodes", err)
+		return false, server.Failed("listing Nodes", err)
 	}
 	return len(page.Items) > 0 || page.Continue != "", nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 )
 
 type claimRelease struct {
@@ -85,7 +86,7 @@ func (r *claimRelease) release(ctx context.Context, names []string) error {
 		if len(released.Claims) == 0 {
 			r.out.Linef(output.Plain, "sender/%s has no stored claims; any that only Nodes remember are ended, and not waited for", r.sender)
 		}
-	}), r.outcome(released.Claims...))
+	}), r.waitErr(released.Claims...))
 }
 
 // chosen lists what the event released, and warns of names that may be slips.
@@ -114,7 +115,7 @@ func (r *claimRelease) chosen(event claim.Event, live []api.ClaimStatus) (releas
 		case len(named) > 0:
 			r.warn("the claim %s is for a cluster: add --cluster %s", release.Name, named[0].Cluster)
 		default:
-			r.warn("sender/%s has no stored claim %s, so this ends only one that a Node may remember; its claims are: %s", r.sender, release.Name, cmp.Or(someNames(names), "none"))
+			r.warn("sender/%s has no stored claim %s, so this ends only one that a Node may remember; its claims are: %s", r.sender, release.Name, cmp.Or(phrase.Names(names), "none"))
 		}
 		unknown = append(unknown, release.Name)
 	}

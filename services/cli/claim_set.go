@@ -14,6 +14,7 @@ import (
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 )
 
 type claimSet struct {
@@ -76,11 +77,11 @@ func (r *claimSet) set(ctx context.Context, args []string) error {
 	answer.ClaimStatus, answer.Warnings = status, r.warnings
 	return cmp.Or(r.show(answer, func() {
 		if status.State == api.ClaimApplied {
-			r.out.Linef(output.Good, "claim %s of sender/%s is applied on %s", status.Name, r.sender, output.Count(status.Nodes, "Node"))
+			r.out.Linef(output.Good, "claim %s of sender/%s is applied on %s", status.Name, r.sender, phrase.Count(status.Nodes, "Node"))
 		} else if !r.wait {
 			r.out.Linef(output.Plain, "claim %s of sender/%s is stored; follow it with: %s", status.Name, r.sender, r.next("claim", "list"))
 		}
-	}), r.outcome(status))
+	}), r.waitErr(status))
 }
 
 // replace stores the claim, and says at once what that takes away.
@@ -90,7 +91,7 @@ func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer
 	switch {
 	case errors.Is(err, claimstore.ErrNotFound):
 	case err != nil:
-		r.warn("it is unknown whether this replaces a claim: %s", firstLine(err))
+		r.warn("it is unknown whether this replaces a claim: %s", phrase.FirstLine(err))
 	default:
 		if answer.Replaced = &former.Claim; mayTakeAway(former.Claim, r.claim) {
 			answer.Losing, unknown = r.losses(ctx, former.Claim)
@@ -101,10 +102,10 @@ func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer
 	}
 	if unknown != nil {
 		r.warn("the former claim %s wanted %s for %s; which Nodes lose that is unknown: %s",
-			former.Name, output.Shorten(claimWants(former.Claim), valueShown), targetText(former.Node), firstLine(unknown))
+			former.Name, output.Shorten(claimWants(former.Claim), valueShown), targetText(former.Node), phrase.FirstLine(unknown))
 	}
 	if !former.Expires.IsZero() && r.claim.TTL == "" {
-		r.warn("the former claim %s was to end at %s; without --ttl this one never does", former.Name, output.Moment(former.Expires, time.Now()))
+		r.warn("the former claim %s was to end at %s; without --ttl this one never does", former.Name, phrase.Moment(former.Expires, time.Now()))
 	}
 	if answer.Losing = append([]claimLoss{}, answer.Losing...); !r.wantsJSON() {
 		r.printLosses(answer.Losing)

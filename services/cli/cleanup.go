@@ -17,6 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/kube/writer"
 	"github.com/labelsync/labelsync/services/internal/nats/audit"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
@@ -33,8 +35,7 @@ type cleanup struct {
 	*session
 	keep, remove, yes bool
 
-	site   *installation
-	server *apiServer
+	server *inspect.APIServer
 	writer *writer.Writer
 	by     string
 	// staleLease is the version of a Lease that was watched, and not renewed.
@@ -43,16 +44,16 @@ type cleanup struct {
 	log atomic.Pointer[audit.Log]
 
 	mu      sync.Mutex
-	changes changeGroups
+	changes inspect.ChangeGroups
 	answer  cleanupAnswer
 }
 
 type cleanupAnswer struct {
 	Instance string `json:"instance"`
 	// Done is false for a preview.
-	Done    bool          `json:"done"`
-	Nodes   []string      `json:"nodes"`
-	Changes []changeGroup `json:"changes"`
+	Done    bool                  `json:"done"`
+	Nodes   []string              `json:"nodes"`
+	Changes []inspect.ChangeGroup `json:"changes"`
 	// Untrusted Nodes had a record that did not match its seal, and keep all their entries.
 	Untrusted []string      `json:"untrusted"`
 	Failed    []nodeFailure `json:"failed"`
@@ -64,7 +65,7 @@ type nodeFailure struct {
 }
 
 func cleanupCommand(s *session) *cobra.Command {
-	c := &cleanup{session: s, changes: changeGroups{}, answer: cleanupAnswer{Nodes: []string{}, Untrusted: []string{}, Failed: []nodeFailure{}}}
+	c := &cleanup{session: s, changes: inspect.ChangeGroups{}, answer: cleanupAnswer{Nodes: []string{}, Untrusted: []string{}, Failed: []nodeFailure{}}}
 	command := &cobra.Command{
 		Use: "cleanup (--keep | --remove) [--yes]", GroupID: setUpGroup, Args: arguments(0, 0),
 		Short: "Take labelsync off every Node, keeping or removing what it set",
@@ -86,12 +87,12 @@ func (c *cleanup) run(ctx context.Context, _ []string) (err error) {
 	if c.keep == c.remove {
 		return errors.New("choose one of --keep, which leaves the values on the Nodes, and --remove")
 	}
-	if c.site, err = c.installation(ctx); err != nil {
+	if _, err = c.installation(ctx); err != nil {
 		return err
 	}
 	// Else a repeated command would move on to the next installation.
-	if c.site.instance != settings.DefaultInstance && c.namedInstance() == "" && c.yes {
-		return fmt.Errorf("the installation here is %s: confirm that with --instance %[1]s", c.site.instance)
+	if c.found.Instance != settings.DefaultInstance && c.namedInstance() == "" && c.yes {
+		return fmt.Errorf("the installation here is %s: confirm that with --instance %[1]s", c.found.Instance)
 	}
 	if c.server, err = c.nodeServer(ctx); err != nil {
 		return err
@@ -109,27 +110,27 @@ func (c *cleanup) run(ctx context.Context, _ []string) (err error) {
 		return err
 	}
 	first := c.answer.Failed[0]
-	return fmt.Errorf("%s could not be cleaned; %s: %s\nmend that and run the command again", output.Count(len(c.answer.Failed), "Node"), first.Node, first.Error)
+	return fmt.Errorf("%s could not be cleaned; %s: %s\nmend that and run the command again", phrase.Count(len(c.answer.Failed), "Node"), first.Node, first.Error)
 }
 
 // marked lists the Nodes that carry any trace of the installation.
 func (c *cleanup) marked(ctx context.Context) ([]*corev1.Node, error) {
 	progress := c.notices.Progress("Reading Nodes", 0)
 	defer progress.Stop()
-	nodes, err := c.server.nodes(ctx)
+	nodes, err := c.server.Nodes(ctx)
 	return slices.DeleteFunc(nodes, func(node *corev1.Node) bool {
-		_, result, err := plan.Cleanup(node, c.site.instance, false)
-		return err == nil && result.Empty() && !writer.Manages(&node.ObjectMeta, c.site.instance)
+		_, result, err := plan.Cleanup(node, c.found.Instance, false)
+		return err == nil && result.Empty() && !writer.Manages(&node.ObjectMeta, c.found.Instance)
 	}), err
 }
 
 func (c *cleanup) preview(ctx context.Context) error {
-	if watcher := c.site.watcher; watcher != "" {
+	if watcher := c.found.Watcher; watcher != "" {
 		c.warnf("a watcher is running (%s); --yes is refused until it has stopped", watcher)
 	}
 	nodes, err := c.marked(ctx)
 	for _, node := range nodes {
-		in, result, err := plan.Cleanup(node, c.site.instance, c.remove)
+		in, result, err := plan.Cleanup(node, c.found.Instance, c.remove)
 		if err == nil {
 			c.noteCleaned(in, result)
 		}
@@ -139,7 +140,7 @@ func (c *cleanup) preview(ctx context.Context) error {
 }
 
 func (c *cleanup) cleanAll(ctx context.Context) (err error) {
-	if c.writer, err = writer.New(c.server.config); err != nil {
+	if c.writer, err = writer.New(c.server.Config); err != nil {
 		return err
 	}
 	for pass := 0; len(c.answer.Failed) == 0; pass++ {
@@ -154,7 +155,7 @@ func (c *cleanup) cleanAll(ctx context.Context) (err error) {
 			c.deleteOwnObjects(ctx)
 			return nil
 		case pass == cleanupPasses:
-			return fmt.Errorf("labelsync's marks keep coming back on %s, such as %s: stop every watcher and worker, then run the command again", output.Count(len(nodes), "Node"), nodes[0].Name)
+			return fmt.Errorf("labelsync's marks keep coming back on %s, such as %s: stop every watcher and worker, then run the command again", phrase.Count(len(nodes), "Node"), nodes[0].Name)
 		case pass == 0 && c.remove:
 			c.by = c.operator(ctx)
 			c.log.Store(c.auditLog(ctx))
@@ -186,7 +187,7 @@ func (c *cleanup) cleanPass(ctx context.Context, nodes []*corev1.Node) error {
 
 func (c *cleanup) clean(ctx context.Context, node *corev1.Node) error {
 	for attempt := 1; ; attempt++ {
-		in, result, err := plan.Cleanup(node, c.site.instance, c.remove)
+		in, result, err := plan.Cleanup(node, c.found.Instance, c.remove)
 		if err != nil {
 			return err
 		}
@@ -198,7 +199,7 @@ func (c *cleanup) clean(ctx context.Context, node *corev1.Node) error {
 		if !errors.Is(err, writer.ErrStale) || attempt == writeAttempts {
 			return err
 		}
-		if node, err = c.server.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		if node, err = c.server.Client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 			return nil
 		} else if err != nil {
 			return err
@@ -226,7 +227,7 @@ func (c *cleanup) noteCleaned(in plan.Input, result plan.Plan) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.answer.Nodes = append(c.answer.Nodes, in.Node.Name)
-	c.changes.add(in.Node.Name, result.Changes)
+	c.changes.Add(in.Node.Name, result.Changes)
 	if in.Prior.Trust == plan.Lost {
 		c.answer.Untrusted = append(c.answer.Untrusted, in.Node.Name)
 	}
@@ -242,7 +243,7 @@ func (c *cleanup) noteFailure(node string, err error) {
 
 func (c *cleanup) finishAnswer() {
 	a := &c.answer
-	a.Instance, a.Done, a.Changes = c.site.instance, c.yes, c.changes.sorted()
+	a.Instance, a.Done, a.Changes = c.found.Instance, c.yes, c.changes.Sorted()
 	slices.Sort(a.Nodes)
 	slices.Sort(a.Untrusted)
 	a.Nodes = slices.Compact(a.Nodes)
@@ -251,7 +252,7 @@ func (c *cleanup) finishAnswer() {
 
 func (c *cleanup) print() {
 	a := c.answer
-	nodes, mode, values := output.Count(len(a.Nodes), "Node"), "--remove", "the entries that it owns"
+	nodes, mode, values := phrase.Count(len(a.Nodes), "Node"), "--remove", "the entries that it owns"
 	if c.keep {
 		mode, values = "--keep", "its record only; the values stay"
 	}
@@ -269,9 +270,9 @@ func (c *cleanup) print() {
 		c.out.Blank()
 	}
 	if len(a.Untrusted) > 0 {
-		c.out.Linef(output.Warning, "The record does not match its seal on %s, so no entry is removed there: %s", output.Count(len(a.Untrusted), "Node"), someNames(a.Untrusted))
+		c.out.Linef(output.Warning, "The record does not match its seal on %s, so no entry is removed there: %s", phrase.Count(len(a.Untrusted), "Node"), phrase.Names(a.Untrusted))
 	}
-	for _, failure := range a.Failed[:min(len(a.Failed), namesShown)] {
+	for _, failure := range a.Failed[:min(len(a.Failed), phrase.NamesShown)] {
 		c.out.Linef(output.Bad, "%s: %s", failure.Node, strings.TrimSpace(failure.Error))
 	}
 	if !a.Done && len(a.Nodes) > 0 {

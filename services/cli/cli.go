@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 )
 
 // The headings under which --help lists the commands.
@@ -32,7 +33,7 @@ func AddCommands(root *cobra.Command) {
 		overrideCommand, pauseCommand, resumeCommand, approveCommand, claimCommand,
 		installCommand, tokenCommand, exportCommand, cleanupCommand,
 	} {
-		s := &session{}
+		s := &session{warnings: []string{}}
 		command := build(s)
 		s.addFlags(command)
 		if command.Name() == "cleanup" {
@@ -64,7 +65,7 @@ func Finish(err error, stderr io.Writer) int {
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("got %s\nusage: %s", output.Count(len(args), "argument"), command.UseLine())
+			return fmt.Errorf("got %s\nusage: %s", phrase.Count(len(args), "argument"), command.UseLine())
 		}
 		return nil
 	}

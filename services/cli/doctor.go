@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/kube/fields"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -25,20 +27,20 @@ import (
 
 var oldestKubernetes = version.MajorMinor(1, 29)
 
-// verdict is how a check went. Only a problem fails the command.
-type verdict string
+// level is how a check went. Only a problem fails the command.
+type level string
 
 const (
-	fine    verdict = "ok"
-	warning verdict = "warning"
-	problem verdict = "problem"
+	levelOK      level = "ok"
+	levelWarning level = "warning"
+	levelProblem level = "problem"
 )
 
 type finding struct {
-	Check   string  `json:"check"`
-	Verdict verdict `json:"verdict"`
-	Message string  `json:"message"`
-	Fix     string  `json:"fix,omitempty"`
+	Check   string `json:"check"`
+	Level   level  `json:"verdict"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
 }
 
 type doctorAnswer struct {
@@ -49,7 +51,6 @@ type doctor struct {
 	*session
 	watcherUser, workerUser string
 
-	site *installation
 	// check names the findings that are being added.
 	check    string
 	findings []finding
@@ -71,12 +72,12 @@ Exit status: 1 if there is a problem, and 0 if there are at most warnings.`,
 	return command
 }
 
-func (d *doctor) addf(v verdict, fix, format string, args ...any) {
-	d.findings = append(d.findings, finding{d.check, v, fmt.Sprintf(format, args...), fix})
+func (d *doctor) addf(l level, fix, format string, args ...any) {
+	d.findings = append(d.findings, finding{d.check, l, fmt.Sprintf(format, args...), fix})
 }
 
-func (d *doctor) run(ctx context.Context, _ []string) (err error) {
-	if d.site, err = d.installation(ctx); err != nil {
+func (d *doctor) run(ctx context.Context, _ []string) error {
+	if _, err := d.installation(ctx); err != nil {
 		return err
 	}
 	progress := d.notices.Progress("Checking", 0)
@@ -97,30 +98,30 @@ func (d *doctor) run(ctx context.Context, _ []string) (err error) {
 		before := len(d.findings)
 		d.check = check.name
 		if check.run(ctx); len(d.findings) == before {
-			d.addf(fine, "", "%s", check.good)
+			d.addf(levelOK, "", "%s", check.good)
 		}
 	}
 	progress.Stop()
 	if err := d.show(doctorAnswer{d.findings}, d.print); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(d.findings, func(f finding) bool { return f.Verdict == problem }) {
+	if slices.ContainsFunc(d.findings, func(f finding) bool { return f.Level == levelProblem }) {
 		return exitStatusError(1)
 	}
 	return nil
 }
 
 func (d *doctor) print() {
-	table, counts := output.NewTable(), map[verdict]int{}
+	table, counts := output.NewTable(), map[level]int{}
 	for _, f := range d.findings {
-		counts[f.Verdict]++
-		table.Row(map[verdict]output.Style{fine: output.Good, warning: output.Warning, problem: output.Bad}[f.Verdict], string(f.Verdict), f.Check, f.Message)
+		counts[f.Level]++
+		table.Row(map[level]output.Style{levelOK: output.Good, levelWarning: output.Warning, levelProblem: output.Bad}[f.Level], string(f.Level), f.Check, f.Message)
 		if f.Fix != "" {
 			table.Row(output.Plain, "", "", "fix: "+f.Fix)
 		}
 	}
 	d.out.Table(table)
-	d.section(output.Count(counts[problem], "problem") + ", " + output.Count(counts[warning], "warning") + ".")
+	d.section(phrase.Count(counts[levelProblem], "problem") + ", " + phrase.Count(counts[levelWarning], "warning") + ".")
 }
 
 func (d *doctor) checkKubernetes(ctx context.Context) {
@@ -128,36 +129,36 @@ func (d *doctor) checkKubernetes(ctx context.Context) {
 	if d.cluster != "" {
 		var err error
 		if server, err = d.nodeServer(ctx); err != nil {
-			d.addf(problem, "check the Cluster's name and its kubeconfig Secret", "%s", firstLine(err))
+			d.addf(levelProblem, "check the Cluster's name and its kubeconfig Secret", "%s", phrase.FirstLine(err))
 			return
 		}
 	}
-	info, err := server.client.Discovery().ServerVersion()
+	info, err := server.Client.Discovery().ServerVersion()
 	if err != nil {
-		d.addf(problem, "check the kubeconfig and the network", "%v", server.failed("reading the version", err))
+		d.addf(levelProblem, "check the kubeconfig and the network", "%v", server.Failed("reading the version", err))
 	} else if parsed, err := version.ParseGeneric(info.GitVersion); err == nil && parsed.LessThan(oldestKubernetes) {
-		d.addf(problem, "upgrade the cluster", "Kubernetes %s is older than %s", info.GitVersion, oldestKubernetes)
+		d.addf(levelProblem, "upgrade the cluster", "Kubernetes %s is older than %s", info.GitVersion, oldestKubernetes)
 	} else {
-		d.addf(fine, "", "%s at %s", info.GitVersion, server.config.Host)
+		d.addf(levelOK, "", "%s at %s", info.GitVersion, server.Config.Host)
 	}
 }
 
 func (d *doctor) checkCRDs(ctx context.Context) {
 	client, wanted, err := d.ownCRDs()
 	if err != nil {
-		d.addf(problem, "", "%v", err)
+		d.addf(levelProblem, "", "%v", err)
 	}
 	for _, crd := range wanted {
 		stored, err := client.Get(ctx, crd.GetName(), metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
-			d.addf(problem, d.next("install"), "the CRD %s is missing", crd.GetName())
+			d.addf(levelProblem, d.next("install"), "the CRD %s is missing", crd.GetName())
 		case err != nil:
-			d.addf(warning, "run doctor as a user who may read CRDs", "%v", d.home.failed("reading the CRD "+crd.GetName(), err))
+			d.addf(levelWarning, "run doctor as a user who may read CRDs", "%v", d.home.Failed("reading the CRD "+crd.GetName(), err))
 		case stored.GetDeletionTimestamp() != nil || !established(stored):
-			d.addf(problem, "see 'kubectl describe crd "+crd.GetName()+"', then run: "+d.next("install"), "the CRD %s is being deleted, or is not established", crd.GetName())
+			d.addf(levelProblem, "see 'kubectl describe crd "+crd.GetName()+"', then run: "+d.next("install"), "the CRD %s is being deleted, or is not established", crd.GetName())
 		case !sameVersions(stored, crd):
-			d.addf(warning, "with the newest labelsync in use, run: "+d.next("install"), "the CRD %s is not that of this version of labelsync", crd.GetName())
+			d.addf(levelWarning, "with the newest labelsync in use, run: "+d.next("install"), "the CRD %s is not that of this version of labelsync", crd.GetName())
 		}
 	}
 }
@@ -170,46 +171,44 @@ func sameVersions(a, b *unstructured.Unstructured) bool {
 
 func (d *doctor) checkWatcher(context.Context) {
 	const start = "start one: 'labelsync watcher', 'labelsync all' or the chart; if it is started, its /readyz and its log say what it waits for"
-	switch site := d.site; {
-	case site.hidden != nil:
-		d.addf(warning, "pass --namespace, or run doctor as a user who may list Leases", "it cannot be told whether one is running")
-	case site.lease == nil:
-		d.addf(problem, start, "no watcher of the installation %s has run in this cluster", site.instance)
-	case site.watcher == "":
-		d.addf(problem, start, "no watcher is running; the last was seen at %s", output.Moment(renewedAt(site.lease), time.Now()))
-	case site.stateErr != nil:
-		d.addf(problem, "mend or delete the ConfigMap, or run doctor as a user who may read it", "%v", site.stateErr)
-	case !site.state.Installed:
-		d.addf(problem, "if it has not only just started, let it create and patch ConfigMaps in "+site.namespace, "%s leads, but has not written its state", site.watcher)
+	switch found := d.found; {
+	case found.LeaseErr != nil:
+		d.addf(levelWarning, "pass --namespace, or run doctor as a user who may list Leases", "it cannot be told whether one is running")
+	case found.Lease == nil:
+		d.addf(levelProblem, start, "no watcher of the installation %s has run in this cluster", found.Instance)
+	case found.Watcher == "":
+		d.addf(levelProblem, start, "no watcher is running; the last was seen at %s", phrase.Moment(found.Lease.RenewedAt(), time.Now()))
+	case found.StateErr != nil:
+		d.addf(levelProblem, "mend or delete the ConfigMap, or run doctor as a user who may read it", "%v", found.StateErr)
+	case !found.State.Installed:
+		d.addf(levelProblem, "if it has not only just started, let it create and patch ConfigMaps in "+found.Namespace, "%s leads, but has not written its state", found.Watcher)
 	default:
-		d.addf(fine, "", "%s leads, version %s", site.watcher, site.state.Installation.Version)
+		d.addf(levelOK, "", "%s leads, version %s", found.Watcher, found.State.Installation.Version)
 		d.checkProblems()
 	}
 }
 
 // checkProblems passes on what only the running services know. Those that another check finds are left to it.
 func (d *doctor) checkProblems() {
-	now := time.Now()
-	views := slices.DeleteFunc(d.problemViews(d.site.problems(d.cluster, now), now), func(p problemView) bool {
-		reason := plan.Reason(p.Reason)
-		return reason == health.ReasonNoWorkers || reason == plan.ReasonFight || p.severity == health.Info && reason != health.ReasonStarting
+	problems := slices.DeleteFunc(d.inspector.Problems(d.found), func(p inspect.Problem) bool {
+		return p.Reason == health.ReasonNoWorkers || p.Reason == plan.ReasonFight || p.Severity == health.Info && p.Reason != health.ReasonStarting
 	})
-	verdicts := map[health.Severity]verdict{health.Info: fine, health.Warning: warning, health.Error: problem}
+	levels := map[health.Severity]level{health.Info: levelOK, health.Warning: levelWarning, health.Error: levelProblem}
 	worstLeft := health.Info
-	for i, p := range views {
+	for i, p := range problems {
 		switch {
 		case i >= reportsShown:
-			worstLeft = max(worstLeft, p.severity)
-		case p.severity == health.Info:
-			d.addf(fine, "", "%s%s", clusterPrefix(p.Cluster), p.text())
+			worstLeft = max(worstLeft, p.Severity)
+		case p.Severity == health.Info:
+			d.addf(levelOK, "", "%s%s", clusterPrefix(p.Cluster), noteText(p.Note))
 		case p.Count > 0:
-			d.addf(verdicts[p.severity], p.Next, "%s%s on %s: %s", clusterPrefix(p.Cluster), p.Reason, output.Count(p.Count, "Node"), p.text())
+			d.addf(levels[p.Severity], p.Next, "%s%s on %s: %s", clusterPrefix(p.Cluster), p.Reason, phrase.Count(p.Count, "Node"), noteText(p.Note))
 		default:
-			d.addf(verdicts[p.severity], p.Next, "%s%s: %s", clusterPrefix(p.Cluster), p.Reason, p.text())
+			d.addf(levels[p.Severity], p.Next, "%s%s: %s", clusterPrefix(p.Cluster), p.Reason, noteText(p.Note))
 		}
 	}
-	if len(views) > reportsShown {
-		d.addf(verdicts[worstLeft], d.next("status", "-o", "json"), "and %d more", len(views)-reportsShown)
+	if len(problems) > reportsShown {
+		d.addf(levels[worstLeft], d.next("status", "-o", "json"), "and %d more", len(problems)-reportsShown)
 	}
 }
 
@@ -222,8 +221,8 @@ func clusterPrefix(name string) string {
 
 // clusters are those that the command is about, as the running watcher sees them.
 func (d *doctor) clusters() []state.ClusterSummary {
-	return slices.DeleteFunc(slices.Clone(d.site.state.Summary.Clusters), func(c state.ClusterSummary) bool {
-		return d.site.watcher == "" || d.cluster != "" && c.Name != d.cluster
+	return slices.DeleteFunc(slices.Clone(d.found.State.Summary.Clusters), func(c state.ClusterSummary) bool {
+		return d.found.Watcher == "" || d.cluster != "" && c.Name != d.cluster
 	})
 }
 
@@ -233,25 +232,25 @@ func (d *doctor) checkRivals(ctx context.Context) {
 	for _, cluster := range d.clusters() {
 		for _, report := range cluster.Reports {
 			if report.Reason == plan.ReasonFight {
-				d.addf(problem, fix, "%s%s; on %s", clusterPrefix(cluster.Name), report, output.Some(report.Nodes, report.Count, namesShown))
+				d.addf(levelProblem, fix, "%s%s; on %s", clusterPrefix(cluster.Name), report, phrase.Some(report.Nodes, report.Count, phrase.NamesShown))
 			}
 		}
 	}
-	if len(d.findings) > before || d.site.state.Installation.Fleet && d.cluster == "" {
+	if len(d.findings) > before || d.found.State.Installation.Fleet && d.cluster == "" {
 		return
 	}
 	server, err := d.nodeServer(ctx)
 	var nodes []*corev1.Node
 	if err == nil {
-		nodes, err = server.nodes(ctx)
+		nodes, err = server.Nodes(ctx)
 	}
 	if err != nil {
-		d.addf(warning, "run doctor as a user who may list Nodes", "not checked: %s", firstLine(err))
+		d.addf(levelWarning, "run doctor as a user who may list Nodes", "not checked: %s", phrase.FirstLine(err))
 	}
-	overwritten := overwrittenEntries(nodes, d.site.instance)
+	overwritten := overwrittenEntries(nodes, d.found.Instance)
 	for i, what := range slices.Sorted(maps.Keys(overwritten)) {
 		if i < reportsShown {
-			d.addf(warning, fix, "%s; on %s", what, someNames(overwritten[what]))
+			d.addf(levelWarning, fix, "%s; on %s", what, phrase.Names(overwritten[what]))
 		}
 	}
 }

@@ -8,36 +8,36 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/nats/inbox"
 )
 
-// inboxPatience is longer than an event waits for redelivery after a gateway has crashed.
-const inboxPatience = inbox.AckWait + 4*time.Second
+// inboxDelayLimit is longer than an event waits for redelivery after a gateway has crashed.
+const inboxDelayLimit = inbox.AckWait + 4*time.Second
 
 // checkInbox finds senders' events that do not get through. A handled event leaves the stream.
 func (d *doctor) checkInbox(ctx context.Context, info *jetstream.StreamInfo) {
 	if throttled := info.Config.Metadata["labelsync.io/throttled"]; throttled != "" {
-		d.addf(problem, "have them send less, or mend what keeps their events waiting; they are let in again by themselves",
+		d.addf(levelProblem, "have them send less, or mend what keeps their events waiting; they are let in again by themselves",
 			"the stream %s is filling up, and takes no more events from %s", info.Config.Name, throttled)
 	}
 	age := info.TimeStamp.Sub(info.State.FirstTime)
-	if info.State.Msgs == 0 || age < inboxPatience {
+	if info.State.Msgs == 0 || age < inboxDelayLimit {
 		return
 	}
-	waiting := "senders' events wait in " + info.Config.Name + " (" + output.Count(int(info.State.Msgs), "event") + ", the oldest for " + age.Round(time.Second).String() + ")"
+	waiting := "senders' events wait in " + info.Config.Name + " (" + phrase.Count(int(info.State.Msgs), "event") + ", the oldest for " + age.Round(time.Second).String() + ")"
 	const mend = "mend the cause that the gateways report, in 'labelsync status' and in their logs; they try again by themselves"
 	switch progress, err := d.inboxProgress(ctx, info.Config.Name); {
 	case err != nil:
-		d.addf(problem, "start 'labelsync gateway' if none runs; otherwise "+mend, "%s; this NATS user may not see why, or got no answer: %v", waiting, err)
+		d.addf(levelProblem, "start 'labelsync gateway' if none runs; otherwise "+mend, "%s; this NATS user may not see why, or got no answer: %v", waiting, err)
 	case !progress.fetching:
-		d.addf(problem, "start 'labelsync gateway'; if it is started, its /readyz and its log say what it waits for", "%s: no gateway takes them", waiting)
+		d.addf(levelProblem, "start 'labelsync gateway'; if it is started, its /readyz and its log say what it waits for", "%s: no gateway takes them", waiting)
 	case len(progress.blocked) > 0:
-		d.addf(problem, mend, "%s: the next event of %s cannot be stored, and is tried again", waiting, someNames(progress.blocked))
+		d.addf(levelProblem, mend, "%s: the next event of %s cannot be stored, and is tried again", waiting, phrase.Names(progress.blocked))
 	case !progress.acknowledging:
-		d.addf(problem, mend, "%s: the gateways finish none", waiting)
+		d.addf(levelProblem, mend, "%s: the gateways finish none", waiting)
 	default:
-		d.addf(warning, "if this lasts, have the senders send less, or send claims in batches", "%s: the gateways are behind", waiting)
+		d.addf(levelWarning, "if this lasts, have the senders send less, or send claims in batches", "%s: the gateways are behind", waiting)
 	}
 }
 
@@ -57,7 +57,7 @@ func (d *doctor) inboxProgress(ctx context.Context, name string) (progress inbox
 	}
 	consumers := stream.ListConsumers(ctx)
 	for info := range consumers.Info() {
-		lately := func(at *time.Time) bool { return at != nil && info.TimeStamp.Sub(*at) < inboxPatience }
+		lately := func(at *time.Time) bool { return at != nil && info.TimeStamp.Sub(*at) < inboxDelayLimit }
 		progress.fetching = progress.fetching || info.NumWaiting > 0 || lately(info.Delivered.Last)
 		progress.acknowledging = progress.acknowledging || lately(info.AckFloor.Last)
 		if info.NumAckPending > 0 && info.NumRedelivered > 0 && !lately(info.AckFloor.Last) {

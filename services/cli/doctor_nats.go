@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/nats/work"
 )
@@ -20,7 +21,7 @@ import (
 var oldestNATS = version.MajorMinor(2, 15)
 
 // A worker's request for work can be between two of its renewals.
-const workerPatience = 3 * time.Second
+const workerWait = 3 * time.Second
 
 // nearlyFull is the share of its limit from which a stream may refuse the next message.
 const nearlyFull = 0.95
@@ -29,14 +30,14 @@ func (d *doctor) checkNATS(ctx context.Context) {
 	conn, err := d.nats(ctx)
 	if err != nil {
 		cause, advice, _ := strings.Cut(err.Error(), "\n")
-		d.addf(problem, advice, "%s", cause)
+		d.addf(levelProblem, advice, "%s", cause)
 		return
 	}
 	running := conn.NATS.ConnectedServerVersion()
 	if parsed, err := version.ParseGeneric(running); err != nil || parsed.LessThan(oldestNATS) {
-		d.addf(problem, "upgrade NATS to "+oldestNATS.String()+" or later", "NATS %s is too old: older releases can stall a work queue or lose acknowledged events", running)
+		d.addf(levelProblem, "upgrade NATS to "+oldestNATS.String()+" or later", "NATS %s is too old: older releases can stall a work queue or lose acknowledged events", running)
 	} else {
-		d.addf(fine, "", "NATS %s at %s", running, conn.NATS.ConnectedAddr())
+		d.addf(levelOK, "", "NATS %s at %s", running, conn.NATS.ConnectedAddr())
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
@@ -46,7 +47,7 @@ func (d *doctor) checkNATS(ctx context.Context) {
 	}
 	streams, err := d.ownStreams(ctx)
 	if err != nil {
-		d.addf(warning, "run doctor as a NATS user who may list streams", "the streams cannot be listed: %v", err)
+		d.addf(levelWarning, "run doctor as a NATS user who may list streams", "the streams cannot be listed: %v", err)
 		return
 	}
 	d.checkReplicas(streams)
@@ -64,13 +65,13 @@ func (d *doctor) explainJetStream(err error) {
 	// A request that is denied gets no answer either.
 	switch denied := d.conn.NATS.LastError(); {
 	case errors.Is(denied, nats.ErrPermissionViolation):
-		d.addf(problem, "run doctor as a NATS user with the subjects of the chart's user 'cli'", "JetStream cannot be asked: %v", denied)
+		d.addf(levelProblem, "run doctor as a NATS user with the subjects of the chart's user 'cli'", "JetStream cannot be asked: %v", denied)
 	case errors.Is(err, bus.ErrNoQuorum):
-		d.addf(problem, restoreQuorum, "%v, as seen from the server %s", err, d.conn.NATS.ConnectedServerName())
+		d.addf(levelProblem, restoreQuorum, "%v, as seen from the server %s", err, d.conn.NATS.ConnectedServerName())
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		d.addf(problem, "start NATS with JetStream (-js), and enable it for this account; if it stopped on a full disk, make room and restart the server", "JetStream does not answer: %v", err)
+		d.addf(levelProblem, "start NATS with JetStream (-js), and enable it for this account; if it stopped on a full disk, make room and restart the server", "JetStream does not answer: %v", err)
 	default:
-		d.addf(problem, "see the NATS server's log, and whether it is short of CPU or disk", "JetStream does not answer: %v", err)
+		d.addf(levelProblem, "see the NATS server's log, and whether it is short of CPU or disk", "JetStream does not answer: %v", err)
 	}
 }
 
@@ -88,10 +89,10 @@ func (d *doctor) ownStreams(ctx context.Context) (own []*jetstream.StreamInfo, e
 func (d *doctor) checkStream(info *jetstream.StreamInfo) {
 	config := info.Config
 	if bus.Leaderless(info) {
-		d.addf(problem, restoreQuorum, "the stream %s has no leader, and takes nothing", config.Name)
+		d.addf(levelProblem, restoreQuorum, "the stream %s has no leader, and takes nothing", config.Name)
 	}
 	if config.Discard == jetstream.DiscardNew && config.MaxBytes > 0 && float64(info.State.Bytes) >= nearlyFull*float64(config.MaxBytes) {
-		d.addf(problem, "raise its limit with 'nats stream edit "+config.Name+" --max-bytes', or have less sent to it",
+		d.addf(levelProblem, "raise its limit with 'nats stream edit "+config.Name+" --max-bytes', or have less sent to it",
 			"the stream %s holds %d of its %d bytes, and refuses what does not fit", config.Name, info.State.Bytes, config.MaxBytes)
 	}
 }
@@ -108,34 +109,34 @@ func (d *doctor) checkReplicas(streams []*jetstream.StreamInfo) {
 	const loss = "if its disk is lost, so are the history and the claims that are not yet on Nodes"
 	switch {
 	case d.conn.NATS.ConnectedClusterName() == "":
-		d.addf(warning, "for production, run three NATS servers and set LABELSYNC_NATS_REPLICAS=3", "a single server holds a single replica: %s", loss)
+		d.addf(levelWarning, "for production, run three NATS servers and set LABELSYNC_NATS_REPLICAS=3", "a single server holds a single replica: %s", loss)
 	case len(single) > 0:
-		d.addf(warning, "set LABELSYNC_NATS_REPLICAS=3 for every service, which raises existing streams too", "a single replica, or two, cannot outlast a server's failure: %s", strings.Join(single, ", "))
+		d.addf(levelWarning, "set LABELSYNC_NATS_REPLICAS=3 for every service, which raises existing streams too", "a single replica, or two, cannot outlast a server's failure: %s", strings.Join(single, ", "))
 	}
 	if len(lagging) > 0 {
-		d.addf(warning, "bring the missing NATS server back", "a replica is offline: %s", strings.Join(lagging, ", "))
+		d.addf(levelWarning, "bring the missing NATS server back", "a replica is offline: %s", strings.Join(lagging, ", "))
 	}
 }
 
 func (d *doctor) checkWorkers(ctx context.Context) {
 	const fix = "start 'labelsync worker', or scale the workers up; ignore this if an autoscaler keeps them at zero"
-	if d.conn != nil && (d.cluster != "" || !d.site.state.Installation.Fleet) {
+	if d.conn != nil && (d.cluster != "" || !d.found.State.Installation.Fleet) {
 		if fetching, err := d.workerFetches(ctx); err == nil {
 			if !fetching {
-				d.addf(problem, fix, "no worker is running, so no Node is written")
+				d.addf(levelProblem, fix, "no worker is running, so no Node is written")
 			}
 			return
 		}
 	}
 	clusters := d.clusters()
 	if len(clusters) == 0 {
-		d.addf(warning, "mend the faults above, then run doctor again", "neither NATS nor a watcher can say whether one is running")
+		d.addf(levelWarning, "mend the faults above, then run doctor again", "neither NATS nor a watcher can say whether one is running")
 	}
 	for _, cluster := range clusters {
 		if cluster.NoWorkers {
-			d.addf(problem, fix, "%sno worker is running, so no Node is written", clusterPrefix(cluster.Name))
+			d.addf(levelProblem, fix, "%sno worker is running, so no Node is written", clusterPrefix(cluster.Name))
 		} else if cluster.QueueProblem != "" {
-			d.addf(warning, "mend the faults above, then run doctor again", "%swithout the queue, it cannot be told whether one is running", clusterPrefix(cluster.Name))
+			d.addf(levelWarning, "mend the faults above, then run doctor again", "%swithout the queue, it cannot be told whether one is running", clusterPrefix(cluster.Name))
 		}
 	}
 }
@@ -154,8 +155,8 @@ func (d *doctor) workerFetches(ctx context.Context) (bool, error) {
 		}
 		// A worker with every slot busy asks for nothing, but has been given work since.
 		info := consumer.CachedInfo()
-		fetching = info.NumWaiting > 0 || info.NumAckPending > 0 && info.Delivered.Last != nil && info.TimeStamp.Sub(*info.Delivered.Last) < requestTimeout
-		return fetching || time.Since(started) > workerPatience, nil
+		fetching = info.NumWaiting > 0 || info.NumAckPending > 0 && info.Delivered.Last != nil && info.TimeStamp.Sub(*info.Delivered.Last) < inspect.RequestTimeout
+		return fetching || time.Since(started) > workerWait, nil
 	})
 	return fetching, err
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -36,36 +37,36 @@ func (d *doctor) operatorRights() []right {
 	rights := []right{
 		{resource: "noderules.labelsync.io", verbs: reading},
 		{resource: "nodegates.labelsync.io", verbs: reading},
-		{resource: "configmaps", verbs: []string{"get", "update"}, namespace: d.site.namespace, name: state.Name(d.site.instance)},
+		{resource: "configmaps", verbs: []string{"get", "update"}, namespace: d.found.Namespace, name: state.Name(d.found.Instance)},
 	}
-	if d.site.state.Installation.Fleet {
+	if d.found.State.Installation.Fleet {
 		return rights
 	}
 	return append(rights, right{resource: "nodes", verbs: []string{"get", "list", "watch", "patch"}}, right{resource: "pods", verbs: []string{"list"}})
 }
 
 func (d *doctor) servesGroup(name string) bool {
-	groups, err := d.home.client.Discovery().ServerGroups()
+	groups, err := d.home.Client.Discovery().ServerGroups()
 	return err == nil && slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool { return group.Name == name })
 }
 
 func (d *doctor) identities(ctx context.Context) []identity {
 	users := map[string]string{}
-	deployments, err := d.home.client.AppsV1().Deployments(d.site.namespace).List(ctx, metav1.ListOptions{LabelSelector: nameLabel + "=labelsync"})
+	deployments, err := d.home.Client.AppsV1().Deployments(d.found.Namespace).List(ctx, metav1.ListOptions{LabelSelector: inspect.NameLabel + "=labelsync"})
 	if err == nil {
 		for _, deployment := range deployments.Items {
-			users[deployment.Labels[componentLabel]] = "system:serviceaccount:" + deployment.Namespace + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
+			users[deployment.Labels["app.kubernetes.io/component"]] = "system:serviceaccount:" + deployment.Namespace + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
 		}
 	}
 	service := func(name, user string) identity {
 		rights, err := d.chartRights(name)
 		if err != nil {
-			d.addf(problem, "", "%v", err)
+			d.addf(levelProblem, "", "%v", err)
 		}
 		return identity{cmp.Or(user, users[name], users["all"]), "the " + name, rights}
 	}
 	watcher, worker := service("watcher", d.watcherUser), service("worker", d.workerUser)
-	if watcher.user == "" && worker.user == "" && d.site.lease == nil {
+	if watcher.user == "" && worker.user == "" && d.found.Lease == nil {
 		return []identity{{job: "'labelsync all'", rights: slices.Concat(watcher.rights, worker.rights)}}
 	}
 	named := slices.DeleteFunc([]identity{watcher, worker}, func(i identity) bool { return i.user == "" })
@@ -82,15 +83,15 @@ func (d *doctor) checkRights(ctx context.Context) {
 		for _, needed := range who.rights {
 			missing, err := d.missingVerbs(ctx, who.user, needed)
 			if err != nil {
-				d.addf(warning, "run doctor as a user who may create SubjectAccessReviews", "the rights of %s cannot be checked: %v", name, err)
+				d.addf(levelWarning, "run doctor as a user who may create SubjectAccessReviews", "the rights of %s cannot be checked: %v", name, err)
 				break
 			}
 			if len(missing) > 0 {
-				d.addf(map[bool]verdict{false: problem, true: warning}[needed.optional], d.grantCommands(name, needed, missing), "%s may not %s %s, as needed for %s", name, strings.Join(missing, ", "), needed.resource, who.job)
+				d.addf(map[bool]level{false: levelProblem, true: levelWarning}[needed.optional], d.grantCommands(name, needed, missing), "%s may not %s %s, as needed for %s", name, strings.Join(missing, ", "), needed.resource, who.job)
 			}
 		}
 		if len(d.findings) == before {
-			d.addf(fine, "", "%s has the rights for %s", name, who.job)
+			d.addf(levelOK, "", "%s has the rights for %s", name, who.job)
 		}
 	}
 }
@@ -113,7 +114,7 @@ func (d *doctor) missingVerbs(ctx context.Context, user string, needed right) (m
 }
 
 func (d *doctor) allowed(ctx context.Context, user string, request *authorizationv1.ResourceAttributes) (bool, error) {
-	reviews := d.home.client.AuthorizationV1()
+	reviews := d.home.Client.AuthorizationV1()
 	if user == "" {
 		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: request},

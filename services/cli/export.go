@@ -15,7 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
-	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
@@ -45,7 +46,7 @@ func (s *session) export(ctx context.Context, prefixes []string) error {
 	if len(prefixes) == 0 || slices.Contains(prefixes, "") {
 		return errors.New("--prefix is needed, such as --prefix example.com/: labels that the kubelet or a cloud sets should not become rules")
 	}
-	site, err := s.installation(ctx)
+	found, err := s.installation(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (s *session) export(ctx context.Context, prefixes []string) error {
 		return err
 	}
 	progress := s.notices.Progress("Reading Nodes", 0)
-	nodes, err := server.nodes(ctx)
+	nodes, err := server.Nodes(ctx)
 	progress.Stop()
 	if err != nil {
 		return err
@@ -65,12 +66,12 @@ func (s *session) export(ctx context.Context, prefixes []string) error {
 	}
 	rules := exportRules(nodes, choice{prefixes, gated})
 	for i := range rules {
-		if err := s.placeRule(&rules[i], site.instance, server); err != nil {
+		if err := s.placeRule(&rules[i], found.Instance, server); err != nil {
 			return err
 		}
 	}
 	if len(rules) == 0 {
-		s.warnf("none of %s has a hand-set label or taint that begins with %s", output.Count(len(nodes), "Node"), strings.Join(prefixes, " or "))
+		s.warnf("none of %s has a hand-set label or taint that begins with %s", phrase.Count(len(nodes), "Node"), strings.Join(prefixes, " or "))
 	}
 	if s.wantsJSON() {
 		return s.out.JSON(ruleList{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, rules})
@@ -87,7 +88,7 @@ func (s *session) export(ctx context.Context, prefixes []string) error {
 
 // gatedTaints are left out, because a rule that wanted one would keep its gate shut for ever.
 func (s *session) gatedTaints(ctx context.Context, prefixes []string) ([]plan.Key, error) {
-	text, err := s.home.client.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String(), "nodegates").
+	text, err := s.home.Client.CoreV1().RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String(), "nodegates").
 		SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -99,7 +100,7 @@ func (s *session) gatedTaints(ctx context.Context, prefixes []string) ([]plan.Ke
 		err = json.Unmarshal(text, &gates)
 	}
 	if err != nil {
-		return nil, s.home.failed("listing NodeGates", err)
+		return nil, s.home.Failed("listing NodeGates", err)
 	}
 	var taints []plan.Key
 	for _, gate := range gates.Items {
@@ -112,7 +113,7 @@ func (s *session) gatedTaints(ctx context.Context, prefixes []string) ([]plan.Ke
 }
 
 // placeRule gives the rule to this installation and, in a fleet, to this Cluster alone.
-func (s *session) placeRule(rule *v1alpha1.NodeRule, instance string, server *apiServer) error {
+func (s *session) placeRule(rule *v1alpha1.NodeRule, instance string, server *inspect.APIServer) error {
 	if instance != settings.DefaultInstance {
 		rule.Labels = map[string]string{v1alpha1.InstanceLabel: instance}
 	}
@@ -120,7 +121,7 @@ func (s *session) placeRule(rule *v1alpha1.NodeRule, instance string, server *ap
 		return nil
 	}
 	identity := strings.ReplaceAll(s.cluster, "/", ".")
-	if server.clusterLabels[exportClusterLabel] != identity {
+	if server.ClusterLabels[exportClusterLabel] != identity {
 		namespace, name, _ := strings.Cut(s.cluster, "/")
 		return fmt.Errorf("rules pick Clusters by label, so first give this one a label of its own:\nkubectl label cluster --namespace %s %s %s=%s --overwrite", namespace, name, exportClusterLabel, identity)
 	}

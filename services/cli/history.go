@@ -13,6 +13,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/nats/audit"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -71,7 +72,7 @@ func (h *history) run(ctx context.Context, args []string) error {
 	retention, err := reader.readStored(ctx)
 	h.out.Table(h.table)
 	if err == nil && !h.wantsJSON() {
-		h.notices.Linef(output.Faint, "%s. %s", output.Count(h.shown, "event"), retention)
+		h.notices.Linef(output.Faint, "%s. %s", phrase.Count(h.shown, "event"), retention)
 	}
 	return err
 }

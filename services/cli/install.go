@@ -20,6 +20,7 @@ import (
 
 	"github.com/labelsync/labelsync/deploy/crds"
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
 )
 
 type installedCRD struct {
@@ -51,7 +52,7 @@ func (s *session) install(ctx context.Context) error {
 	for _, crd := range wanted {
 		result, err := applyCRD(ctx, client, crd)
 		if err != nil {
-			return s.home.failed("applying the CRD "+crd.GetName(), err)
+			return s.home.Failed("applying the CRD "+crd.GetName(), err)
 		}
 		answer.CRDs = append(answer.CRDs, installedCRD{crd.GetName(), result})
 	}
@@ -70,7 +71,7 @@ func (s *session) ownCRDs() (dynamic.ResourceInterface, []*unstructured.Unstruct
 	if err != nil {
 		return nil, nil, err
 	}
-	client, err := dynamic.NewForConfig(home.bounded())
+	client, err := dynamic.NewForConfig(home.Bounded())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -107,7 +108,7 @@ func applyCRD(ctx context.Context, client dynamic.ResourceInterface, crd *unstru
 	default:
 		result = "configured"
 	}
-	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, requestTimeout, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, inspect.RequestTimeout, true, func(ctx context.Context) (bool, error) {
 		current, err := client.Get(ctx, crd.GetName(), metav1.GetOptions{})
 		return err == nil && established(current), err
 	})

@@ -35,7 +35,7 @@ func (s *session) nats(ctx context.Context) (*bus.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		instance = found.instance
+		instance = found.Instance
 	}
 	if target.URL == "" {
 		var err error
@@ -45,7 +45,7 @@ func (s *session) nats(ctx context.Context) (*bus.Conn, error) {
 	}
 	// A stream that a command has to create gets as many replicas as the services would give it.
 	if s.found != nil {
-		target.Replicas = max(target.Replicas, s.found.state.Installation.NATS.Replicas)
+		target.Replicas = max(target.Replicas, s.found.State.Installation.NATS.Replicas)
 	}
 	conn, err := bus.Connect(target, instance, "cli", quiet)
 	if err != nil {
@@ -80,17 +80,17 @@ func firstAttempt(ctx context.Context, conn *bus.Conn) error {
 
 // findNATS returns the URL that the installation published, or that of an embedded server on this machine.
 func (s *session) findNATS(ctx context.Context) (string, error) {
-	site, err := s.installation(ctx)
+	found, err := s.installation(ctx)
 	if err != nil {
 		return "", err
 	}
-	published := site.state.Installation.NATS
+	published := found.State.Installation.NATS
 	if len(published.URLs) > 0 {
 		return strings.Join(published.URLs, ","), nil
 	}
 	dir := cmp.Or(published.DataDir, strings.TrimSpace(os.Getenv("LABELSYNC_DATA_DIR")))
 	if dir == "" {
-		if dir, err = bus.DefaultDataDir(site.instance, s.home.config.Host); err != nil {
+		if dir, err = bus.DefaultDataDir(found.Instance, s.home.Config.Host); err != nil {
 			return "", err
 		}
 	}
@@ -98,8 +98,8 @@ func (s *session) findNATS(ctx context.Context) (string, error) {
 	// Two machines may have data folders of the same name.
 	holder, holderErr := bus.LastHolder(dir)
 	switch {
-	case err == nil && holderErr == nil && holder == "" && site.watcher != "":
-		return "", fmt.Errorf("NATS cannot be reached: the 'labelsync all' on %s is a standby with a data folder of its own\nrun this command where the leader, %s, runs", dir, site.watcher)
+	case err == nil && holderErr == nil && holder == "" && found.Watcher != "":
+		return "", fmt.Errorf("NATS cannot be reached: the 'labelsync all' on %s is a standby with a data folder of its own\nrun this command where the leader, %s, runs", dir, found.Watcher)
 	case err == nil:
 		return url, nil
 	case published.DataDir != "":

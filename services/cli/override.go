@@ -14,6 +14,8 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/kube/writer"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
@@ -33,17 +35,15 @@ type override struct {
 	cordon, end                 bool
 	length                      time.Duration
 	reason                      string
-	// warnings are those that were printed, for the JSON answer.
-	warnings []string
 }
 
 type overrideAnswer struct {
-	Node     string            `json:"node"`
-	Changes  []api.EntryChange `json:"changes"`
-	Started  []overrideView    `json:"started"`
-	Ended    []overrideView    `json:"ended"`
-	Absent   []absentEntry     `json:"absent"`
-	Warnings []string          `json:"warnings"`
+	Node     string             `json:"node"`
+	Changes  []api.EntryChange  `json:"changes"`
+	Started  []inspect.Override `json:"started"`
+	Ended    []inspect.Override `json:"ended"`
+	Absent   []absentEntry      `json:"absent"`
+	Warnings []string           `json:"warnings"`
 }
 
 func overrideCommand(s *session) *cobra.Command {
@@ -123,14 +123,14 @@ func (o *override) run(ctx context.Context, args []string) error {
 	}
 	absent := absentEntries(in)
 	for _, entry := range absent {
-		o.warn(entry.warning(name))
+		o.warnOnce(entry.warning(name))
 	}
 	if o.end && len(ending(in)) == 0 {
-		o.warn(name + " has no override, so none was ended")
+		o.warnOnce(name + " has no override, so none was ended")
 	}
 	answer := overrideAnswer{
-		Node: name, Changes: publicChanges(written.Plan.Changes), Started: overrideViews(in.StartOverrides), Ended: overrideViews(ending(in)),
-		Absent: absent, Warnings: append([]string{}, o.warnings...),
+		Node: name, Changes: inspect.ChangesOf(written.Plan.Changes), Started: inspect.OverridesOf(in.StartOverrides), Ended: inspect.OverridesOf(ending(in)),
+		Absent: absent, Warnings: o.warnings,
 	}
 	if err := o.show(answer, func() { o.print(in, written.Plan) }); err != nil {
 		return err
@@ -143,11 +143,10 @@ func (o *override) run(ctx context.Context, args []string) error {
 	return errors.Join(refusals...)
 }
 
-// warn says each thing once, though a lost race has the Node read again.
-func (o *override) warn(text string) {
+// warnOnce is needed as a lost race has the Node read again.
+func (o *override) warnOnce(text string) {
 	if !slices.Contains(o.warnings, text) {
-		o.warnings = append(o.warnings, text)
-		o.warnf("%s", text)
+		o.warn("%s", text)
 	}
 }
 
@@ -168,7 +167,7 @@ func (o *override) write(ctx context.Context, name string, keys []plan.Key, by s
 	if err != nil {
 		return plan.Input{}, writer.Result{}, err
 	}
-	nodes, err := writer.New(server.config)
+	nodes, err := writer.New(server.Config)
 	if err != nil {
 		return plan.Input{}, writer.Result{}, err
 	}
@@ -185,29 +184,29 @@ func (o *override) write(ctx context.Context, name string, keys []plan.Key, by s
 			return in, written, nil
 		}
 		if !errors.Is(err, writer.ErrStale) || attempt == writeAttempts {
-			return in, written, server.failed("writing to the Node "+name, err)
+			return in, written, server.Failed("writing to the Node "+name, err)
 		}
 	}
 }
 
 // read gives no Sources, so each of them keeps what the record has.
-func (o *override) read(ctx context.Context, server *apiServer, found *installation, name string) (plan.Input, error) {
+func (o *override) read(ctx context.Context, server *inspect.APIServer, found *inspect.Installation, name string) (plan.Input, error) {
 	for started := time.Now(); ; time.Sleep(recordRepairTime / 20) {
-		node, err := server.node(ctx, name)
+		node, err := server.Node(ctx, name)
 		if err != nil {
 			return plan.Input{}, err
 		}
-		in := plan.Input{Instance: found.instance, Now: time.Now(), Node: node, Prior: plan.ReadRecord(node, found.instance, "")}
+		in := plan.Input{Instance: found.Instance, Now: time.Now(), Node: node, Prior: plan.ReadRecord(node, found.Instance, "")}
 		others := plan.Instances(node)
 		switch {
 		case in.Prior.Trust == plan.Newer:
 			return in, fmt.Errorf("the Node %s: %w", name, plan.ErrRecordNewer)
-		case in.Prior.Trust == plan.Lost && found.watcher != "" && time.Since(started) < recordRepairTime:
+		case in.Prior.Trust == plan.Lost && found.Watcher != "" && time.Since(started) < recordRepairTime:
 			continue
 		case in.Prior.Trust == plan.Lost:
-			o.warn(fmt.Sprintf("the record on %s does not match its seal, so a new one is started; what labelsync had set there now counts as set by hand", name))
-		case (o.namedInstance() == "" || found.lease == nil) && len(others) > 0 && !slices.Contains(others, found.instance):
-			o.warn(fmt.Sprintf("this override binds only the installation %s, and %s is managed by %s; see --instance", found.instance, name, strings.Join(others, ", ")))
+			o.warnOnce(fmt.Sprintf("the record on %s does not match its seal, so a new one is started; what labelsync had set there now counts as set by hand", name))
+		case (o.namedInstance() == "" || found.Lease == nil) && len(others) > 0 && !slices.Contains(others, found.Instance):
+			o.warnOnce(fmt.Sprintf("this override binds only the installation %s, and %s is managed by %s; see --instance", found.Instance, name, strings.Join(others, ", ")))
 		}
 		return in, nil
 	}
@@ -258,10 +257,10 @@ func (o *override) print(in plan.Input, result plan.Plan) {
 		if owner, owned := owners[change.Key]; owned {
 			origin = "It came from " + owner.Describe() + "."
 		}
-		o.out.Linef(output.Good, "Took %s off %s. %s", planEntryText(plan.Entry{Key: change.Key, Value: *change.Previous}), name, origin)
+		o.out.Linef(output.Good, "Took %s off %s. %s", entryText(inspect.Key(change.Key), *change.Previous), name, origin)
 	}
 	for _, started := range in.StartOverrides {
-		o.out.Linef(output.Plain, "No source can put %s on %s until %s.", started.Key, name, output.Moment(started.Until, in.Now))
+		o.out.Linef(output.Plain, "No source can put %s on %s until %s.", started.Key, name, phrase.Moment(started.Until, in.Now))
 	}
 	for _, ended := range ending(in) {
 		o.out.Linef(output.Good, "Ended the override of %s on %s. A source that still wants it will put it back.", ended.Key, name)

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -43,24 +43,13 @@ func absentEntries(in plan.Input) []absentEntry {
 }
 
 func keysOn(node *corev1.Node, kind plan.Kind) (keys []plan.Key) {
-	switch kind {
-	case plan.Label:
-		for name := range node.Labels {
-			keys = append(keys, plan.LabelKey(name))
-		}
-	case plan.Annotation:
-		for name := range node.Annotations {
-			keys = append(keys, plan.AnnotationKey(name))
-		}
-	case plan.Taint:
-		for _, taint := range node.Spec.Taints {
-			keys = append(keys, plan.TaintKey(taint.Key, taint.Effect))
-		}
-	case plan.Cordon:
-		if node.Spec.Unschedulable {
-			keys = append(keys, plan.CordonKey())
-		}
+	for _, entry := range plan.Entries(node) {
+		keys = append(keys, entry.Key)
 	}
+	for name := range node.Annotations {
+		keys = append(keys, plan.AnnotationKey(name))
+	}
+	keys = slices.DeleteFunc(keys, func(key plan.Key) bool { return key.Kind != kind })
 	slices.SortFunc(keys, plan.Key.Compare)
 	return keys
 }
@@ -78,5 +67,5 @@ func (a absentEntry) warning(node string) string {
 	if len(a.Present) == 0 {
 		return text
 	}
-	return fmt.Sprintf("%s; its %ss are: %s", text, a.kind, output.Some(a.Present, len(a.Present), keysShown))
+	return fmt.Sprintf("%s; its %ss are: %s", text, a.kind, phrase.Some(a.Present, len(a.Present), keysShown))
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -20,7 +22,7 @@ type pauseAnswer struct {
 	// Confirmed means that a running watcher has taken it up.
 	Confirmed bool `json:"confirmed"`
 	// Pauses are all that are now in force.
-	Pauses []pauseView `json:"pauses"`
+	Pauses []inspect.Pause `json:"pauses"`
 }
 
 func pauseCommand(s *session) *cobra.Command {
@@ -49,16 +51,16 @@ func (s *session) pause(ctx context.Context, args []string, reason string, force
 	if err := checkReason(reason); err != nil {
 		return err
 	}
-	site, err := s.installation(ctx)
+	found, err := s.installation(ctx)
 	if err == nil && !force {
-		err = s.checkPausable(ctx, site, source)
+		err = s.checkPausable(ctx, found, source)
 	}
 	if err != nil {
 		return err
 	}
 	pause := state.Pause{Source: source, Cluster: s.cluster, Since: time.Now().UTC().Truncate(time.Second), By: s.operator(ctx), Reason: reason}
 	act := api.OperatorActed{Action: "pause", By: pause.By, Cluster: s.cluster, Target: source.String(), Reason: reason}
-	answer, err := s.editPauses(ctx, site, act, func(pauses []state.Pause) []state.Pause {
+	answer, err := s.editPauses(ctx, found, act, func(pauses []state.Pause) []state.Pause {
 		if slices.ContainsFunc(pauses, s.isPauseOf(source)) {
 			return pauses
 		}
@@ -69,7 +71,7 @@ func (s *session) pause(ctx context.Context, args []string, reason string, force
 	}
 	return s.show(answer, func() {
 		verb := map[bool]string{true: "Paused", false: "Already paused:"}[answer.Changed]
-		s.out.Linef(output.Good, "%s %s. %s", verb, pauseTarget(source.String(), s.cluster), confirmation(site, answer.Confirmed))
+		s.out.Linef(output.Good, "%s %s. %s", verb, pauseTarget(source.String(), s.cluster), confirmation(found, answer.Confirmed))
 		s.printPauses("In force", answer.Pauses)
 	})
 }
@@ -79,39 +81,39 @@ func (s *session) isPauseOf(source plan.SourceID) func(state.Pause) bool {
 }
 
 // checkPausable keeps a typo from passing for a pause.
-func (s *session) checkPausable(ctx context.Context, site *installation, source plan.SourceID) error {
+func (s *session) checkPausable(ctx context.Context, found *inspect.Installation, source plan.SourceID) error {
 	// A named namespace is enough to pause an installation before its first start.
-	if err := site.require(); err != nil && (site.lease != nil || s.namedNamespace() == "") {
+	if err := found.Require(); err != nil && (found.Lease != nil || s.namedNamespace() == "") {
 		return err
 	}
 	// The Cluster may have joined since the last summary.
-	if !site.serves(s.cluster) && site.watcher != "" {
-		if err := s.refreshState(ctx, site); err != nil {
+	if !found.Serves(s.cluster) && found.Watcher != "" {
+		if err := s.refreshState(ctx, found); err != nil {
 			return err
 		}
 	}
-	if !site.serves(s.cluster) {
-		return site.unknownCluster(s.cluster)
+	if !found.Serves(s.cluster) {
+		return found.UnknownCluster(s.cluster)
 	}
 	if source == (plan.SourceID{}) {
 		return nil
 	}
 	existing, err := s.sourceObjects(ctx, source.Kind)
 	// A rule that was deleted can still be paused, to stop its removal.
-	if slices.Contains(existing, source.String()) || slices.Contains(s.sourcesOnNodes(ctx, site), source.String()) {
+	if slices.Contains(existing, source.String()) || slices.Contains(s.sourcesOnNodes(ctx, found), source.String()) {
 		return nil
 	}
-	elsewhere := source.Kind == plan.Sender || source.Kind == plan.Machine && site.state.Installation.Machines.Kubeconfig != ""
+	elsewhere := source.Kind == plan.Sender || source.Kind == plan.Machine && found.State.Installation.Machines.Kubeconfig != ""
 	if err != nil || elsewhere {
 		s.warnf("%s has nothing on any Node and may not exist: check the name", source)
 		return nil //nolint:nilerr // a pause must not depend on the right to list rules
 	}
-	return fmt.Errorf("%s does not exist, so nothing was paused; --force pauses it ahead of time\nof that kind there are %d: %s", source, len(existing), output.OrDash(someNames(existing)))
+	return fmt.Errorf("%s does not exist, so nothing was paused; --force pauses it ahead of time\nof that kind there are %d: %s", source, len(existing), output.OrDash(phrase.Names(existing)))
 }
 
-func (s *session) editPauses(ctx context.Context, site *installation, act api.OperatorActed, edit func([]state.Pause) []state.Pause) (pauseAnswer, error) {
+func (s *session) editPauses(ctx context.Context, found *inspect.Installation, act api.OperatorActed, edit func([]state.Pause) []state.Pause) (pauseAnswer, error) {
 	var answer pauseAnswer
-	controls, err := s.editControls(ctx, site, func(controls *state.Controls) {
+	controls, err := s.editControls(ctx, found, func(controls *state.Controls) {
 		before := len(controls.Pauses)
 		controls.Pauses = edit(controls.Pauses)
 		answer.Changed = len(controls.Pauses) != before
@@ -122,7 +124,7 @@ func (s *session) editPauses(ctx context.Context, site *installation, act api.Op
 	if answer.Changed {
 		s.recordActs(ctx, s.auditLog(ctx), act)
 	}
-	answer.Pauses, answer.Confirmed = pauseViews(controls.Pauses, s.cluster), s.confirmed(ctx, site, controls)
+	answer.Pauses, answer.Confirmed = inspect.PausesOf(controls.Pauses, s.cluster), s.confirmed(ctx, found, controls)
 	return answer, nil
 }
 
@@ -135,8 +137,8 @@ func resumeCommand(s *session) *cobra.Command {
 their sources want now; what was asked for and withdrawn meanwhile never lands.`,
 		Example: `  labelsync resume
   labelsync resume sender/alertmanager`,
-		ValidArgsFunction: s.completeSource(func(_ context.Context, site *installation) (sources []string) {
-			for _, pause := range site.state.Controls.Pauses {
+		ValidArgsFunction: s.completeSource(func(_ context.Context, found *inspect.Installation) (sources []string) {
+			for _, pause := range found.State.Controls.Pauses {
 				if pause.Source != (plan.SourceID{}) {
 					sources = append(sources, pause.Source.String())
 				}
@@ -157,11 +159,11 @@ func (s *session) resume(ctx context.Context, args []string, all bool) error {
 	if all && len(args) > 0 {
 		return fmt.Errorf("got both --all and %s: expected one of them", source)
 	}
-	site, err := s.installation(ctx)
+	found, err := s.installation(ctx)
 	if err != nil {
 		return err
 	}
-	if err := site.require(); err != nil && len(site.state.Controls.Pauses) == 0 {
+	if err := found.Require(); err != nil && len(found.State.Controls.Pauses) == 0 {
 		return err
 	}
 	ends := s.isPauseOf(source)
@@ -169,14 +171,14 @@ func (s *session) resume(ctx context.Context, args []string, all bool) error {
 		ends = func(p state.Pause) bool { return s.cluster == "" || p.Cluster == s.cluster }
 	}
 	act := api.OperatorActed{Action: "resume", By: s.operator(ctx), Cluster: s.cluster, Target: source.String()}
-	answer, err := s.editPauses(ctx, site, act, func(pauses []state.Pause) []state.Pause { return slices.DeleteFunc(pauses, ends) })
+	answer, err := s.editPauses(ctx, found, act, func(pauses []state.Pause) []state.Pause { return slices.DeleteFunc(pauses, ends) })
 	if err != nil {
 		return err
 	}
 	target := pauseTarget(source.String(), s.cluster)
 	err = s.show(answer, func() {
 		if answer.Changed {
-			s.out.Linef(output.Good, "Ended the pause of %s. %s", target, confirmation(site, answer.Confirmed))
+			s.out.Linef(output.Good, "Ended the pause of %s. %s", target, confirmation(found, answer.Confirmed))
 		} else if len(answer.Pauses) == 0 {
 			s.out.Linef(output.Plain, "Nothing is paused.")
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/cli/manifest"
-	"github.com/labelsync/labelsync/services/internal/ops/settings"
+	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
 )
@@ -27,17 +27,15 @@ type ruleFiles struct {
 	paths     []string
 	recursive bool
 
-	overlay  rule.Overlay
+	inspect.Proposal
 	warnings []string
-	// places has the place of each KIND/NAME read so far.
-	places map[string]string
 }
 
 // read reports every mistake, not just the first.
 func (f *ruleFiles) read(stdin io.Reader) error {
 	objects, err := manifest.Read(f.paths, f.recursive, stdin)
 	problems, skipped := []error{err}, map[string]int{}
-	f.places = map[string]string{}
+	f.Places = map[plan.SourceID]string{}
 	for _, object := range objects {
 		ours, err := isOurs(object)
 		switch {
@@ -45,16 +43,16 @@ func (f *ruleFiles) read(stdin io.Reader) error {
 		case !ours || object.Kind == "EventRule":
 			skipped[cmp.Or(object.Kind, "without a kind")]++
 		case object.Kind == "NodeRule":
-			err = addObject(f, object, &f.overlay.Rules, rule.ValidateRule)
+			err = addObject(f, object, plan.Rule, &f.Rules, rule.ValidateRule)
 		default:
-			err = addObject(f, object, &f.overlay.Gates, rule.ValidateGate)
+			err = addObject(f, object, plan.NodeGate, &f.Gates, rule.ValidateGate)
 		}
 		problems = append(problems, err)
 	}
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
-	if len(f.paths) > 0 && len(f.places)+skipped["EventRule"] == 0 {
+	if len(f.paths) > 0 && len(f.Places)+skipped["EventRule"] == 0 {
 		var names []string
 		for _, path := range f.paths {
 			names = append(names, manifest.PathName(path))
@@ -92,7 +90,7 @@ func isOurs(object manifest.Object) (bool, error) {
 func addObject[T any, P interface {
 	*T
 	metav1.Object
-}](f *ruleFiles, object manifest.Object, list *[]T, validate func(P) (field.ErrorList, []string)) error {
+}](f *ruleFiles, object manifest.Object, kind plan.SourceKind, list *[]T, validate func(P) (field.ErrorList, []string)) error {
 	decoded, err := manifest.Decode[T](object)
 	if err != nil {
 		return err
@@ -107,48 +105,14 @@ func addObject[T any, P interface {
 			problems = append(problems, object.Errorf("%w", mistake))
 		}
 	}
-	id := object.Kind + "/" + object.Name
-	if earlier := f.places[id]; earlier != "" {
+	id := plan.SourceID{Kind: kind, Name: object.Name}
+	if earlier := f.Places[id]; earlier != "" {
 		warnings = append(warnings, "it replaces the one in "+earlier)
 		*list = slices.DeleteFunc(*list, func(other T) bool { return P(&other).GetName() == object.Name })
 	}
 	for _, warning := range warnings {
 		f.warnings = append(f.warnings, object.Describe()+": "+warning)
 	}
-	f.places[id], *list = object.Place, append(*list, decoded)
+	f.Places[id], *list = object.Place, append(*list, decoded)
 	return errors.Join(problems...)
-}
-
-// placeOf says where the files have the source, or is empty.
-func (f *ruleFiles) placeOf(id plan.SourceID) string {
-	switch id.Kind {
-	case plan.Rule:
-		return f.places["NodeRule/"+id.Name]
-	case plan.NodeGate:
-		return f.places["NodeGate/"+id.Name]
-	default:
-		return ""
-	}
-}
-
-func instanceOf(meta metav1.ObjectMeta) string {
-	return cmp.Or(meta.Labels[v1alpha1.InstanceLabel], settings.DefaultInstance)
-}
-
-// unread warns of the objects that this installation would pass over.
-func (f *ruleFiles) unread(instance string, fleet bool) (warnings []string) {
-	check := func(kind string, meta metav1.ObjectMeta, clusters *v1alpha1.Selector) {
-		if owner := instanceOf(meta); owner != instance {
-			warnings = append(warnings, fmt.Sprintf("%s %s is not planned: its label %s gives it to the installation %s, and this is %s", kind, meta.Name, v1alpha1.InstanceLabel, owner, instance))
-		} else if fleet && clusters == nil {
-			warnings = append(warnings, fmt.Sprintf("%s %s has no clusterSelector, so it picks no cluster of this fleet", kind, meta.Name))
-		}
-	}
-	for _, r := range f.overlay.Rules {
-		check("NodeRule", r.ObjectMeta, r.Spec.ClusterSelector)
-	}
-	for _, g := range f.overlay.Gates {
-		check("NodeGate", g.ObjectMeta, g.Spec.ClusterSelector)
-	}
-	return warnings
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
@@ -29,9 +30,13 @@ type session struct {
 	// program is "labelsync" or "kubectl labelsync".
 	program string
 
-	home, workload *apiServer
-	found          *installation
-	conn           *bus.Conn
+	home      *inspect.APIServer
+	inspector *inspect.Inspector
+	// found is as it was when the command began, or at refreshState.
+	found *inspect.Installation
+	conn  *bus.Conn
+	// warnings are those of warn, for a JSON answer.
+	warnings []string
 }
 
 // quiet takes the logs of the parts that commands share with services. Commands return errors instead.
@@ -56,7 +61,9 @@ func (s *session) run(action func(ctx context.Context, args []string) error) fun
 			return err
 		}
 		defer s.end()
-		return cmp.Or(action(command.Context(), args), s.out.Err())
+		ctx, stop := context.WithCancel(command.Context())
+		defer stop()
+		return cmp.Or(action(ctx, args), s.out.Err())
 	}
 }
 
@@ -111,11 +118,19 @@ func (s *session) warnf(format string, args ...any) {
 	s.notices.Linef(output.Warning, "warning: "+format, args...)
 }
 
+// warn is warnf for the commands whose JSON answer repeats their warnings.
+func (s *session) warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+	s.warnf(format, args...)
+}
+
 // next is a command to suggest. It repeats the flags that chose the cluster, so it can be pasted.
-func (s *session) next(words ...string) string {
+func (s *session) next(words ...string) string { return s.nextIn(s.cluster, words...) }
+
+func (s *session) nextIn(cluster string, words ...string) string {
 	for _, flag := range [][2]string{
 		{"--kubeconfig", s.kubeconfig}, {"--context", s.kubeContext},
-		{"--instance", s.instance}, {"--namespace", s.namespace}, {"--cluster", s.cluster},
+		{"--instance", s.instance}, {"--namespace", s.namespace}, {"--cluster", cluster},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -18,7 +19,7 @@ import (
 var sourceResources = map[plan.SourceKind][]schema.GroupVersionResource{
 	plan.Rule:     {v1alpha1.GroupVersion.WithResource("noderules")},
 	plan.NodeGate: {v1alpha1.GroupVersion.WithResource("nodegates")},
-	plan.Machine:  clusterAPI("machines"),
+	plan.Machine:  inspect.ClusterAPIVersions("machines"),
 	plan.Sender:   nil,
 }
 
@@ -45,7 +46,7 @@ func sourceArgument(args []string) (plan.SourceID, error) {
 func (s *session) sourceObjects(ctx context.Context, kind plan.SourceKind) (sources []string, err error) {
 	for _, resource := range sourceResources[kind] {
 		var names []string
-		if names, err = s.home.names(ctx, resource); apierrors.IsNotFound(err) {
+		if names, err = s.home.Names(ctx, resource); apierrors.IsNotFound(err) {
 			continue
 		}
 		for _, name := range names {
@@ -57,15 +58,15 @@ func (s *session) sourceObjects(ctx context.Context, kind plan.SourceKind) (sour
 }
 
 // sourcesOnNodes lists the sources that the Nodes' records or the watcher's summary name.
-func (s *session) sourcesOnNodes(ctx context.Context, site *installation) []string {
+func (s *session) sourcesOnNodes(ctx context.Context, found *inspect.Installation) []string {
 	var sources []string
-	records, _ := s.records(ctx, site.instance) // in a fleet without --cluster, the summary must do
+	records, _ := s.inspector.Records(ctx, found.Instance) // in a fleet without --cluster, the summary must do
 	for _, record := range records {
 		for _, source := range record.Sources {
 			sources = append(sources, source.String())
 		}
 	}
-	for _, cluster := range site.state.Summary.Clusters {
+	for _, cluster := range found.State.Summary.Clusters {
 		for _, report := range cluster.Reports {
 			sources = append(sources, report.Source.String())
 		}
@@ -75,20 +76,20 @@ func (s *session) sourcesOnNodes(ctx context.Context, site *installation) []stri
 }
 
 // completeSource completes with what list makes of the installation.
-func (s *session) completeSource(list func(context.Context, *installation) []string) cobra.CompletionFunc {
+func (s *session) completeSource(list func(context.Context, *inspect.Installation) []string) cobra.CompletionFunc {
 	return s.completion(func(ctx context.Context) ([]string, error) {
-		site, err := s.installation(ctx)
+		found, err := s.installation(ctx)
 		if err != nil {
 			return nil, err
 		}
-		sources := list(ctx, site)
+		sources := list(ctx, found)
 		slices.Sort(sources)
 		return slices.Compact(sources), nil
 	})
 }
 
-func (s *session) allSources(ctx context.Context, site *installation) []string {
+func (s *session) allSources(ctx context.Context, found *inspect.Installation) []string {
 	rules, _ := s.sourceObjects(ctx, plan.Rule)
 	gates, _ := s.sourceObjects(ctx, plan.NodeGate)
-	return slices.Concat(rules, gates, s.sourcesOnNodes(ctx, site))
+	return slices.Concat(rules, gates, s.sourcesOnNodes(ctx, found))
 }

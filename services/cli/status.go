@@ -2,58 +2,21 @@ package cli
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 const reasonsShown = 3
-
-type statusAnswer struct {
-	Instance  string `json:"instance"`
-	Namespace string `json:"namespace"`
-	Version   string `json:"version"`
-	DryRun    bool   `json:"dryRun"`
-	Fleet     bool   `json:"fleet"`
-	// Watcher is empty if none runs. Clusters then show what it knew at WatcherSeen.
-	Watcher     string          `json:"watcher"`
-	WatcherSeen time.Time       `json:"watcherSeen,omitzero"`
-	Pauses      []pauseView     `json:"pauses"`
-	Clusters    []clusterStatus `json:"clusters"`
-	Caveats     []string        `json:"caveats"`
-	// Health is ok, starting, warning or error. It sums up Problems, which has all that the other fields say is amiss.
-	Health   string        `json:"health"`
-	Problems []problemView `json:"problems"`
-}
-
-type clusterStatus struct {
-	Name string `json:"name,omitempty"`
-	// Problems say why no change is being written.
-	Problems     []string       `json:"problems"`
-	Nodes        int            `json:"nodes"`
-	Backlog      int            `json:"backlog"`
-	BacklogSince time.Time      `json:"backlogSince,omitzero"`
-	Failing      int            `json:"failing"`
-	Holds        []holdView     `json:"holds"`
-	Overrides    []nodeOverride `json:"overrides"`
-	Reports      []reportView   `json:"reports"`
-	MoreReports  int            `json:"moreReports"`
-	// Health takes the problems of the whole installation into account.
-	Health string `json:"health"`
-}
-
-type nodeOverride struct {
-	Node string `json:"node"`
-	overrideView
-}
 
 func statusCommand(s *session) *cobra.Command {
 	return &cobra.Command{
@@ -63,7 +26,10 @@ func statusCommand(s *session) *cobra.Command {
 		Example: `  labelsync status
   labelsync status -o json | jq '.clusters[].holds'`,
 		RunE: s.run(func(ctx context.Context, _ []string) error {
-			answer, err := s.status(ctx)
+			if _, err := s.installation(ctx); err != nil {
+				return err
+			}
+			answer, err := s.inspector.Status(ctx)
 			if err != nil {
 				return err
 			}
@@ -72,75 +38,10 @@ func statusCommand(s *session) *cobra.Command {
 	}
 }
 
-func (s *session) status(ctx context.Context) (statusAnswer, error) {
-	site, err := s.requiredInstallation(ctx)
-	if err != nil {
-		return statusAnswer{}, err
-	}
-	published := site.state.Installation
-	answer := statusAnswer{
-		Instance: site.instance, Namespace: site.namespace, Version: published.Version, DryRun: published.DryRun, Fleet: published.Fleet,
-		Watcher: site.watcher, WatcherSeen: renewedAt(site.lease).UTC().Truncate(time.Second),
-		Pauses: pauseViews(site.state.Controls.Pauses, s.cluster), Clusters: []clusterStatus{}, Caveats: []string{},
-	}
-	if !site.state.Installed {
-		answer.Caveats = append(answer.Caveats, "the watcher has not written its state yet; if this lasts, run: "+s.next("doctor"))
-	}
-	for _, summary := range site.state.Summary.Clusters {
-		if s.cluster == "" || summary.Name == s.cluster {
-			answer.Clusters = append(answer.Clusters, viewCluster(site, summary))
-		}
-	}
-	if s.cluster != "" && len(answer.Clusters) == 0 {
-		return answer, site.unknownCluster(s.cluster)
-	}
-	// The Nodes are the truth about overrides, which can be set while no watcher runs.
-	if len(answer.Clusters) == 1 && answer.Clusters[0].Name == s.cluster {
-		if err := s.readOverrides(ctx, site.instance, &answer.Clusters[0]); err != nil {
-			answer.Caveats = append(answer.Caveats, "overrides are shown as the watcher last saw them: "+firstLine(err))
-		}
-	}
-	now := time.Now()
-	byCluster := site.problems(s.cluster, now)
-	answer.Problems, answer.Health = s.problemViews(byCluster, now), health.Overall(slices.Concat(slices.Collect(maps.Values(byCluster))...), now)
-	for i, cluster := range answer.Clusters {
-		answer.Clusters[i].Health = health.Overall(slices.Concat(byCluster[""], byCluster[cluster.Name]), now)
-	}
-	return answer, nil
-}
-
-func viewCluster(site *installation, summary state.ClusterSummary) clusterStatus {
-	status := clusterStatus{
-		Name: summary.Name, Problems: append([]string{}, site.blockers(summary.Name)...), Nodes: summary.Nodes, Backlog: summary.Backlog,
-		BacklogSince: summary.BacklogSince, Failing: summary.Failing, Holds: holdViews(summary.Holds),
-		Overrides: []nodeOverride{}, Reports: []reportView{}, MoreReports: summary.MoreReports,
-	}
-	for _, report := range summary.Reports {
-		status.Reports = append(status.Reports, viewReport(report))
-	}
-	return status
-}
-
-func (s *session) readOverrides(ctx context.Context, instance string, status *clusterStatus) error {
-	records, err := s.records(ctx, instance)
-	if err != nil {
-		return err
-	}
-	for _, record := range records {
-		for _, view := range overrideViews(record.Overrides) {
-			if view.Until.After(time.Now()) {
-				status.Overrides = append(status.Overrides, nodeOverride{record.node, view})
-			}
-		}
-	}
-	status.Reports = slices.DeleteFunc(status.Reports, func(r reportView) bool { return r.Reason == string(plan.ReasonOverridden) })
-	return nil
-}
-
-func (s *session) printStatus(a statusAnswer) {
+func (s *session) printStatus(a inspect.Status) {
 	s.out.Linef(output.Heading, "Installation %s in the namespace %s, version %s", a.Instance, a.Namespace, output.OrDash(a.Version))
 	if a.Watcher == "" {
-		s.out.Linef(output.Bad, "No watcher is running. What follows is as of %s.", output.Moment(a.WatcherSeen, time.Now()))
+		s.out.Linef(output.Bad, "No watcher is running. What follows is as of %s.", phrase.Moment(a.WatcherSeen, time.Now()))
 	} else {
 		s.out.Linef(output.Plain, "The watcher %s leads.", a.Watcher)
 	}
@@ -150,7 +51,7 @@ func (s *session) printStatus(a statusAnswer) {
 	s.printOverview(a)
 	s.printPauses("Paused", a.Pauses)
 	if a.Fleet || len(a.Clusters) == 0 {
-		s.printCluster(clusterStatus{}, a.Problems)
+		s.printCluster(inspect.ClusterStatus{}, a.Problems)
 	}
 	for _, cluster := range a.Clusters {
 		scoped := *s
@@ -160,7 +61,7 @@ func (s *session) printStatus(a statusAnswer) {
 	s.printCaveats(a.Caveats)
 }
 
-func (s *session) printOverview(a statusAnswer) {
+func (s *session) printOverview(a inspect.Status) {
 	// Only a fleet has use for the first column.
 	first := map[bool]int{false: 1}[a.Fleet]
 	table := output.NewTable([]string{"CLUSTER", "NODES", "BACKLOG", "FAILING", "HELD", "HEALTH"}[first:]...)
@@ -168,7 +69,7 @@ func (s *session) printOverview(a statusAnswer) {
 		style, summary := healthCell(c, a.Problems)
 		backlog, held := strconv.Itoa(c.Backlog), 0
 		if !c.BacklogSince.IsZero() {
-			backlog += " since " + output.Moment(c.BacklogSince, time.Now())
+			backlog += " since " + phrase.Moment(c.BacklogSince, time.Now())
 		}
 		for _, hold := range c.Holds {
 			held += hold.Count
@@ -177,21 +78,21 @@ func (s *session) printOverview(a statusAnswer) {
 	}
 	s.out.Blank()
 	s.out.Table(table)
-	if slices.ContainsFunc(a.Clusters, func(c clusterStatus) bool { return len(c.Problems) > 0 && c.Health == health.Error.String() }) {
+	if slices.ContainsFunc(a.Clusters, func(c inspect.ClusterStatus) bool { return len(c.Problems) > 0 && c.Health == health.Error.String() }) {
 		s.out.Linef(output.Plain, "To find the cause: %s", s.next("doctor"))
 	}
 }
 
 // healthCell says what blocks the cluster, or else names the worst reasons.
-func healthCell(c clusterStatus, problems []problemView) (output.Style, string) {
-	problems = slices.DeleteFunc(slices.Clone(problems), func(p problemView) bool {
-		return p.severity == health.Info || p.Cluster != "" && p.Cluster != c.Name
+func healthCell(c inspect.ClusterStatus, problems []inspect.Problem) (output.Style, string) {
+	problems = slices.DeleteFunc(slices.Clone(problems), func(p inspect.Problem) bool {
+		return p.Severity == health.Info || p.Cluster != "" && p.Cluster != c.Name
 	})
 	if len(problems) == 0 {
 		return output.Plain, c.Health
 	}
-	slices.SortStableFunc(problems, func(a, b problemView) int { return int(b.severity) - int(a.severity) })
-	style := severityStyles[problems[0].severity]
+	slices.SortStableFunc(problems, func(a, b inspect.Problem) int { return int(b.Severity) - int(a.Severity) })
+	style := severityStyles[problems[0].Severity]
 	switch {
 	case len(c.Problems) > 0:
 		return style, c.Problems[0]
@@ -200,25 +101,25 @@ func healthCell(c clusterStatus, problems []problemView) (output.Style, string) 
 	}
 	var reasons []string
 	for _, p := range problems {
-		if !slices.Contains(reasons, p.Reason) {
-			reasons = append(reasons, p.Reason)
+		if !slices.Contains(reasons, string(p.Reason)) {
+			reasons = append(reasons, string(p.Reason))
 		}
 	}
-	return style, output.Some(reasons, len(reasons), reasonsShown)
+	return style, phrase.Some(reasons, len(reasons), reasonsShown)
 }
 
-func (s *session) printCluster(c clusterStatus, problems []problemView) {
+func (s *session) printCluster(c inspect.ClusterStatus, problems []inspect.Problem) {
 	suffix := ""
 	if c.Name != "" {
 		suffix = " in " + c.Name
 	}
-	var faults, gates, others []problemView
+	var faults, gates, others []inspect.Problem
 	for _, p := range problems {
-		switch reason := plan.Reason(p.Reason); {
-		case p.Cluster != c.Name, c.shownElsewhere(p):
-		case reason == plan.ReasonGateWaiting:
+		switch {
+		case p.Cluster != c.Name, shownElsewhere(c, p):
+		case p.Reason == plan.ReasonGateWaiting:
 			gates = append(gates, p)
-		case p.severity == health.Info:
+		case p.Severity == health.Info:
 			others = append(others, p)
 		default:
 			faults = append(faults, p)
@@ -231,13 +132,13 @@ func (s *session) printCluster(c clusterStatus, problems []problemView) {
 		s.section("Overrides" + suffix)
 		table := indented("NODE", "ENTRY", "UNTIL", "BY", "WHY")
 		for _, o := range c.Overrides {
-			table.Row(output.Warning, o.Node, o.text(""), output.Moment(o.Until, time.Now()), o.By, output.OrDash(o.Reason))
+			table.Row(output.Warning, o.Node, entryText(o.Key, ""), phrase.Moment(o.Until, time.Now()), o.By, output.OrDash(o.Reason))
 		}
 		s.out.Table(table)
 	}
 	s.printProblems("Also"+suffix, others)
 	if c.MoreReports > 0 {
-		s.out.Linef(output.Faint, "%s did not fit in the watcher's summary. To see all: %s", output.Count(c.MoreReports, "more cause"), s.next("plan"))
+		s.out.Linef(output.Faint, "%s did not fit in the watcher's summary. To see all: %s", phrase.Count(c.MoreReports, "more cause"), s.next("plan"))
 	}
 	if troubles := slices.Concat(faults, gates); len(troubles) > 0 && len(troubles[0].Nodes) > 0 {
 		s.out.Blank()
@@ -246,17 +147,45 @@ func (s *session) printCluster(c clusterStatus, problems []problemView) {
 }
 
 // shownElsewhere reports whether a table, or the first lines, say the same.
-func (c clusterStatus) shownElsewhere(p problemView) bool {
-	switch plan.Reason(p.Reason) {
+func shownElsewhere(c inspect.ClusterStatus, p inspect.Problem) bool {
+	switch p.Reason {
 	case plan.ReasonHeld:
-		return p.Kind == "" && slices.ContainsFunc(c.Holds, func(h holdView) bool { return h.Source == p.Source })
+		return p.Kind == "" && slices.ContainsFunc(c.Holds, func(h inspect.Hold) bool { return h.Source == p.Source })
 	case plan.ReasonPaused:
 		return p.Count == 0
 	case plan.ReasonOverridden:
-		return !slices.ContainsFunc(c.Reports, func(r reportView) bool { return r.Reason == p.Reason })
+		return !slices.ContainsFunc(c.Reports, func(r inspect.Report) bool { return r.Reason == p.Reason })
 	case health.ReasonBacklog:
-		return p.severity == health.Info
+		return p.Severity == health.Info
 	default:
-		return p.Reason == string(health.ReasonDryRunMode)
+		return p.Reason == health.ReasonDryRunMode
 	}
+}
+
+var severityStyles = map[health.Severity]output.Style{health.Info: output.Plain, health.Warning: output.Warning, health.Error: output.Bad}
+
+func (s *session) printProblems(title string, problems []inspect.Problem) {
+	if len(problems) == 0 {
+		return
+	}
+	s.section(title)
+	for _, p := range problems[:min(len(problems), reportsShown)] {
+		s.out.Linef(severityStyles[p.Severity], "  %s: %s", p.Reason, noteText(p.Note))
+		var detail []string
+		if p.Count > 0 {
+			detail = append(detail, "on "+phrase.Count(p.Count, "Node"))
+		}
+		if !p.Since.IsZero() {
+			detail = append(detail, "since "+phrase.Moment(p.Since, time.Now()))
+		}
+		if len(p.Nodes) > 0 {
+			s.out.Linef(output.Faint, "    %s: %s", strings.Join(detail, " "), phrase.Some(p.Nodes, p.Count, phrase.NamesShown))
+		} else if len(detail) > 0 {
+			s.out.Linef(output.Faint, "    %s", strings.Join(detail, " "))
+		}
+		if p.Severity > health.Info {
+			s.out.Linef(output.Plain, "    next: %s", p.Next)
+		}
+	}
+	s.printOmitted(len(problems) - reportsShown)
 }

@@ -1,4 +1,5 @@
-package output
+// Package phrase words counts, lists and times alike in every answer and message.
+package phrase
 
 import (
 	"fmt"
@@ -7,6 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 )
+
+// NamesShown is how many names a line of text has. JSON has them all.
+const NamesShown = 5
 
 // Count is a number with its noun, such as "1 Node" or "3 Nodes".
 func Count(n int, noun string) string {
@@ -24,6 +28,15 @@ func Some(names []string, total, limit int) string {
 		text += fmt.Sprintf(" and %d more", total-len(names))
 	}
 	return text
+}
+
+// Names lists the first few names, and counts the rest.
+func Names(names []string) string { return Some(names, len(names), NamesShown) }
+
+// FirstLine is an error without the advice that follows it.
+func FirstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }
 
 // Moment is a time in UTC with its distance from now, or "-" for the zero time.
