@@ -67,6 +67,8 @@ func TestAMistakeNamesItsPlace(t *testing.T) {
 		yamlA + "---\njust text":                             "f, document 2 (line 6): expected a Kubernetes object",
 		jsonA + "\n{\"kind\": ":                              "f, document 2 (line 2): not JSON",
 		yamlA + "# caf\xe9\n":                                "f: line 5 is not UTF-8",
+		strings.Repeat("# x\r", 5000) + "\xe9":               "f: line 5001 is not UTF-8",
+		"k\x00i\x00n\x00d\x00:\x00":                          "f, document 1 (line 1): yaml: control characters are not allowed",
 
 		`{"kind": "List", "items": [{}, {"kind": "NodeRule", "spec": {"priority": "1"}}]}`: "item 2, NodeRule: spec.priority: got string, expected a whole number",
 

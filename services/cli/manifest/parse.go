@@ -9,8 +9,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +38,7 @@ func Parse(name string, file io.Reader) ([]Object, error) {
 	return objects, errors.Join(problems...)
 }
 
-var tidyLines = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\n\ufeff", "\n")
+var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readText follows a byte order mark, as PowerShell writes UTF-16. Files that
 // were joined with cat have further marks at the start of a line.
@@ -50,15 +50,11 @@ func readText(file io.Reader) (string, error) {
 	if len(data) > MaxFileBytes {
 		return "", fmt.Errorf("it is larger than %d MiB", MaxFileBytes>>20)
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
-		return "", err
-	}
-	text := strings.ReplaceAll(tidyLines.Replace(string(data)), "\n\ufeff", "\n")
-	number := 0
-	for line := range strings.Lines(text) {
-		if number++; !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-			return "", fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", number)
-		}
+	// After an error, data is the text before it.
+	data, _, err = transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	text := strings.ReplaceAll(newlines.Replace(string(data)), "\n\ufeff", "\n")
+	if err != nil {
+		return "", fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", strings.Count(text, "\n")+1)
 	}
 	return text, nil
 }
@@ -72,7 +68,8 @@ type document struct {
 // A marker may be followed by a comment, or by the document itself.
 var documentStart = regexp.MustCompile(`(?m)^---(?:[ \t]|$)`)
 
-// split leaves out the documents that are empty or hold only comments.
+// split leaves out the documents that are empty or hold only comments. apimachinery's
+// readers would give no line numbers, and refuse "--- {…}" and a %YAML directive.
 func split(text string) []document {
 	var documents []document
 	line := 1
@@ -87,8 +84,8 @@ func split(text string) []document {
 	return documents
 }
 
-// splitJSON reads values that follow each other, as jq prints them. What fails
-// within the first value may still be YAML.
+// splitJSON reads values that follow each other, as jq prints them, and of which a
+// YAML parser would see only the first. What fails within that one may still be YAML.
 func splitJSON(text string, firstLine int) (documents []document, isJSON bool) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	line, counted := firstLine, 0
@@ -128,6 +125,7 @@ func convertYAML(text string, firstLine int) document {
 }
 
 // unpack returns the object, or a List's items. whole's TypeMeta stands in for one that is missing.
+// unstructured's decoder would refuse an array and an object with no kind, and name no item.
 func unpack(whole Object) ([]Object, error) {
 	var header struct {
 		metav1.TypeMeta `json:",inline"`
