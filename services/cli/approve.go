@@ -25,7 +25,7 @@ type approveAnswer struct {
 
 func approveCommand(s *session) *cobra.Command {
 	return &cobra.Command{
-		Use: "approve SOURCE", GroupID: steerGroup, Args: arguments(1, 1),
+		Use: "approve SOURCE", GroupID: controlGroup, Args: arguments(1, 1),
 		Short: "Let the changes that a budget holds now go ahead",
 		Long: `Admit the Nodes that a source's budget holds at this moment. Nodes that it asks for later
 are held again. Look first with status: for NoExecute, this evicts Pods.`,
@@ -73,11 +73,11 @@ func (s *session) approve(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	var acts []api.OperatorActed
+	var actions []api.OperatorActed
 	for _, hold := range holds {
-		acts = append(acts, api.OperatorActed{Action: "approve", By: by, Cluster: s.cluster, Target: source.String(), Reason: admitted(hold)})
+		actions = append(actions, api.OperatorActed{Action: "approve", By: by, Cluster: s.cluster, Target: source.String(), Reason: admitted(hold)})
 	}
-	s.recordActs(ctx, s.auditLog(ctx), acts...)
+	s.recordActions(ctx, s.auditLog(ctx), actions...)
 	answer := approveAnswer{Approved: inspect.HoldsOf(holds), Confirmed: s.confirmed(ctx, found, controls)}
 	return s.show(answer, func() {
 		for _, hold := range holds {

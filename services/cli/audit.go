@@ -45,14 +45,14 @@ func (s *session) warnUnrecorded(err error) {
 	s.warnf("history will not show this: %s", phrase.FirstLine(err))
 }
 
-// recordActs publishes what an operator did. It accepts a nil log.
-func (s *session) recordActs(ctx context.Context, log *audit.Log, acts ...api.OperatorActed) {
+// recordActions publishes what an operator did. It accepts a nil log.
+func (s *session) recordActions(ctx context.Context, log *audit.Log, actions ...api.OperatorActed) {
 	if log == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	for _, act := range acts {
+	for _, act := range actions {
 		subject := s.conn.Instance + ".audit.operator"
 		if act.Node != "" {
 			subject = audit.NodeSubject(s.conn.Instance, act.Cluster, act.Node)

@@ -22,7 +22,7 @@ const defaultSender = "operator"
 
 func claimCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
-		Use: "claim", GroupID: steerGroup, Short: "Set, release and list claims by hand, as any sender",
+		Use: "claim", GroupID: controlGroup, Short: "Set, release and list claims by hand, as any sender",
 		Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(claimSetCommand(s), claimReleaseCommand(s), claimListCommand(s))
@@ -107,7 +107,7 @@ func (r *claimRun) follow(ctx context.Context, store *claimstore.Store, name str
 		}
 		if status.Reason != shown {
 			shown = status.Reason
-			r.notices.Linef(stateStyle(status.State), "%s: %s: %s", name, status.State, status.Reason)
+			r.notices.Linef(stateStyles[status.State], "%s: %s: %s", name, status.State, status.Reason)
 		}
 	}
 }

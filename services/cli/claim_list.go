@@ -17,6 +17,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
+var stateStyles = map[api.ClaimState]output.Style{api.ClaimConflict: output.Bad, api.ClaimHeld: output.Warning}
+
 type claimListAnswer struct {
 	api.ClaimList
 	Warnings []string `json:"warnings"`
@@ -83,7 +85,7 @@ func claimTable(statuses []api.ClaimStatus, now time.Time) *output.Table {
 	}
 	table := output.NewTable([]string{"CLUSTER", "SENDER", "NAME", "NODE", "WANTS", "STATE", "EXPIRES", "REASON"}[first:]...)
 	for _, s := range statuses {
-		table.Row(stateStyle(s.State), []string{
+		table.Row(stateStyles[s.State], []string{
 			output.OrDash(s.Cluster), s.Sender, s.Name,
 			output.OrDash(output.Shorten(cmp.Or(s.Node.Name, s.Node.ProviderID, s.Node.InstanceID, s.Node.Selector), widest)),
 			output.OrDash(output.Shorten(claimWants(s.Claim), widest)), string(s.State), phrase.Moment(s.Expires, now), s.Reason,
@@ -106,15 +108,4 @@ func claimWants(c api.Claim) string {
 		}
 	}
 	return strings.Join(wants, ",")
-}
-
-func stateStyle(state api.ClaimState) output.Style {
-	switch state {
-	case api.ClaimConflict:
-		return output.Bad
-	case api.ClaimHeld:
-		return output.Warning
-	case api.ClaimPending, api.ClaimApplied:
-	}
-	return output.Plain
 }

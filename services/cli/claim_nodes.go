@@ -19,8 +19,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// adviceTimeout bounds what a claim command reads from the API server, which it must work without.
-const adviceTimeout = 5 * time.Second
+// lookupTimeout bounds what a claim command reads from the API server, which it must work without.
+const lookupTimeout = 5 * time.Second
 
 // claimLoss is a Node that loses a claim, or a part of it, to the claim that replaces it.
 type claimLoss struct {
@@ -31,8 +31,8 @@ type claimLoss struct {
 	Entries []string `json:"entries"`
 }
 
-// mayTakeAway reports whether next lacks an entry of former, or picks its Nodes in another way.
-func mayTakeAway(former, next api.Claim) bool {
+// mayRemove reports whether next lacks an entry of former, or picks its Nodes in another way.
+func mayRemove(former, next api.Claim) bool {
 	return former.Node != next.Node || slices.ContainsFunc(claim.Entries(former), func(entry plan.Entry) bool { return !wantsKey(next, entry.Key) })
 }
 
@@ -42,7 +42,7 @@ func wantsKey(c api.Claim, key plan.Key) bool {
 
 // losses must be read before the new claim is stored, while the Nodes' records still show the former.
 func (r *claimSet) losses(ctx context.Context, former api.Claim) ([]claimLoss, error) {
-	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	found, err := r.requiredInstallation(ctx)
 	if err != nil {
@@ -87,7 +87,7 @@ func matcher(target api.ClaimTarget) func(*corev1.Node) bool {
 		case target.ProviderID != "":
 			return strings.EqualFold(id, target.ProviderID)
 		case target.InstanceID != "":
-			return strings.EqualFold(id[strings.LastIndexByte(id, '/')+1:], target.InstanceID)
+			return strings.EqualFold(plan.InstanceID(id), target.InstanceID)
 		default:
 			return err == nil && selector.Matches(labels.Set(node.Labels))
 		}
@@ -118,7 +118,7 @@ func (r *claimSet) printLosses(losses []claimLoss) {
 
 // warnIfUnmatched keeps a typo from passing for a claim that waits for its Node.
 func (r *claimSet) warnIfUnmatched(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	if found, err := r.installation(ctx); err != nil || found.Lease == nil {
 		return // the kubeconfig, if there is one, is not for this NATS

@@ -89,7 +89,7 @@ func (r *claimRelease) release(ctx context.Context, names []string) error {
 	}), r.waitErr(released.Claims...))
 }
 
-// chosen lists what the event released, and warns of names that may be slips.
+// chosen lists what the event released, and warns of names that may be typos.
 func (r *claimRelease) chosen(event claim.Event, live []api.ClaimStatus) (releases []api.ClaimRelease, unknown []string) {
 	var names []string
 	for _, status := range live {

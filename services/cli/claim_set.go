@@ -93,7 +93,7 @@ func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer
 	case err != nil:
 		r.warn("it is unknown whether this replaces a claim: %s", phrase.FirstLine(err))
 	default:
-		if answer.Replaced = &former.Claim; mayTakeAway(former.Claim, r.claim) {
+		if answer.Replaced = &former.Claim; mayRemove(former.Claim, r.claim) {
 			answer.Losing, unknown = r.losses(ctx, former.Claim)
 		}
 	}

@@ -16,16 +16,16 @@ import (
 
 // The headings under which --help lists the commands.
 const (
-	askGroup   = "ask"
-	steerGroup = "steer"
-	setUpGroup = "set-up"
+	askGroup     = "ask"
+	controlGroup = "steer"
+	setUpGroup   = "set-up"
 )
 
 // AddCommands adds every operator command to root.
 func AddCommands(root *cobra.Command) {
 	root.AddGroup(
 		&cobra.Group{ID: askGroup, Title: "Ask:"},
-		&cobra.Group{ID: steerGroup, Title: "Steer:"},
+		&cobra.Group{ID: controlGroup, Title: "Steer:"},
 		&cobra.Group{ID: setUpGroup, Title: "Move in and out:"},
 	)
 	for _, build := range []func(*session) *cobra.Command{

@@ -89,11 +89,11 @@ func (d *doctor) run(ctx context.Context, _ []string) error {
 	}{
 		{"kubernetes", d.checkKubernetes, ""},
 		{"crds", d.checkCRDs, "all are installed and current"},
-		{"permissions", d.checkRights, ""},
+		{"permissions", d.checkPermissions, ""},
 		{"watcher", d.checkWatcher, ""},
 		{"nats", d.checkNATS, ""},
 		{"workers", d.checkWorkers, "at least one is fetching work"},
-		{"rivals", d.checkRivals, "no other writer is undoing labelsync's entries"},
+		{"rivals", d.checkOtherWriters, "no other writer is undoing labelsync's entries"},
 	} {
 		before := len(d.findings)
 		d.check = check.name
@@ -226,7 +226,7 @@ func (d *doctor) clusters() []state.ClusterSummary {
 	})
 }
 
-func (d *doctor) checkRivals(ctx context.Context) {
+func (d *doctor) checkOtherWriters(ctx context.Context) {
 	fix := health.Problem{Reason: plan.ReasonFight}.NextStep(d.next)
 	before := len(d.findings)
 	for _, cluster := range d.clusters() {
@@ -264,8 +264,8 @@ func overwrittenEntries(nodes []*corev1.Node, instance string) map[string][]stri
 				if value, present := plan.Lookup(node, entry.Key); !entry.Owned || present && value == entry.Value {
 					continue
 				}
-				if rivals := fields.Rivals(node, instance, entry.Key); len(rivals) > 0 {
-					what := fmt.Sprintf("%s was changed by the field manager %s", entry.Key, strings.Join(rivals, ", "))
+				if managers := fields.OtherManagers(node, instance, entry.Key); len(managers) > 0 {
+					what := fmt.Sprintf("%s was changed by the field manager %s", entry.Key, strings.Join(managers, ", "))
 					found[what] = slices.Compact(append(found[what], node.Name))
 				}
 			}

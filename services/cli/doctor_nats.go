@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/inbox"
 	"github.com/labelsync/labelsync/services/internal/nats/work"
 )
 
@@ -21,7 +23,7 @@ import (
 var oldestNATS = version.MajorMinor(2, 15)
 
 // A worker's request for work can be between two of its renewals.
-const workerWait = 3 * time.Second
+const workerTimeout = 3 * time.Second
 
 // nearlyFull is the share of its limit from which a stream may refuse the next message.
 const nearlyFull = 0.95
@@ -59,7 +61,7 @@ func (d *doctor) checkNATS(ctx context.Context) {
 	}
 }
 
-const restoreQuorum = "bring back more than half of the NATS servers, with room on their disks and a network between them; labelsync goes on by itself"
+const fixQuorum = "bring back more than half of the NATS servers, with room on their disks and a network between them; labelsync goes on by itself"
 
 func (d *doctor) explainJetStream(err error) {
 	// A request that is denied gets no answer either.
@@ -67,7 +69,7 @@ func (d *doctor) explainJetStream(err error) {
 	case errors.Is(denied, nats.ErrPermissionViolation):
 		d.addf(levelProblem, "run doctor as a NATS user with the subjects of the chart's user 'cli'", "JetStream cannot be asked: %v", denied)
 	case errors.Is(err, bus.ErrNoQuorum):
-		d.addf(levelProblem, restoreQuorum, "%v, as seen from the server %s", err, d.conn.NATS.ConnectedServerName())
+		d.addf(levelProblem, fixQuorum, "%v, as seen from the server %s", err, d.conn.NATS.ConnectedServerName())
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		d.addf(levelProblem, "start NATS with JetStream (-js), and enable it for this account; if it stopped on a full disk, make room and restart the server", "JetStream does not answer: %v", err)
 	default:
@@ -89,7 +91,7 @@ func (d *doctor) ownStreams(ctx context.Context) (own []*jetstream.StreamInfo, e
 func (d *doctor) checkStream(info *jetstream.StreamInfo) {
 	config := info.Config
 	if bus.Leaderless(info) {
-		d.addf(levelProblem, restoreQuorum, "the stream %s has no leader, and takes nothing", config.Name)
+		d.addf(levelProblem, fixQuorum, "the stream %s has no leader, and takes nothing", config.Name)
 	}
 	if config.Discard == jetstream.DiscardNew && config.MaxBytes > 0 && float64(info.State.Bytes) >= nearlyFull*float64(config.MaxBytes) {
 		d.addf(levelProblem, "raise its limit with 'nats stream edit "+config.Name+" --max-bytes', or have less sent to it",
@@ -156,7 +158,67 @@ func (d *doctor) workerFetches(ctx context.Context) (bool, error) {
 		// A worker with every slot busy asks for nothing, but has been given work since.
 		info := consumer.CachedInfo()
 		fetching = info.NumWaiting > 0 || info.NumAckPending > 0 && info.Delivered.Last != nil && info.TimeStamp.Sub(*info.Delivered.Last) < inspect.RequestTimeout
-		return fetching || time.Since(started) > workerWait, nil
+		return fetching || time.Since(started) > workerTimeout, nil
 	})
 	return fetching, err
+}
+
+// inboxDelayLimit is longer than an event waits for redelivery after a gateway has crashed.
+const inboxDelayLimit = inbox.AckWait + 4*time.Second
+
+// checkInbox finds senders' events that do not get through. A handled event leaves the stream.
+func (d *doctor) checkInbox(ctx context.Context, info *jetstream.StreamInfo) {
+	if throttled := info.Config.Metadata["labelsync.io/throttled"]; throttled != "" {
+		d.addf(levelProblem, "have them send less, or mend what keeps their events waiting; they are let in again by themselves",
+			"the stream %s is filling up, and takes no more events from %s", info.Config.Name, throttled)
+	}
+	age := info.TimeStamp.Sub(info.State.FirstTime)
+	if info.State.Msgs == 0 || age < inboxDelayLimit {
+		return
+	}
+	waiting := "senders' events wait in " + info.Config.Name + " (" + phrase.Count(int(info.State.Msgs), "event") + ", the oldest for " + age.Round(time.Second).String() + ")"
+	const fix = "mend the cause that the gateways report, in 'labelsync status' and in their logs; they try again by themselves"
+	switch progress, err := d.inboxProgress(ctx, info.Config.Name); {
+	case err != nil:
+		d.addf(levelProblem, "start 'labelsync gateway' if none runs; otherwise "+fix, "%s; this NATS user may not see why, or got no answer: %v", waiting, err)
+	case !progress.fetching:
+		d.addf(levelProblem, "start 'labelsync gateway'; if it is started, its /readyz and its log say what it waits for", "%s: no gateway takes them", waiting)
+	case len(progress.blocked) > 0:
+		d.addf(levelProblem, fix, "%s: the next event of %s cannot be stored, and is tried again", waiting, phrase.Names(progress.blocked))
+	case !progress.acknowledging:
+		d.addf(levelProblem, fix, "%s: the gateways finish none", waiting)
+	default:
+		d.addf(levelWarning, "if this lasts, have the senders send less, or send claims in batches", "%s: the gateways are behind", waiting)
+	}
+}
+
+// inboxProgress is what the gateways have lately done with senders' events.
+type inboxProgress struct {
+	fetching, acknowledging bool
+	// blocked names the senders whose next event keeps coming back.
+	blocked []string
+}
+
+func (d *doctor) inboxProgress(ctx context.Context, name string) (progress inboxProgress, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
+	defer cancel()
+	stream, err := d.conn.JetStream.Stream(ctx, name)
+	if err != nil {
+		return progress, err
+	}
+	consumers := stream.ListConsumers(ctx)
+	for info := range consumers.Info() {
+		lately := func(at *time.Time) bool { return at != nil && info.TimeStamp.Sub(*at) < inboxDelayLimit }
+		progress.fetching = progress.fetching || info.NumWaiting > 0 || lately(info.Delivered.Last)
+		progress.acknowledging = progress.acknowledging || lately(info.AckFloor.Last)
+		if info.NumAckPending > 0 && info.NumRedelivered > 0 && !lately(info.AckFloor.Last) {
+			who := "a sender"
+			if subject := info.Config.FilterSubject; subject != "" && !strings.HasSuffix(subject, ">") {
+				who = "sender/" + inbox.Sender(d.conn.Instance, subject)
+			}
+			progress.blocked = append(progress.blocked, who)
+		}
+	}
+	slices.Sort(progress.blocked)
+	return progress, consumers.Err()
 }

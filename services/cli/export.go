@@ -46,10 +46,6 @@ func (s *session) export(ctx context.Context, prefixes []string) error {
 	if len(prefixes) == 0 || slices.Contains(prefixes, "") {
 		return errors.New("--prefix is needed, such as --prefix example.com/: labels that the kubelet or a cloud sets should not become rules")
 	}
-	found, err := s.installation(ctx)
-	if err != nil {
-		return err
-	}
 	server, err := s.nodeServer(ctx)
 	if err != nil {
 		return err
@@ -64,9 +60,9 @@ func (s *session) export(ctx context.Context, prefixes []string) error {
 	if err != nil {
 		return err
 	}
-	rules := exportRules(nodes, choice{prefixes, gated})
+	rules := exportRules(nodes, keyFilter{prefixes, gated})
 	for i := range rules {
-		if err := s.placeRule(&rules[i], found.Instance, server); err != nil {
+		if err := s.placeRule(&rules[i], s.found.Instance, server); err != nil {
 			return err
 		}
 	}
@@ -104,7 +100,7 @@ func (s *session) gatedTaints(ctx context.Context, prefixes []string) ([]plan.Ke
 	}
 	var taints []plan.Key
 	for _, gate := range gates.Items {
-		if taint := plan.TaintKey(gate.Spec.Taint.Key, gate.Spec.Taint.Effect); (choice{prefixes, taints}).includes(taint) {
+		if taint := plan.TaintKey(gate.Spec.Taint.Key, gate.Spec.Taint.Effect); (keyFilter{prefixes, taints}).includes(taint) {
 			taints = append(taints, taint)
 			s.warnf("the taint %s is left out, because gate/%s lifts it", taint.Name, gate.Name)
 		}

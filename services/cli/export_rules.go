@@ -24,22 +24,22 @@ const (
 	nameBytesPerRule = 7000
 )
 
-// choice is the keys to export.
-type choice struct {
+// keyFilter is the keys to export.
+type keyFilter struct {
 	prefixes []string
 	except   []plan.Key
 }
 
-func (c choice) includes(key plan.Key) bool {
+func (c keyFilter) includes(key plan.Key) bool {
 	return slices.ContainsFunc(c.prefixes, func(prefix string) bool { return strings.HasPrefix(key.Name, strings.TrimSuffix(prefix, "*")) }) &&
 		!slices.ContainsFunc(c.except, func(left plan.Key) bool { return left.Covers(key) })
 }
 
 // exportRules makes one rule of all the entries that are on the same Nodes. nodes are in order of name.
-func exportRules(nodes []*corev1.Node, chosen choice) []v1alpha1.NodeRule {
+func exportRules(nodes []*corev1.Node, chosen keyFilter) []v1alpha1.NodeRule {
 	holders := map[plan.Entry][]string{}
 	for _, node := range nodes {
-		for _, entry := range handSet(node, chosen) {
+		for _, entry := range unmanagedEntries(node, chosen) {
 			holders[entry] = append(holders[entry], node.Name)
 		}
 	}
@@ -47,19 +47,19 @@ func exportRules(nodes []*corev1.Node, chosen choice) []v1alpha1.NodeRule {
 	for entry, names := range holders {
 		together[strings.Join(names, " ")] = append(together[strings.Join(names, " ")], entry)
 	}
-	unclear := unclearHostnames(nodes)
+	ambiguous := ambiguousHostnames(nodes)
 	rules := []v1alpha1.NodeRule{}
 	for entries := range maps.Values(together) {
 		slices.SortFunc(entries, func(a, b plan.Entry) int { return a.Key.Compare(b.Key) })
 		for some := range slices.Chunk(entries, entriesPerRule) {
-			rules = append(rules, rulesFor(some, holders[some[0]], unclear)...)
+			rules = append(rules, rulesFor(some, holders[some[0]], ambiguous)...)
 		}
 	}
 	slices.SortFunc(rules, func(a, b v1alpha1.NodeRule) int { return cmp.Compare(a.Name, b.Name) })
 	return rules
 }
 
-func handSet(node *corev1.Node, chosen choice) []plan.Entry {
+func unmanagedEntries(node *corev1.Node, chosen keyFilter) []plan.Entry {
 	wanted := map[plan.Key]bool{}
 	for _, instance := range plan.Instances(node) {
 		for _, source := range plan.ReadRecord(node, instance, "").Sources {
@@ -77,29 +77,29 @@ func handSet(node *corev1.Node, chosen choice) []plan.Entry {
 		wanted[plan.TaintKey(name, corev1.TaintEffect(effect))] = true
 	}
 	return slices.DeleteFunc(plan.Entries(node), func(entry plan.Entry) bool {
-		return !chosen.includes(entry.Key) || entry.Key.Kind == plan.Cordon || wanted[entry.Key] || plan.CheckEntry(plan.Rule, entry) != nil
+		return !chosen.includes(entry.Key) || entry.Key.Kind == plan.Cordon || wanted[entry.Key] || plan.ValidateEntry(plan.Rule, entry) != nil
 	})
 }
 
-// unclearHostnames are the names that the hostname label does not pick alone.
-func unclearHostnames(nodes []*corev1.Node) map[string]bool {
-	unclear := map[string]bool{}
+// ambiguousHostnames are the names that the hostname label does not pick alone.
+func ambiguousHostnames(nodes []*corev1.Node) map[string]bool {
+	ambiguous := map[string]bool{}
 	for _, node := range nodes {
 		if hostname := node.Labels[corev1.LabelHostname]; hostname != node.Name {
-			unclear[node.Name], unclear[hostname] = true, true
+			ambiguous[node.Name], ambiguous[hostname] = true, true
 		}
 	}
-	return unclear
+	return ambiguous
 }
 
 // rulesFor picks Nodes by their hostname label where that is sound. A Node can
 // change that label, so taints and protected labels go by the Node's name.
-func rulesFor(entries []plan.Entry, names []string, unclear map[string]bool) (rules []v1alpha1.NodeRule) {
+func rulesFor(entries []plan.Entry, names []string, ambiguous map[string]bool) (rules []v1alpha1.NodeRule) {
 	guarded := slices.ContainsFunc(entries, func(entry plan.Entry) bool {
 		domain, _, _ := strings.Cut(entry.Key.Name, "/")
 		return entry.Key.Kind == plan.Taint || strings.HasSuffix("."+domain, "."+corev1.LabelNamespaceNodeRestriction)
 	})
-	if !guarded && !slices.ContainsFunc(names, func(name string) bool { return unclear[name] }) {
+	if !guarded && !slices.ContainsFunc(names, func(name string) bool { return ambiguous[name] }) {
 		rule := adoptingRule(entries, names)
 		hostnames := v1alpha1.Requirement{Key: corev1.LabelHostname, Operator: metav1.LabelSelectorOpIn}
 		for _, name := range names {

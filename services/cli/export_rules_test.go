@@ -23,7 +23,7 @@ func TestALargeExportStaysWithinTheSchema(t *testing.T) {
 		nodes[0].Labels[fmt.Sprint("example.com/", i)] = "x"
 	}
 	names, tainted, labels := map[string]bool{}, 0, 0
-	for _, exported := range exportRules(nodes, choice{prefixes: []string{"example.com/"}}) {
+	for _, exported := range exportRules(nodes, keyFilter{prefixes: []string{"example.com/"}}) {
 		expression := string(exported.Spec.When[0].Expression)
 		if mistakes, _ := rule.ValidateRule(&exported); len(mistakes) > 0 || names[exported.Name] || len(expression) > 8192 || len(exported.Spec.Labels) > 256 {
 			t.Errorf("%s is repeated, too large or invalid: %v", exported.Name, mistakes)

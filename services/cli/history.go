@@ -62,7 +62,7 @@ func (h *history) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	reader := &auditReader{conn: conn, subject: h.subject(conn, node), onEvent: h.print, onPause: func() { h.out.Table(h.table) }, warnf: h.warnf}
+	reader := &auditReader{conn: conn, subject: h.subject(conn, node), onEvent: h.print, onIdle: func() { h.out.Table(h.table) }, warnf: h.warnf}
 	if h.since > 0 {
 		reader.since = time.Now().Add(-h.since)
 	}

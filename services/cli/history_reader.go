@@ -14,8 +14,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 )
 
-// quietCheck is how long a reader waits for an event before it asks whether the stream is still there.
-const quietCheck = 2 * time.Second
+// idleTimeout is how long a reader waits for an event before it asks whether the stream is still there.
+const idleTimeout = 2 * time.Second
 
 // auditReader reads the audit stream in order, and each event once.
 type auditReader struct {
@@ -23,14 +23,14 @@ type auditReader struct {
 	subject string
 	since   time.Time
 	onEvent func(data []byte) error
-	// onPause is called whenever no further event is waiting.
-	onPause func()
-	warnf   func(format string, args ...any)
+	// onIdle is called whenever no further event is waiting.
+	onIdle func()
+	warnf  func(format string, args ...any)
 
 	// created tells the stream from one that replaced it, whose sequence starts again.
 	created  time.Time
 	lastRead uint64
-	// outputErr is onEvent's, which no new attempt can mend.
+	// outputErr is onEvent's, which no new attempt can fix.
 	outputErr error
 }
 
@@ -64,7 +64,7 @@ func (r *auditReader) follow(ctx context.Context) error {
 		if err == nil {
 			warned, err = "", r.read(ctx, stream, true)
 		}
-		r.onPause()
+		r.onIdle()
 		if err != nil && r.conn.Connected() != nil {
 			err = bus.ErrDisconnected
 		}
@@ -74,7 +74,7 @@ func (r *auditReader) follow(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(quietCheck / 4):
+		case <-time.After(idleTimeout / 4):
 		}
 	}
 	return r.outputErr
@@ -107,7 +107,7 @@ func (r *auditReader) read(ctx context.Context, stream jetstream.Stream, follow 
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 	for {
-		message, err := messages.Next(jetstream.NextMaxWait(quietCheck))
+		message, err := messages.Next(jetstream.NextMaxWait(idleTimeout))
 		if follow && r.conn.Epoch() != epoch {
 			return nil
 		}
@@ -131,7 +131,7 @@ func (r *auditReader) read(ctx context.Context, stream jetstream.Stream, follow 
 			return nil
 		}
 		if meta.NumPending == 0 {
-			r.onPause()
+			r.onIdle()
 		}
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -125,7 +125,5 @@ func established(crd *unstructured.Unstructured) bool {
 		} `json:"status"`
 	}
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(crd.Object, &parts)
-	return err == nil && slices.ContainsFunc(parts.Status.Conditions, func(c metav1.Condition) bool {
-		return c.Type == "Established" && c.Status == metav1.ConditionTrue
-	})
+	return err == nil && meta.IsStatusConditionTrue(parts.Status.Conditions, "Established")
 }

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
@@ -39,7 +42,7 @@ func (s *session) nats(ctx context.Context) (*bus.Conn, error) {
 	}
 	if target.URL == "" {
 		var err error
-		if target.URL, err = s.findNATS(ctx); err != nil {
+		if target.URL, err = s.findNATS(s.found); err != nil {
 			return nil, err
 		}
 	}
@@ -63,27 +66,16 @@ const natsAdvice = "set LABELSYNC_NATS_URL and its credentials; for a NATS insid
 
 // firstAttempt does not wait for NATS to come back, as services do.
 func firstAttempt(ctx context.Context, conn *bus.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	for conn.Connected() != nil {
-		if err := conn.Health.Err(); err != nil && !errors.Is(err, health.ErrStarting) {
-			return err
+	return wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, connectTimeout, true, func(context.Context) (bool, error) {
+		if err := conn.Health.Err(); err != nil && !errors.Is(err, health.ErrStarting) && conn.Connected() != nil {
+			return false, err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
-	return nil
+		return conn.Connected() == nil, nil
+	})
 }
 
 // findNATS returns the URL that the installation published, or that of an embedded server on this machine.
-func (s *session) findNATS(ctx context.Context) (string, error) {
-	found, err := s.installation(ctx)
-	if err != nil {
-		return "", err
-	}
+func (s *session) findNATS(found *inspect.Installation) (_ string, err error) {
 	published := found.State.Installation.NATS
 	if len(published.URLs) > 0 {
 		return strings.Join(published.URLs, ","), nil

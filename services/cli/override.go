@@ -49,7 +49,7 @@ type overrideAnswer struct {
 func overrideCommand(s *session) *cobra.Command {
 	o := &override{session: s}
 	command := &cobra.Command{
-		Use: "override NODE", GroupID: steerGroup, Args: arguments(1, 1), ValidArgsFunction: s.completeNode(),
+		Use: "override NODE", GroupID: controlGroup, Args: arguments(1, 1), ValidArgsFunction: s.completeNode(),
 		Short: "Take a taint, label or cordon off a Node now, and keep it off",
 		Long: `Take entries off a Node now, whoever set them, and keep every source from putting
 them back until the time is up. It needs only the API server.`,
@@ -91,7 +91,7 @@ func (o *override) keys() ([]plan.Key, error) {
 		keys = append(keys, plan.CordonKey())
 	}
 	for _, key := range keys {
-		if err := plan.CheckKey(plan.Operator, key); err != nil {
+		if err := plan.ValidateKey(plan.Operator, key); err != nil {
 			return nil, fmt.Errorf("--%s: %w", key.Kind, err)
 		}
 	}
@@ -159,10 +159,6 @@ func checkReason(reason string) error {
 
 // write may read the Node again after a lost race, as it carries no source that could be out of date.
 func (o *override) write(ctx context.Context, name string, keys []plan.Key, by string) (plan.Input, writer.Result, error) {
-	found, err := o.installation(ctx)
-	if err != nil {
-		return plan.Input{}, writer.Result{}, err
-	}
 	server, err := o.nodeServer(ctx)
 	if err != nil {
 		return plan.Input{}, writer.Result{}, err
@@ -172,7 +168,7 @@ func (o *override) write(ctx context.Context, name string, keys []plan.Key, by s
 		return plan.Input{}, writer.Result{}, err
 	}
 	for attempt := 1; ; attempt++ {
-		in, err := o.read(ctx, server, found, name)
+		in, err := o.read(ctx, server, o.found, name)
 		if err == nil {
 			err = o.addRequest(&in, keys, by)
 		}
@@ -272,20 +268,20 @@ func (o *override) print(in plan.Input, result plan.Plan) {
 
 func (o *override) record(ctx context.Context, in plan.Input, written writer.Result, by string) {
 	act := api.OperatorActed{By: by, Cluster: o.cluster, Node: in.Node.Name, Reason: o.reason}
-	var acts []api.OperatorActed
+	var actions []api.OperatorActed
 	for _, started := range in.StartOverrides {
 		act.Action, act.Target, act.Until = "override", started.Key.String(), started.Until
-		acts = append(acts, act)
+		actions = append(actions, act)
 	}
 	for _, ended := range ending(in) {
 		act.Action, act.Target = "end-override", ended.Key.String()
-		acts = append(acts, act)
+		actions = append(actions, act)
 	}
-	if len(acts) == 0 {
+	if len(actions) == 0 {
 		return
 	}
 	log := o.auditLog(ctx)
-	o.recordActs(ctx, log, acts...)
+	o.recordActions(ctx, log, actions...)
 	if log != nil && len(written.Plan.Changes) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 		defer cancel()

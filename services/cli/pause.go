@@ -29,7 +29,7 @@ func pauseCommand(s *session) *cobra.Command {
 	var reason string
 	var force bool
 	command := &cobra.Command{
-		Use: "pause [SOURCE]", GroupID: steerGroup, Args: arguments(0, 1), ValidArgsFunction: s.completeSource(s.allSources),
+		Use: "pause [SOURCE]", GroupID: controlGroup, Args: arguments(0, 1), ValidArgsFunction: s.completeSource(s.allSources),
 		Short: "Freeze one source, or everything",
 		Long: `Freeze a source, or all of them: nothing of theirs is added, restored, removed or expired
 until resume. Overrides still work. A pause needs only the API server, and outlasts NATS.
@@ -122,7 +122,7 @@ func (s *session) editPauses(ctx context.Context, found *inspect.Installation, a
 		return answer, err
 	}
 	if answer.Changed {
-		s.recordActs(ctx, s.auditLog(ctx), act)
+		s.recordActions(ctx, s.auditLog(ctx), act)
 	}
 	answer.Pauses, answer.Confirmed = inspect.PausesOf(controls.Pauses, s.cluster), s.confirmed(ctx, found, controls)
 	return answer, nil
@@ -131,7 +131,7 @@ func (s *session) editPauses(ctx context.Context, found *inspect.Installation, a
 func resumeCommand(s *session) *cobra.Command {
 	var all bool
 	command := &cobra.Command{
-		Use: "resume [SOURCE]", GroupID: steerGroup, Args: arguments(0, 1),
+		Use: "resume [SOURCE]", GroupID: controlGroup, Args: arguments(0, 1),
 		Short: "End a pause",
 		Long: `End the pause of a source or, without one, the pause of everything. Nodes then get what
 their sources want now; what was asked for and withdrawn meanwhile never lands.`,

@@ -74,7 +74,11 @@ func (s *session) printPlan(a inspect.Simulation) {
 	s.printEvictions(a.Evictions)
 	s.printHolds("A budget would hold", a.Holds)
 	s.printPauses("Paused", a.Pauses)
-	s.printReports("Also", a.Reports)
+	var reports []inspect.Problem
+	for _, r := range a.Reports {
+		reports = append(reports, inspect.Problem{Note: r.Note, Since: r.Since, Count: r.Count, Nodes: r.Nodes})
+	}
+	s.printProblems("Also", reports)
 	if len(a.Warnings) > 0 {
 		s.section("Warnings")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -140,9 +139,9 @@ func (s *session) printCluster(c inspect.ClusterStatus, problems []inspect.Probl
 	if c.MoreReports > 0 {
 		s.out.Linef(output.Faint, "%s did not fit in the watcher's summary. To see all: %s", phrase.Count(c.MoreReports, "more cause"), s.next("plan"))
 	}
-	if troubles := slices.Concat(faults, gates); len(troubles) > 0 && len(troubles[0].Nodes) > 0 {
+	if listed := slices.Concat(faults, gates); len(listed) > 0 && len(listed[0].Nodes) > 0 {
 		s.out.Blank()
-		s.out.Linef(output.Faint, "To look at one Node: %s", s.next("explain", troubles[0].Nodes[0]))
+		s.out.Linef(output.Faint, "To look at one Node: %s", s.next("explain", listed[0].Nodes[0]))
 	}
 }
 
@@ -160,32 +159,4 @@ func shownElsewhere(c inspect.ClusterStatus, p inspect.Problem) bool {
 	default:
 		return p.Reason == health.ReasonDryRunMode
 	}
-}
-
-var severityStyles = map[health.Severity]output.Style{health.Info: output.Plain, health.Warning: output.Warning, health.Error: output.Bad}
-
-func (s *session) printProblems(title string, problems []inspect.Problem) {
-	if len(problems) == 0 {
-		return
-	}
-	s.section(title)
-	for _, p := range problems[:min(len(problems), reportsShown)] {
-		s.out.Linef(severityStyles[p.Severity], "  %s: %s", p.Reason, noteText(p.Note))
-		var detail []string
-		if p.Count > 0 {
-			detail = append(detail, "on "+phrase.Count(p.Count, "Node"))
-		}
-		if !p.Since.IsZero() {
-			detail = append(detail, "since "+phrase.Moment(p.Since, time.Now()))
-		}
-		if len(p.Nodes) > 0 {
-			s.out.Linef(output.Faint, "    %s: %s", strings.Join(detail, " "), phrase.Some(p.Nodes, p.Count, phrase.NamesShown))
-		} else if len(detail) > 0 {
-			s.out.Linef(output.Faint, "    %s", strings.Join(detail, " "))
-		}
-		if p.Severity > health.Info {
-			s.out.Linef(output.Plain, "    next: %s", p.Next)
-		}
-	}
-	s.printOmitted(len(problems) - reportsShown)
 }

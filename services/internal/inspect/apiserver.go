@@ -37,13 +37,18 @@ type APIServer struct {
 	Namespace string
 	// ClusterLabels are those of the Cluster object, in a fleet.
 	ClusterLabels map[string]string
+
+	metadata metadata.Interface
 }
 
 // NewAPIServer does not contact it.
 func NewAPIServer(config *rest.Config) (*APIServer, error) {
 	server := &APIServer{Config: config}
 	var err error
-	if server.Client, err = kubernetes.NewForConfig(kube.Protobuf(server.Bounded())); err != nil {
+	if server.Client, err = kubernetes.NewForConfig(kube.Protobuf(server.Bounded())); err == nil {
+		server.metadata, err = metadata.NewForConfig(server.Bounded())
+	}
+	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
 	return server, nil
@@ -62,15 +67,11 @@ func (a *APIServer) Failed(activity string, err error) error {
 }
 
 // workloadServer reaches a Cluster of the fleet with the kubeconfig in its Secret.
-func (a *APIServer) workloadServer(ctx context.Context, cluster string) (*APIServer, error) {
-	client, err := metadata.NewForConfig(a.Bounded())
-	if err != nil {
-		return nil, err
-	}
+func (a *APIServer) workloadServer(ctx context.Context, cluster string) (_ *APIServer, err error) {
 	namespace, name, _ := strings.Cut(cluster, "/")
 	var object *metav1.PartialObjectMetadata
 	for _, resource := range ClusterAPIVersions("clusters") {
-		if object, err = client.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		if object, err = a.metadata.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			break
 		}
 	}
@@ -135,11 +136,7 @@ func (a *APIServer) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 
 // Names lists the objects of any resource, as NAME or NAMESPACE/NAME.
 func (a *APIServer) Names(ctx context.Context, resource schema.GroupVersionResource) ([]string, error) {
-	client, err := metadata.NewForConfig(a.Bounded())
-	if err != nil {
-		return nil, err
-	}
-	list, err := client.Resource(resource).List(ctx, metav1.ListOptions{})
+	list, err := a.metadata.Resource(resource).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -162,11 +159,7 @@ func (i *Inspector) Records(ctx context.Context, instance string) ([]NodeRecord,
 	if err != nil {
 		return nil, err
 	}
-	client, err := metadata.NewForConfig(server.Bounded())
-	if err != nil {
-		return nil, err
-	}
-	list, err := client.Resource(nodeResource).List(ctx, metav1.ListOptions{LabelSelector: plan.SealKey(instance).Name})
+	list, err := server.metadata.Resource(nodeResource).List(ctx, metav1.ListOptions{LabelSelector: plan.SealKey(instance).Name})
 	if err != nil {
 		return nil, server.Failed("listing Nodes", err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/kube/fields"
+	"github.com/labelsync/labelsync/services/internal/nats/audit"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner"
 )
@@ -140,7 +141,7 @@ func explainEntries(p nodePlan) []Entry {
 	}
 	delete(entries, plan.SealKey(p.in.Instance))
 	for _, change := range p.result.Changes {
-		entry(change.Key).Pending = &ChangesOf([]plan.Change{change})[0]
+		entry(change.Key).Pending = new(audit.EntryChange(change))
 	}
 	for _, decision := range p.result.Decisions {
 		e := entry(decision.Key)
@@ -149,7 +150,7 @@ func explainEntries(p nodePlan) []Entry {
 		}
 	}
 	owners := p.in.Prior.Owners()
-	var sorted []Entry
+	sorted := []Entry{}
 	for _, key := range slices.SortedFunc(maps.Keys(entries), func(a, b plan.Key) int {
 		return cmp.Or(cmp.Compare(weight(string(a.Kind), string(a.Effect)), weight(string(b.Kind), string(b.Effect))), a.Compare(b))
 	}) {
@@ -160,14 +161,14 @@ func explainEntries(p nodePlan) []Entry {
 			e.Sources = append(e.Sources, lastCandidate(p, key, *e))
 		}
 		if e.Managed = len(e.Sources)+len(e.Gates) > 0; !e.Managed && key.Kind != plan.Taint {
-			e.SetBy = fields.Rivals(p.in.Node, p.in.Instance, key)
+			e.SetBy = fields.OtherManagers(p.in.Node, p.in.Instance, key)
 		}
 		sorted = append(sorted, *e)
 	}
-	return append([]Entry{}, sorted...)
+	return sorted
 }
 
-func candidateOf(p nodePlan, key plan.Key, candidate plan.Stake, pending bool) Candidate {
+func candidateOf(p nodePlan, key plan.Key, candidate plan.Candidate, pending bool) Candidate {
 	shown := Candidate{
 		Source: candidate.Source.String(), Claim: candidate.Source.Claim, Value: candidate.Value,
 		Standing: candidate.Standing, Reason: candidate.Reason, Until: candidate.Until,

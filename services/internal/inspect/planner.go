@@ -11,17 +11,17 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner"
-	"github.com/labelsync/labelsync/services/internal/source/machine"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 const (
@@ -90,7 +90,7 @@ func (q *query) loadSettings(ctx context.Context) error {
 	// The published path is the watcher's. A kubeconfig can run programs, so only the operator may choose one.
 	if published.Machines.Kubeconfig != "" {
 		if published.Machines.Kubeconfig = strings.TrimSpace(os.Getenv("LABELSYNC_MACHINE_KUBECONFIG")); published.Machines.Kubeconfig == "" {
-			published.Machines.Mode = machine.Ignore
+			published.Machines.Mode = state.MachinesIgnore
 			q.caveatf("Machines are unknown, as they are in another cluster: set LABELSYNC_MACHINE_KUBECONFIG to read them")
 		}
 	}
@@ -192,17 +192,10 @@ func (q *query) inCaveats(note plan.Note) bool {
 func computeAll(gathered []planner.Gathered) []nodePlan {
 	gathered = slices.DeleteFunc(gathered, func(g planner.Gathered) bool { return g.Input.Node == nil })
 	plans := make([]nodePlan, len(gathered))
-	var workers sync.WaitGroup
-	stride := runtime.GOMAXPROCS(0)
-	for first := range stride {
-		workers.Go(func() {
-			for i := first; i < len(gathered); i += stride {
-				result := plan.Compute(gathered[i].Input)
-				result.Notes = append(result.Notes, gathered[i].Notes...)
-				plans[i] = nodePlan{gathered[i].Input, result}
-			}
-		})
-	}
-	workers.Wait()
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(gathered), func(i int) {
+		result := plan.Compute(gathered[i].Input)
+		result.Notes = append(result.Notes, gathered[i].Notes...)
+		plans[i] = nodePlan{gathered[i].Input, result}
+	})
 	return plans
 }

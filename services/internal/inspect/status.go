@@ -57,7 +57,7 @@ type NodeOverride struct {
 	Override
 }
 
-// Status starts no cache.
+// Status reads the watcher's summary, and starts no cache.
 func (i *Inspector) Status(ctx context.Context) (Status, error) {
 	installation, err := i.Installation(ctx)
 	if err == nil {
@@ -92,8 +92,8 @@ func (i *Inspector) Status(ctx context.Context) (Status, error) {
 	now := i.options.Clock.Now()
 	byCluster := installation.problems(named, now)
 	answer.Problems, answer.Health = i.problemsOf(byCluster, now), health.Overall(slices.Concat(slices.Collect(maps.Values(byCluster))...), now)
-	for i, cluster := range answer.Clusters {
-		answer.Clusters[i].Health = health.Overall(slices.Concat(byCluster[""], byCluster[cluster.Name]), now)
+	for n, cluster := range answer.Clusters {
+		answer.Clusters[n].Health = health.Overall(slices.Concat(byCluster[""], byCluster[cluster.Name]), now)
 	}
 	return answer, nil
 }
