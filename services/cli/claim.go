@@ -54,7 +54,7 @@ func (r *claimRun) addClaimFlags(command *cobra.Command, name, senderHelp, waitH
 
 // openForChange takes everyCluster for a change that needs no --cluster in a fleet.
 func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (*claimstore.Store, error) {
-	if err := sender.CheckName(r.sender); err != nil {
+	if err := sender.ValidateName(r.sender); err != nil {
 		return nil, fmt.Errorf("--sender: %w", err)
 	}
 	conn, err := r.connect(ctx)

@@ -45,7 +45,7 @@ func (s *session) installation(ctx context.Context) (*inspect.Installation, erro
 	}
 	s.inspector, err = inspect.Open(ctx, inspect.Options{
 		Home: home, Instance: s.namedInstance(), Namespace: s.namedNamespace(), Cluster: s.cluster,
-		// LABELSYNC_NAMESPACE may be left over from another cluster, so it only narrows a keyFilter.
+		// LABELSYNC_NAMESPACE may be left over from another cluster, so it only narrows a choice.
 		NamespaceIsHint: s.namespace == "",
 		NATS:            s.optionalNATS, CommandLine: s.nextIn, OnWarning: s.warnf,
 		OnProgress: func(activity string) func() { return s.notices.Progress(activity, 0).Stop },

@@ -108,7 +108,7 @@ func (s *session) printEvictions(evictions []inspect.Eviction) {
 	}
 	s.section(heading)
 	table := indented("NODE", "POD", "WHEN", "CONTROLLER", "")
-	for _, e := range inspect.Evictions[:min(len(evictions), podsShown)] {
+	for _, e := range evictions[:min(len(evictions), podsShown)] {
 		style, when, remark := output.Plain, "at once", ""
 		if e.AfterSeconds > 0 {
 			when = fmt.Sprintf("after %ds", e.AfterSeconds)

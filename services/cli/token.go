@@ -32,7 +32,7 @@ func tokenCommand(s *session) *cobra.Command {
 			if len(args) > 0 {
 				made.Name = args[0]
 			}
-			if err := sender.CheckNewName(made.Name); err != nil {
+			if err := sender.ValidateNewName(made.Name); err != nil {
 				return err
 			}
 			made.TokenSHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(made.Token)))

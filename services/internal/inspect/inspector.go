@@ -28,7 +28,7 @@ type Options struct {
 	// They are not watched, as that needs rights which operators may lack.
 	ResyncPeriod time.Duration
 	// Clock is the time at which questions are answered. Timeouts go by real time.
-	Clock clock.Clock
+	Clock clock.WithTicker
 	// NATS returns a connection that the caller closes. Without one, only the claims on Nodes are known.
 	NATS func(context.Context) (*bus.Conn, error)
 	// CommandLine words a command that an answer suggests.
