@@ -81,8 +81,8 @@ type CRDWatch struct {
 	seen   atomic.Bool
 }
 
-// NewCRDWatch calls onChange whenever the result of Get may have changed. run blocks until ctx ends.
-func NewCRDWatch(client dynamic.Interface, name string, onChange func()) (w *CRDWatch, run func(context.Context)) {
+// newCRDWatch calls onChange whenever the result of Get may have changed. run blocks until ctx ends.
+func newCRDWatch(client dynamic.Interface, name string, onChange func()) (w *CRDWatch, run func(context.Context)) {
 	w = &CRDWatch{name: name, client: client.Resource(crdResource)}
 	list, watch := ListWatch(w.client, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
 	w.cache, run = NewCache(CacheOptions[*unstructured.Unstructured, *CRD]{
@@ -96,8 +96,7 @@ func NewCRDWatch(client dynamic.Interface, name string, onChange func()) (w *CRD
 	return w, run
 }
 
-// Get returns the CRD if its objects can be read. Otherwise the error is
-// ErrCRDAbsent, ErrCRDDeleted, a NotSyncedError, or why CRDs cannot be read.
+// Get returns the CRD if its objects can be read.
 func (w *CRDWatch) Get() (*CRD, error) {
 	if err := w.cache.Err(); err != nil {
 		return nil, err
@@ -106,9 +105,7 @@ func (w *CRDWatch) Get() (*CRD, error) {
 	return w.usable(crd)
 }
 
-// GetLive is Get from the API server. Deleting a CRD deletes its objects with
-// ordinary events, so call it before taking an object's deletion as meant.
-func (w *CRDWatch) GetLive(ctx context.Context) (*CRD, error) {
+func (w *CRDWatch) getLive(ctx context.Context) (*CRD, error) {
 	raw, err := w.client.Get(ctx, w.name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):

@@ -60,7 +60,7 @@ type versionCache[T Object] struct {
 func NewCustomCache[T Object](client dynamic.Interface, options CustomOptions[T]) (c *CustomCache[T], run func(context.Context)) {
 	c = &CustomCache[T]{client: client, options: options}
 	var watchCRD func(context.Context)
-	c.CRD, watchCRD = NewCRDWatch(client, options.Resource.String(), func() {
+	c.CRD, watchCRD = newCRDWatch(client, options.Resource.String(), func() {
 		c.followCRD()
 		c.healthChanged()
 	})
@@ -144,7 +144,8 @@ func (c *CustomCache[T]) reportLasting404(ctx context.Context) {
 }
 
 // Current returns the cache if it is complete and current. Otherwise the error
-// is one of CRDWatch.Get's or Cache.Err's. Do not keep the result.
+// is ErrCRDAbsent, ErrCRDDeleted, a NotSyncedError, or why the CRD or its
+// objects cannot be read. Do not keep the result.
 func (c *CustomCache[T]) Current() (*Cache[T], error) {
 	active, err := c.current()
 	if err != nil {
@@ -169,6 +170,27 @@ func (c *CustomCache[T]) current() (*versionCache[T], error) {
 	}
 	return c.active, err
 }
+
+// List returns every object, or Current's error.
+func (c *CustomCache[T]) List() ([]T, error) {
+	cache, err := c.Current()
+	if err != nil {
+		return nil, err
+	}
+	return cache.List(), nil
+}
+
+// Get finds nothing while Current has an error.
+func (c *CustomCache[T]) Get(namespace, name string) (object T, found bool) {
+	if cache, err := c.Current(); err == nil {
+		return cache.Get(namespace, name)
+	}
+	return object, false
+}
+
+// LiveCRD reads the CRD from the API server. Deleting a CRD deletes its objects
+// with ordinary events, so call it before taking an object's deletion as meant.
+func (c *CustomCache[T]) LiveCRD(ctx context.Context) (*CRD, error) { return c.CRD.getLive(ctx) }
 
 // HasSynced reports whether the first read has succeeded or failed, or there is nothing to read.
 func (c *CustomCache[T]) HasSynced() bool {

@@ -31,7 +31,9 @@ type Item struct {
 	Set     *claim.Set
 	Release *claim.Release
 	Err     error
-	// Spoiled says why some entries of Set have no value.
+	// EntryErrs says why some entries of Set have no value.
+	EntryErrs []error
+	// Deprecated: use EntryErrs.
 	Spoiled []error
 }
 
@@ -124,7 +126,8 @@ func (e evaluation) fill(item *Item) error {
 			return err
 		}
 		if err != nil {
-			item.Spoiled = append(item.Spoiled, err)
+			item.EntryErrs = append(item.EntryErrs, err)
+			item.Spoiled = item.EntryErrs
 			set.Invalid[entry.key] = strings.Map(printable, err.Error())
 		}
 	}

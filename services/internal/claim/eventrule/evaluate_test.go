@@ -70,8 +70,8 @@ clearAfter: 5m`, true)
 	if diff := cmp.Diff(release, items[2].Release); diff != "" {
 		t.Error(diff)
 	}
-	if spoiled := items[3]; len(spoiled.Spoiled) != 1 || len(spoiled.Set.Labels) != 1 || !strings.Contains(spoiled.Set.Invalid[plan.LabelKey("b")], "bad™") {
-		t.Errorf("the item with a bad value gave %+v", spoiled.Set)
+	if partial := items[3]; len(partial.EntryErrs) != 1 || len(partial.Set.Labels) != 1 || !strings.Contains(partial.Set.Invalid[plan.LabelKey("b")], "bad™") {
+		t.Errorf("the item with a bad value gave %+v", partial.Set)
 	}
 }
 

@@ -14,7 +14,7 @@ const (
 	tailBytes    = 48
 )
 
-var unplain = regexp.MustCompile(`[^-A-Za-z0-9_.]+`)
+var unsafeChars = regexp.MustCompile(`[^-A-Za-z0-9_.]+`)
 
 // nameOf is RULE:TARGET, or RULE:TARGET:CLAIMNAME. Live claims have these names,
 // so a change here would cut them off from their releases.
@@ -28,9 +28,9 @@ func nameOf(rule string, target api.ClaimTarget, claimName string) string {
 
 // namePart fits any text into a URL's path and a shell's word, and keeps different texts apart.
 func namePart(text string) string {
-	if len(text) <= maxPartBytes && !unplain.MatchString(text) {
+	if len(text) <= maxPartBytes && !unsafeChars.MatchString(text) {
 		return text
 	}
 	tail := text[max(0, len(text)-tailBytes):]
-	return fmt.Sprintf("%s@%.10x", unplain.ReplaceAllString(tail, "-"), sha256.Sum256([]byte(text)))
+	return fmt.Sprintf("%s@%.10x", unsafeChars.ReplaceAllString(tail, "-"), sha256.Sum256([]byte(text)))
 }

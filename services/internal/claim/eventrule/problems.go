@@ -36,25 +36,25 @@ func (f Failures) AddClaim(problem health.Problem) {
 }
 
 // SetFailures gives the Syncer what to put in the rules' Degraded condition.
-func (m *Syncer) SetFailures(failures Failures) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.failures = failures
+func (s *Syncer) SetFailures(failures Failures) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failures = failures
 }
 
-func (m *Syncer) degraded(rule *object) metav1.Condition {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (s *Syncer) degraded(rule *object) metav1.Condition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	condition := metav1.Condition{Type: v1alpha1.ConditionDegraded, ObservedGeneration: rule.Generation, Status: metav1.ConditionTrue}
 	describe := func(reason string, p health.Problem) metav1.Condition {
 		condition.Reason, condition.Message = reason, p.Source.Describe()+": "+p.Message
 		return condition
 	}
-	if problem, found := m.failures.events[rule.Name]; found {
+	if problem, found := s.failures.events[rule.Name]; found {
 		return describe(v1alpha1.ReasonEventsFailing, problem)
 	}
 	for _, sender := range rule.senders {
-		if problem, found := m.failures.claims[sender+"/"+namePart(rule.Name)]; found {
+		if problem, found := s.failures.claims[sender+"/"+namePart(rule.Name)]; found {
 			return describe(v1alpha1.ReasonClaimsPending, problem)
 		}
 	}
@@ -63,22 +63,22 @@ func (m *Syncer) degraded(rule *object) metav1.Condition {
 }
 
 // Problems are the rules that are not in force.
-func (m *Syncer) Problems() []health.Problem {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Clone(m.problems)
+func (s *Syncer) Problems() []health.Problem {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.problems)
 }
 
-func (m *Syncer) setProblems(leftOut map[string]error) {
+func (s *Syncer) setProblems(leftOut map[string]error) {
 	var problems []health.Problem
-	for name, rule := range m.rules {
+	for name, rule := range s.rules {
 		if cause := cmp.Or(rule.broken, leftOut[name]); cause != nil {
 			problems = append(problems, health.Problem{
 				Reason: health.ReasonInvalidSource, Source: plan.SourceID{Kind: health.EventRule, Name: name}, Message: cause.Error(),
 			})
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.problems = problems
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.problems = problems
 }

@@ -72,13 +72,13 @@ func Compile(name string, spec v1alpha1.EventRuleSpec, fleet bool) *Rule {
 	sample := r.fixed
 	sample.Name, sample.Node.Name = "any", "any"
 	if err := claim.Validate(sample); err != nil {
-		r.breakWith("%w", err)
+		r.fail("%w", err)
 	}
 	switch {
 	case fleet && spec.Cluster == "":
-		r.breakWith("cluster: is required in a fleet")
+		r.fail("cluster: is required in a fleet")
 	case !fleet && spec.Cluster != "":
-		r.breakWith("cluster: is only for a fleet, and LABELSYNC_FLEET is not set")
+		r.fail("cluster: is only for a fleet, and LABELSYNC_FLEET is not set")
 	}
 	return r
 }
@@ -101,8 +101,8 @@ func fixedPart(spec v1alpha1.EventRuleSpec) api.Claim {
 	return fixed
 }
 
-// breakWith keeps the first mistake.
-func (r *Rule) breakWith(format string, args ...any) {
+// fail keeps the first mistake.
+func (r *Rule) fail(format string, args ...any) {
 	if r.Err == nil {
 		r.Err = fmt.Errorf("spec."+format, args...)
 	}
@@ -115,7 +115,7 @@ func (r *Rule) compile(env *expr.Env, field string, text v1alpha1.Expression, wa
 	}
 	program, err := env.Compile(string(text), want)
 	if err != nil {
-		r.breakWith("%s: %w", field, err)
+		r.fail("%s: %w", field, err)
 		return nil
 	}
 	return &expression{field: field, program: program}
@@ -138,7 +138,7 @@ func (r *Rule) compileTarget(node v1alpha1.ComputedTarget) {
 		}
 	}
 	if r.target == nil {
-		r.breakWith("node: needs one of name, providerID, instanceID and selector")
+		r.fail("node: needs one of name, providerID, instanceID and selector")
 	}
 }
 
@@ -146,10 +146,10 @@ func (r *Rule) compileEntries(kind plan.Kind, computed map[string]v1alpha1.Expre
 	for _, name := range slices.Sorted(maps.Keys(computed)) {
 		key, field := plan.Key{Kind: kind, Name: name}, fmt.Sprintf("%ssFrom[%q]", kind, name)
 		if err := plan.CheckKey(plan.Sender, key); err != nil {
-			r.breakWith("%s: %w", field, err)
+			r.fail("%s: %w", field, err)
 		}
 		if computed[name] == "" {
-			r.breakWith("%s: needs an expression", field)
+			r.fail("%s: needs an expression", field)
 		}
 		r.entries = append(r.entries, computedEntry{key: key, value: r.compile(itemEnv(), field, computed[name], expr.Text)})
 	}

@@ -16,7 +16,7 @@ import (
 var rulesV1 []byte
 
 func TestTheSampleRulesAreRead(t *testing.T) {
-	rules, err := NewLoader(nil, false).decode(rulesV1)
+	rules, err := new(Loader).decode(rulesV1)
 	if err != nil || len(rules) != 2 {
 		t.Fatalf("got %d rules and %v, want 2", len(rules), err)
 	}
@@ -34,7 +34,7 @@ func TestTheSampleRulesAreRead(t *testing.T) {
 	if later.Err == nil || !strings.Contains(later.Err.Error(), "onlyOnSundays") {
 		t.Errorf("a rule with an unknown field has the error %v, want one that names the field", later.Err)
 	}
-	if _, err := NewLoader(nil, false).decode(bytes.Replace(rulesV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)); err == nil || !strings.Contains(err.Error(), "newer") {
+	if _, err := new(Loader).decode(bytes.Replace(rulesV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)); err == nil || !strings.Contains(err.Error(), "newer") {
 		t.Errorf("a later format gave %v, want an error that says so", err)
 	}
 }

@@ -13,14 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
-	"github.com/labelsync/labelsync/services/internal/kube"
 )
 
 // messageEvery is how often a status is written when only the latest failure has changed.
 const messageEvery = 30 * time.Second
 
-// report writes the rule's status if it has changed. uncopied says why NATS may not have the rule.
-func (m *Syncer) report(ctx context.Context, rule *object, uncopied error) error {
+// report writes the rule's status if it has changed. copyErr says why NATS may not have the rule.
+func (s *Syncer) report(ctx context.Context, rule *object, copyErr error) error {
 	ready := metav1.Condition{
 		Type: v1alpha1.ConditionReady, ObservedGeneration: rule.Generation,
 		Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonActive, Message: "gateways apply it",
@@ -28,35 +27,35 @@ func (m *Syncer) report(ctx context.Context, rule *object, uncopied error) error
 	switch {
 	case rule.broken != nil:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, v1alpha1.ReasonInvalid, rule.broken.Error()
-	case uncopied != nil && !errors.Is(uncopied, errNoRoom) && rule.status.ObservedGeneration == rule.Generation:
+	case copyErr != nil && !errors.Is(copyErr, errNoRoom) && rule.status.ObservedGeneration == rule.Generation:
 		return nil // an outage of NATS says nothing new about the rule
-	case uncopied != nil:
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, v1alpha1.ReasonNotCopied, uncopied.Error()
+	case copyErr != nil:
+		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, v1alpha1.ReasonNotCopied, copyErr.Error()
 	}
 	status := v1alpha1.EventRuleStatus{ObservedGeneration: rule.Generation, Conditions: slices.Clone(rule.status.Conditions)}
-	degraded := m.degraded(rule)
+	degraded := s.degraded(rule)
 	before := meta.FindStatusCondition(rule.status.Conditions, v1alpha1.ConditionDegraded)
-	onlyMessage := before != nil && before.Reason == degraded.Reason && time.Since(m.reportedAt[rule.Name]) < messageEvery
+	onlyMessage := before != nil && before.Reason == degraded.Reason && time.Since(s.reportedAt[rule.Name]) < messageEvery
 	readyChanged, degradedChanged := meta.SetStatusCondition(&status.Conditions, ready), meta.SetStatusCondition(&status.Conditions, degraded)
 	if !readyChanged && (!degradedChanged || onlyMessage) {
 		return nil
 	}
-	if !m.options.Leading() {
-		return errDeposed
+	if !s.options.Leading() {
+		return errNotLeading
 	}
-	m.reportedAt[rule.Name] = time.Now()
-	err := m.patchStatus(ctx, rule, status)
+	s.reportedAt[rule.Name] = time.Now()
+	err := s.patchStatus(ctx, rule, status)
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		return nil // the cache is about to show why
 	case err == nil && readyChanged && ready.Status == metav1.ConditionFalse:
-		m.options.Log.Warn("an EventRule is not in force", "rule", rule.Name, "reason", ready.Reason, "error", ready.Message)
+		s.options.Log.Warn("an EventRule is not in force", "rule", rule.Name, "reason", ready.Reason, "error", ready.Message)
 	}
-	return kube.WithoutURL(err)
+	return err
 }
 
 // patchStatus writes only over the version that was cached.
-func (m *Syncer) patchStatus(ctx context.Context, rule *object, status v1alpha1.EventRuleStatus) error {
+func (s *Syncer) patchStatus(ctx context.Context, rule *object, status v1alpha1.EventRuleStatus) error {
 	patch, err := json.Marshal(struct {
 		Metadata metav1.ObjectMeta        `json:"metadata"`
 		Status   v1alpha1.EventRuleStatus `json:"status"`
@@ -64,6 +63,5 @@ func (m *Syncer) patchStatus(ctx context.Context, rule *object, status v1alpha1.
 	if err != nil {
 		return err
 	}
-	_, err = m.client.Resource(resource).Patch(ctx, rule.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: m.bucket.conn.Instance}, "status")
-	return err
+	return s.follower.PatchStatus(ctx, rule.Name, types.MergePatchType, patch)
 }

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // format is the version of the copy that this build writes and reads.
@@ -32,34 +31,27 @@ type storedRule struct {
 // ErrNotLoaded means that NATS holds no copy of the rules.
 var ErrNotLoaded = errors.New("EventRules are not loaded yet: no watcher has copied them to NATS")
 
-var errDeposed = errors.New("no longer leading")
+var errNotLeading = errors.New("no longer leading")
 
-// bucket is a key-value bucket with one key. It is read through its stream, whose
-// leader answers, so a rule that is Ready is in force on every gateway.
-type bucket struct{ conn *bus.Conn }
+// bucket has one key. Its stream's leader answers each read, so
+// a rule that is Ready is in force on every gateway.
+type bucket struct{ *kv.Bucket }
 
-func (b bucket) name() string    { return b.conn.Instance + "-eventrules" }
-func (b bucket) subject() string { return "$KV." + b.name() + ".rules" }
+const bucketKey = "rules"
+
+func newBucket(conn *bus.Conn) bucket {
+	b := kv.New(conn, "eventrules", "labelsync: the EventRules, for gateways")
+	b.NoAutoCreate = true
+	return bucket{b}
+}
 
 // read also returns the revision, which is zero if the key was never written.
 func (b bucket) read(ctx context.Context) (data []byte, revision uint64, err error) {
-	if err := b.conn.Connected(); err != nil {
-		return nil, 0, err
+	entry, err := b.Get(ctx, bucketKey)
+	if err == nil && len(entry.Value) == 0 {
+		err = ErrNotLoaded
 	}
-	var message *jetstream.RawStreamMsg
-	stream, err := b.conn.JetStream.Stream(ctx, "KV_"+b.name())
-	if err == nil {
-		message, err = stream.GetLastMsgForSubject(ctx, b.subject())
-	}
-	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, jetstream.ErrMsgNotFound):
-		return nil, 0, ErrNotLoaded
-	case err != nil:
-		return nil, 0, fmt.Errorf("reading the EventRules from NATS: %w", err)
-	case len(message.Data) == 0:
-		return nil, message.Sequence, ErrNotLoaded
-	}
-	return message.Data, message.Sequence, nil
+	return entry.Value, entry.Revision, err
 }
 
 // ensure writes data unless the bucket has it. It reads, asks leading, and then writes over the
@@ -67,16 +59,13 @@ func (b bucket) read(ctx context.Context) (data []byte, revision uint64, err err
 func (b bucket) ensure(ctx context.Context, data []byte, leading func() bool) error {
 	stored, revision, err := b.read(ctx)
 	if errors.Is(err, ErrNotLoaded) && leading() {
-		_, err = b.conn.EnsureStream(ctx, jetstream.StreamConfig{
-			Name: "KV_" + b.name(), Description: "labelsync: the EventRules, for gateways", Subjects: []string{"$KV." + b.name() + ".>"},
-			MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
-		})
+		_, err = b.Create(ctx)
 	}
 	switch {
 	case !leading():
-		return errDeposed
+		return errNotLeading
 	case err == nil && !bytes.Equal(stored, data):
-		_, err = b.conn.JetStream.Publish(ctx, b.subject(), data, jetstream.WithExpectLastSequencePerSubject(revision))
+		_, err = b.Update(ctx, bucketKey, data, revision)
 	}
 	return err
 }
@@ -96,7 +85,7 @@ type ruleText struct{ name, spec string }
 
 // NewLoader does not contact NATS.
 func NewLoader(conn *bus.Conn, fleet bool) *Loader {
-	return &Loader{bucket: bucket{conn}, fleet: fleet}
+	return &Loader{bucket: newBucket(conn), fleet: fleet}
 }
 
 // Load returns the rules in the order of their creation.

@@ -26,7 +26,7 @@ func TestADeposedLeaderWritesNeitherCopyNorStatus(t *testing.T) {
 	must(err)
 	t.Cleanup(conn.Close)
 	must(conn.WaitConnected(t.Context()))
-	copied, leads := bucket{conn}, func() bool { return true }
+	copied, leads := newBucket(conn), func() bool { return true }
 	must(copied.ensure(t.Context(), []byte("first"), leads))
 
 	for name, stillLeading := range map[string]bool{"it knows that it is deposed": false, "it is frozen after it asked": true} {
@@ -45,7 +45,7 @@ func TestADeposedLeaderWritesNeitherCopyNorStatus(t *testing.T) {
 
 	// This Syncer has no client, so it cannot so much as try to write a status.
 	deposed := NewSyncer(SyncerOptions{Bus: conn, Log: log, Leading: func() bool { return false }})
-	if err := deposed.report(t.Context(), &object{}, nil); !errors.Is(err, errDeposed) {
+	if err := deposed.report(t.Context(), &object{}, nil); !errors.Is(err, errNotLeading) {
 		t.Errorf("writing a status gave %v", err)
 	}
 }

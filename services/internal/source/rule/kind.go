@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/clock"
 
+	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
@@ -35,18 +37,17 @@ func Start(ctx context.Context, options Options) (source.Kind, error) {
 	if options.Leading == nil {
 		options.Leading = func() bool { return true }
 	}
-	k := &kind{providers: map[*provider]struct{}{}, status: status.NewWriter(client, options.Instance, options.Leading, options.Log), started: time.Now()}
-	follow := func(ruleType catalog.Type, overlay map[string]*spec.Rule) (*catalog.Catalog, func(context.Context)) {
-		return catalog.New(catalog.Options{
-			Type: ruleType, Instance: options.Instance, Client: client, Log: options.Log, Overlay: overlay,
+	k := &kind{providers: map[*provider]struct{}{}, status: status.NewWriter(options.Leading, options.Log), started: time.Now()}
+	follow := func(ruleType catalog.Type, overlay map[string]*spec.Rule) *catalog.Catalog {
+		return catalog.New(client, catalog.Options{
+			Type: ruleType, Instance: options.Instance, Log: options.Log, Clock: clock.RealClock{}, Overlay: overlay,
 			OnChange: k.changed, OnStatus: k.status.Enqueue,
 		})
 	}
-	var runRules, runGates func(context.Context)
-	k.rules, runRules = follow(catalog.NodeRules, compileOverlay(options.Overlay.Rules, options.Instance, spec.CompileRule))
-	k.gates, runGates = follow(catalog.NodeGates, compileOverlay(options.Overlay.Gates, options.Instance, spec.CompileGate))
-	go runRules(ctx)
-	go runGates(ctx)
+	k.rules = follow(catalog.NodeRules, compileOverlay(options.Overlay.Rules, options.Instance, spec.CompileRule))
+	k.gates = follow(catalog.NodeGates, compileOverlay(options.Overlay.Gates, options.Instance, spec.CompileGate))
+	go k.rules.Run(ctx)
+	go k.gates.Run(ctx)
 	if !options.ReadOnly {
 		go k.status.Run(ctx, []*catalog.Catalog{k.rules, k.gates}, k.count)
 	}
@@ -62,7 +63,7 @@ func compileOverlay[T any, P interface {
 	for i := range objects {
 		object := P(&objects[i])
 		overlay[object.GetName()] = nil
-		if catalog.InstanceOf(object.GetLabels()) == instance {
+		if kube.InstanceOf(object.GetLabels()) == instance {
 			overlay[object.GetName()] = compile(object)
 		}
 	}
@@ -95,7 +96,6 @@ func (k *kind) changed() {
 		p.currentView() // starts and stops informers, also where there is no Node to plan
 		p.cluster.Replan.All()
 	}
-	k.status.Enqueue()
 }
 
 func (k *kind) count() (totals status.Totals, complete bool) {

@@ -58,11 +58,11 @@ func (p *provider) Problems() (problems []health.Problem) {
 // nextStep is the next step for a kind that cannot be read, or empty if nothing is wrong.
 func nextStep(snapshot *catalog.Snapshot, running time.Duration) string {
 	switch err := snapshot.Incomplete; {
-	case err == nil, errors.Is(err, kube.ErrCRDAbsent), kube.IsNotSynced(err) && (snapshot.Read || running < firstReadTimeout):
+	case err == nil, errors.Is(err, kube.ErrCRDAbsent), kube.IsNotSynced(err) && (snapshot.Listed || running < firstReadTimeout):
 		return ""
 	case errors.Is(err, kube.ErrCRDDeleted):
 		return "their entries stay on the Nodes; run 'labelsync install', and apply the " + snapshot.Type.Plural + " again"
-	case errors.Is(err, catalog.ErrReinstalled):
+	case errors.Is(err, kube.ErrCRDReinstalled):
 		return "apply the " + snapshot.Type.Plural + " again now: those that stay missing will count as deleted"
 	default:
 		return "check the API server and the watcher's permissions with: labelsync doctor"

@@ -56,11 +56,11 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 		v.addRecorded(recorded, evaluation, result)
 	}
 	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
-		if !snapshot.Read {
+		if !snapshot.Listed {
 			findings.HoldGates(plan.SourceID{Kind: snapshot.Type.Source}, snapshot.Incomplete.Error())
 			findings.Provisional = findings.Provisional || kube.IsNotSynced(snapshot.Incomplete)
 		}
-		if !snapshot.Read && !kube.IsNotSynced(snapshot.Incomplete) {
+		if !snapshot.Listed && !kube.IsNotSynced(snapshot.Incomplete) {
 			findings.Notes = append(findings.Notes, plan.Note{
 				Reason: plan.ReasonSourceUnknown, Source: plan.SourceID{Kind: snapshot.Type.Source}, Message: snapshot.Incomplete.Error(), Shared: true,
 			})

@@ -1,10 +1,11 @@
-// Package catalog follows the NodeRules or NodeGates of one installation, and
-// tells an object that was deleted from one that only cannot be read.
+// Package catalog keeps the NodeRules or NodeGates of one installation compiled,
+// and keeps one that has vanished until its deletion is confirmed.
 package catalog
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,105 +18,66 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
-const (
-	confirmTimeout = 10 * time.Second
-	confirmRetry   = time.Second
-	// reinstallGrace is the time to apply the objects again after their CRD comes back.
-	reinstallGrace = 20 * time.Second
-)
-
-// ErrReinstalled means that the CRD is new, so that an object which is missing may only be late.
-var ErrReinstalled = errors.New("has just been installed, and its objects may still be coming")
+const reinstallGrace = 20 * time.Second
 
 // Options say what to follow.
 type Options struct {
 	Type     Type
 	Instance string
-	Client   dynamic.Interface
 	Log      *slog.Logger
+	Clock    clock.PassiveClock
 	// Overlay replaces objects by name. Nil hides one.
 	Overlay map[string]*spec.Rule
-	// OnChange is called after each new Snapshot, and OnStatus after any change to an object.
+	// OnChange is called after each new Snapshot, and OnStatus whenever an object may have changed.
 	OnChange, OnStatus func()
 }
-
-// lister reads the objects of one CRD.
-type lister interface {
-	// list fails unless the result is complete and current, and get finds nothing then.
-	list() ([]*object, error)
-	get(name string) (*object, bool)
-	// liveCRD asks the API server.
-	liveCRD(context.Context) (*kube.CRD, error)
-}
-
-type cacheLister struct{ cache *kube.CustomCache[*object] }
-
-func (l cacheLister) list() ([]*object, error) {
-	cache, err := l.cache.Current()
-	if err != nil {
-		return nil, err
-	}
-	return cache.List(), nil
-}
-
-func (l cacheLister) get(name string) (*object, bool) {
-	cache, err := l.cache.Current()
-	if err != nil {
-		return nil, false
-	}
-	return cache.Get("", name)
-}
-
-func (l cacheLister) liveCRD(ctx context.Context) (*kube.CRD, error) { return l.cache.CRD.GetLive(ctx) }
 
 // Catalog keeps a Snapshot current.
 type Catalog struct {
 	options  Options
-	objects  lister
-	wake     chan struct{}
+	follower *kube.Follower[*object]
 	snapshot atomic.Pointer[Snapshot]
 
 	mu sync.Mutex
 	// keeping holds the deletionPolicy of each object's last event. An edit that
 	// is followed at once by the deletion never gets into a Snapshot.
 	keeping map[types.UID]bool
-
-	// crd is the definition under which the objects were last read.
-	crd        types.UID
-	graceUntil time.Time
-	// wasAbsent means that the CRD was missing before it was first read, perhaps since before this process began.
-	wasAbsent bool
 }
 
-// New prepares a catalog. run fills it, and blocks until ctx ends.
-func New(options Options) (c *Catalog, run func(context.Context)) {
-	c = newCatalog(options)
-	cache, runCache := kube.NewCustomCache(options.Client, kube.CustomOptions[*object]{
-		What: options.Type.Plural, Resource: options.Type.Resource.GroupResource(), Trim: c.trim,
-		Versions: func(*kube.CRD) []string { return []string{options.Type.Resource.Version} },
-		OnChange: func(_, _ *object, _ bool) {
-			c.poke()
-			options.OnStatus()
-		},
-		OnHealth: c.poke,
-	})
-	c.objects = cacheLister{cache}
-	return c, func(ctx context.Context) {
-		go runCache(ctx)
-		c.follow(ctx)
+// New reads nothing until Run.
+func New(client dynamic.Interface, options Options) *Catalog {
+	c, following := newCatalog(options)
+	c.follower = kube.NewFollower(client, following)
+	return c
+}
+
+func newCatalog(options Options) (*Catalog, kube.FollowerOptions[*object]) {
+	c := &Catalog{options: options, keeping: map[types.UID]bool{}}
+	c.snapshot.Store(&Snapshot{Type: options.Type, Incomplete: kube.NotSyncedError{What: options.Type.Plural}})
+	return c, kube.FollowerOptions[*object]{
+		What: options.Type.Plural, Resource: options.Type.Resource, Instance: options.Instance, Trim: c.trim,
+		ReinstallGrace: reinstallGrace, Clock: options.Clock,
 	}
 }
 
-func newCatalog(options Options) *Catalog {
-	c := &Catalog{options: options, wake: make(chan struct{}, 1), keeping: map[types.UID]bool{}}
-	c.snapshot.Store(&Snapshot{Type: options.Type, Incomplete: kube.NotSyncedError{What: options.Type.Plural}})
-	return c
+// Run blocks until ctx ends.
+func (c *Catalog) Run(ctx context.Context) {
+	c.follower.Run(ctx, func(objects map[string]*object, err error) {
+		last := c.Snapshot()
+		if next := c.next(last, objects, err); !next.equal(last) {
+			c.logChanges(last, next)
+			c.snapshot.Store(next)
+			c.options.OnChange()
+		}
+		c.options.OnStatus()
+	})
 }
 
 // Snapshot returns the latest one.
@@ -123,117 +85,71 @@ func (c *Catalog) Snapshot() *Snapshot { return c.snapshot.Load() }
 
 // Status returns the status that the API server has for the entry's object, unless that has changed since.
 func (c *Catalog) Status(entry Entry) (status v1alpha1.Status, current bool) {
-	o, found := c.objects.get(entry.ID.Name)
-	if !found || o.UID != entry.UID || o.Generation != entry.Generation || o.instance != c.options.Instance {
+	o, found := c.follower.Get(entry.ID.Name)
+	if !found || o.UID != entry.UID || o.Generation != entry.Generation {
 		return status, false
 	}
 	return o.status, true
 }
 
-func (c *Catalog) poke() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
+// WriteStatus replaces the whole status, and only that of the entry's own object.
+func (c *Catalog) WriteStatus(ctx context.Context, entry Entry, status v1alpha1.Status) error {
+	body, err := json.Marshal(status)
+	if err != nil {
+		return err
 	}
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, entry.UID, body)
+	return c.follower.PatchStatus(ctx, entry.ID.Name, types.JSONPatchType, patch)
 }
 
-func (c *Catalog) follow(ctx context.Context) {
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.wake:
-		case <-retry:
-		}
-		last := c.Snapshot()
-		next, unconfirmed := c.read(ctx, last)
-		if retry = nil; unconfirmed {
-			retry = time.After(confirmRetry)
-		}
-		if ctx.Err() == nil && !next.equal(last) {
-			c.logNews(last, next)
-			c.snapshot.Store(next)
-			c.options.OnChange()
-		}
+func (c *Catalog) next(last *Snapshot, objects map[string]*object, err error) *Snapshot {
+	next := &Snapshot{
+		Type: last.Type, Incomplete: err, deleted: maps.Clone(last.deleted),
+		Listed: last.Listed || objects != nil || errors.Is(err, kube.ErrCRDAbsent),
 	}
-}
-
-// read reports unconfirmed if the result may change with no event to say so.
-func (c *Catalog) read(ctx context.Context, last *Snapshot) (next *Snapshot, unconfirmed bool) {
 	missing := make(map[string]Entry, len(last.Entries))
 	for _, entry := range last.Entries {
 		missing[entry.ID.Name] = entry
 	}
-	next = &Snapshot{Type: c.options.Type, deleted: maps.Clone(last.deleted)}
 	for name, rule := range c.options.Overlay {
 		if delete(missing, name); rule != nil {
 			next.Entries = append(next.Entries, Entry{Rule: rule})
 		}
 	}
-
-	objects, err := c.objects.list()
-	next.Incomplete, next.Read = err, last.Read || err == nil || errors.Is(err, kube.ErrCRDAbsent)
-	c.wasAbsent = c.wasAbsent || errors.Is(err, kube.ErrCRDAbsent) || errors.Is(err, kube.ErrCRDDeleted)
-	if err == nil {
-		c.list(objects, next, missing)
-		if len(missing) > 0 || last.Incomplete != nil {
-			next.Incomplete = c.confirm(ctx)
-		}
-	}
-	for _, entry := range missing {
-		if entry.Unconfirmed = next.Incomplete; entry.Unconfirmed != nil {
-			next.Entries = append(next.Entries, entry)
-		} else {
-			next.noteDeletion(entry.ID.Name, c.keeps(entry))
-		}
-	}
-	slices.SortFunc(next.Entries, func(a, b Entry) int { return cmp.Compare(a.ID.Name, b.ID.Name) })
-	return next, err == nil && next.Incomplete != nil
-}
-
-// list moves the objects that are still there from missing to next.
-func (c *Catalog) list(objects []*object, next *Snapshot, missing map[string]Entry) {
-	for _, o := range objects {
-		if _, replaced := c.options.Overlay[o.Name]; replaced || o.instance != c.options.Instance {
+	for name, o := range objects {
+		if _, replaced := c.options.Overlay[name]; replaced {
 			continue
 		}
-		entry := missing[o.Name]
+		entry := missing[name]
 		if entry.UID != o.UID || entry.Generation != o.Generation {
 			entry = c.options.Type.entryOf(o)
 		}
 		entry.Unconfirmed = nil
 		next.Entries = append(next.Entries, entry)
-		delete(missing, o.Name)
+		delete(missing, name)
 	}
-}
-
-// confirm returns nil if the objects that the cache lacked a moment ago did not go with their CRD.
-func (c *Catalog) confirm(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
-	defer cancel()
-	crd, err := c.objects.liveCRD(ctx)
-	if err != nil {
-		return err
+	for name, entry := range missing {
+		if entry.Unconfirmed = err; err != nil {
+			next.Entries = append(next.Entries, entry)
+		} else {
+			next.noteDeletion(name, c.keeps(entry), c.options.Clock.Now())
+		}
 	}
-	if c.crd != crd.UID && (c.crd != "" || c.wasAbsent) {
-		c.graceUntil = time.Now().Add(reinstallGrace)
-	}
-	c.crd = crd.UID
-	if time.Now().Before(c.graceUntil) {
-		return fmt.Errorf("the CRD %s %w", crd.Name, ErrReinstalled)
-	}
-	return nil
+	slices.SortFunc(next.Entries, func(a, b Entry) int { return cmp.Compare(a.ID.Name, b.ID.Name) })
+	return next
 }
 
 // trim sees each event before the cache does.
 func (c *Catalog) trim(raw *unstructured.Unstructured) *object {
 	o := trim(raw)
+	if kube.InstanceOf(o.Labels) != c.options.Instance {
+		return o
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if o.instance == c.options.Instance && o.spec["deletionPolicy"] == string(v1alpha1.DeletionPolicyKeep) {
+	if o.spec["deletionPolicy"] == string(v1alpha1.DeletionPolicyKeep) {
 		c.keeping[o.UID] = true
-	} else if o.instance == c.options.Instance {
+	} else {
 		delete(c.keeping, o.UID)
 	}
 	return o
@@ -247,7 +163,7 @@ func (c *Catalog) keeps(entry Entry) bool {
 	return c.keeping[entry.UID]
 }
 
-func (c *Catalog) logNews(last, next *Snapshot) {
+func (c *Catalog) logChanges(last, next *Snapshot) {
 	if err := next.Incomplete; err != nil && !kube.IsNotSynced(err) && !errors.Is(err, kube.ErrCRDAbsent) && err.Error() != fmt.Sprint(last.Incomplete) {
 		c.options.Log.Warn(c.options.Type.Plural+" are unknown", "cause", err)
 	}

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
@@ -23,8 +24,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
-// world is what a Catalog reads. The tests run on synctest's clock.
-type world struct {
+// fixture is what a Catalog reads. The tests run on synctest's clock.
+type fixture struct {
 	t       *testing.T
 	catalog *Catalog
 
@@ -33,184 +34,188 @@ type world struct {
 	crd     types.UID
 	// cacheErr is what the cache knows, and liveErr what the API server would say.
 	cacheErr, liveErr error
-	changes           int
+	changes, statuses int
 }
 
-func (w *world) list() ([]*object, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Collect(maps.Values(w.objects)), w.cacheErr
+func (f *fixture) List() ([]*object, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Values(f.objects)), f.cacheErr
 }
 
-func (w *world) get(name string) (*object, bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	o, found := w.objects[name]
+func (f *fixture) Get(_, name string) (*object, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	o, found := f.objects[name]
 	return o, found
 }
 
-func (w *world) liveCRD(context.Context) (*kube.CRD, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return &kube.CRD{ObjectMeta: metav1.ObjectMeta{Name: "noderules", UID: w.crd}}, w.liveErr
+func (f *fixture) LiveCRD(context.Context) (*kube.CRD, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return &kube.CRD{ObjectMeta: metav1.ObjectMeta{Name: "noderules", UID: f.crd}}, f.liveErr
 }
 
-func inWorld(t *testing.T, overlay map[string]*spec.Rule, test func(*world)) {
+func withCatalog(t *testing.T, overlay map[string]*spec.Rule, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, objects: map[string]*object{}, crd: "first"}
-		w.catalog = newCatalog(Options{Type: NodeRules, Instance: "labelsync", Log: slog.New(slog.DiscardHandler), Overlay: overlay, OnChange: func() { w.changes++ }})
-		w.catalog.objects = w
-		go w.catalog.follow(t.Context())
-		test(w)
+		f := &fixture{t: t, objects: map[string]*object{}, crd: "first"}
+		var following kube.FollowerOptions[*object]
+		f.catalog, following = newCatalog(Options{
+			Type: NodeRules, Instance: "labelsync", Log: slog.New(slog.DiscardHandler), Overlay: overlay,
+			Clock: clock.RealClock{}, OnChange: func() { f.changes++ }, OnStatus: func() { f.statuses++ },
+		})
+		f.catalog.follower = kube.NewFollowerOf(f, following)
+		go f.catalog.Run(t.Context())
+		test(f)
 	})
 }
 
 // change returns once the catalog has seen the result.
-func (w *world) change(edit func()) {
-	w.mu.Lock()
+func (f *fixture) change(edit func()) {
+	f.mu.Lock()
 	edit()
-	w.mu.Unlock()
-	w.catalog.poke()
+	f.mu.Unlock()
+	f.catalog.follower.Enqueue()
 	synctest.Wait()
 }
 
-func (w *world) pass(d time.Duration) {
+func (f *fixture) pass(d time.Duration) {
 	<-time.After(d)
 	synctest.Wait()
 }
 
 // put takes further fields of the metadata and of the spec.
-func (w *world) put(name, metadata, fields string) {
+func (f *fixture) put(name, metadata, fields string) {
 	raw := &unstructured.Unstructured{}
 	text := fmt.Sprintf("{kind: NodeRule, metadata: {name: %s, uid: %[1]s, %s}, spec: {nodeSelector: {}, cordon: true, %s}}", name, metadata, fields)
 	if err := yaml.Unmarshal([]byte(text), raw); err != nil {
-		w.t.Fatal(err)
+		f.t.Fatal(err)
 	}
-	w.objects[name] = w.catalog.trim(raw)
+	f.objects[name] = f.catalog.trim(raw)
 }
 
-// want takes the entries' names, with "?" after each one that is in doubt.
-func (w *world) want(entries string, incomplete error) *Snapshot {
-	w.t.Helper()
-	snapshot := w.catalog.Snapshot()
+// want takes the entries' names, with "?" after each one that is unconfirmed.
+func (f *fixture) want(entries string, incomplete error) *Snapshot {
+	f.t.Helper()
+	snapshot := f.catalog.Snapshot()
 	var names []string
 	for _, entry := range snapshot.Entries {
 		names = append(names, entry.ID.Name+map[bool]string{true: "?"}[entry.Unconfirmed != nil])
 	}
 	if got := strings.Join(names, " "); got != entries || !errors.Is(snapshot.Incomplete, incomplete) {
-		w.t.Fatalf("the entries are %q (%v), want %q (%v)", got, snapshot.Incomplete, entries, incomplete)
+		f.t.Fatalf("the entries are %q (%v), want %q (%v)", got, snapshot.Incomplete, entries, incomplete)
 	}
 	return snapshot
 }
 
-func (w *world) wantKeeps(name, want string) {
-	w.t.Helper()
+func (f *fixture) wantKeeps(name, want string) {
+	f.t.Helper()
 	got := "unknown"
-	if keep := w.catalog.Snapshot().Keeps(name); keep != nil {
+	if keep := f.catalog.Snapshot().Keeps(name); keep != nil {
 		got = fmt.Sprint(*keep)
 	}
 	if got != want {
-		w.t.Errorf("whether %s keeps its entries is %s, want %s", name, got, want)
+		f.t.Errorf("whether %s keeps its entries is %s, want %s", name, got, want)
 	}
 }
 
 func TestADeletionCountsOnlyOnceTheCRDIsKnownToStand(t *testing.T) {
-	inWorld(t, nil, func(w *world) {
-		w.change(func() { w.put("b", "", ""); w.put("a", "", "") })
-		w.want("a b", nil)
+	withCatalog(t, nil, func(f *fixture) {
+		f.change(func() { f.put("b", "", ""); f.put("a", "", "") })
+		f.want("a b", nil)
 		down := errors.New("the API server is down")
-		w.change(func() { w.liveErr = down; delete(w.objects, "a") })
-		w.pass(time.Hour)
-		w.want("a? b", down)
-		w.wantKeeps("a", "unknown")
+		f.change(func() { f.liveErr = down; delete(f.objects, "a") })
+		f.pass(time.Hour)
+		f.want("a? b", down)
+		f.wantKeeps("a", "unknown")
 
-		w.mu.Lock()
-		w.liveErr = nil // no event tells of this
-		w.mu.Unlock()
-		w.pass(confirmRetry)
-		w.want("b", nil)
-		w.wantKeeps("a", "false")
+		f.mu.Lock()
+		f.liveErr = nil // no event tells of this
+		f.mu.Unlock()
+		f.pass(kube.FollowerRetry)
+		f.want("b", nil)
+		f.wantKeeps("a", "false")
 	})
 }
 
 func TestObjectsThatWentWithTheirCRDGetTimeToComeBack(t *testing.T) {
-	inWorld(t, nil, func(w *world) {
-		w.change(func() { w.put("a", "", ""); w.put("b", "", "") })
+	withCatalog(t, nil, func(f *fixture) {
+		f.change(func() { f.put("a", "", ""); f.put("b", "", "") })
 		// The objects' events may come before the CRD's.
-		w.change(func() { w.liveErr = kube.ErrCRDDeleted; clear(w.objects) })
-		w.want("a? b?", kube.ErrCRDDeleted)
-		w.change(func() { w.cacheErr = kube.ErrCRDDeleted })
-		w.pass(48 * time.Hour)
-		w.want("a? b?", kube.ErrCRDDeleted)
+		f.change(func() { f.liveErr = kube.ErrCRDDeleted; clear(f.objects) })
+		f.want("a? b?", kube.ErrCRDDeleted)
+		f.change(func() { f.cacheErr = kube.ErrCRDDeleted })
+		f.pass(48 * time.Hour)
+		f.want("a? b?", kube.ErrCRDDeleted)
 
-		w.change(func() { w.crd, w.cacheErr, w.liveErr = "second", nil, nil })
-		w.pass(reinstallGrace - confirmRetry)
-		w.change(func() { w.put("a", "", "") })
-		w.want("a b?", ErrReinstalled)
-		w.pass(confirmRetry)
-		w.want("a", nil)
+		f.change(func() { f.crd, f.cacheErr, f.liveErr = "second", nil, nil })
+		f.pass(reinstallGrace - kube.FollowerRetry)
+		f.change(func() { f.put("a", "", "") })
+		f.want("a b?", kube.ErrCRDReinstalled)
+		f.pass(kube.FollowerRetry)
+		f.want("a", nil)
 	})
 }
 
 func TestACRDThatWasMissingCountsAsReadAndGetsTheSameTime(t *testing.T) {
-	inWorld(t, nil, func(w *world) {
+	withCatalog(t, nil, func(f *fixture) {
 		forbidden := errors.New("forbidden")
-		w.change(func() { w.cacheErr = forbidden })
-		if w.want("", forbidden).Read {
-			w.t.Error("a list that failed counts as read")
+		f.change(func() { f.cacheErr = forbidden })
+		if f.want("", forbidden).Listed {
+			f.t.Error("a list that failed counts as read")
 		}
-		w.change(func() { w.cacheErr = kube.ErrCRDAbsent })
-		if !w.want("", kube.ErrCRDAbsent).Read {
-			w.t.Error("a missing CRD does not count as read")
+		f.change(func() { f.cacheErr = kube.ErrCRDAbsent })
+		if !f.want("", kube.ErrCRDAbsent).Listed {
+			f.t.Error("a missing CRD does not count as read")
 		}
-		w.change(func() { w.cacheErr = nil })
-		w.want("", ErrReinstalled)
-		w.pass(reinstallGrace)
-		w.want("", nil)
+		f.change(func() { f.cacheErr = nil })
+		f.want("", kube.ErrCRDReinstalled)
+		f.pass(reinstallGrace)
+		f.want("", nil)
 	})
 }
 
 func TestTheLastDeletionPolicyIsRememberedForADay(t *testing.T) {
-	inWorld(t, nil, func(w *world) {
-		w.change(func() { w.put("late", "", ""); w.put("undone", "", "deletionPolicy: Keep"); w.put("next", "", "") })
-		w.change(func() {
-			w.put("late", "generation: 2", "deletionPolicy: Keep")
-			w.put("undone", "generation: 2", "")
-			delete(w.objects, "late")
-			delete(w.objects, "undone")
+	withCatalog(t, nil, func(f *fixture) {
+		f.change(func() { f.put("late", "", ""); f.put("undone", "", "deletionPolicy: Keep"); f.put("next", "", "") })
+		f.change(func() {
+			f.put("late", "generation: 2", "deletionPolicy: Keep")
+			f.put("undone", "generation: 2", "")
+			delete(f.objects, "late")
+			delete(f.objects, "undone")
 		})
-		w.wantKeeps("late", "true")
-		w.wantKeeps("undone", "false")
-		w.pass(rememberDeleted + time.Second)
-		w.change(func() { clear(w.objects) })
-		w.wantKeeps("late", "unknown")
+		f.wantKeeps("late", "true")
+		f.wantKeeps("undone", "false")
+		f.pass(rememberDeleted + time.Second)
+		f.change(func() { clear(f.objects) })
+		f.wantKeeps("late", "unknown")
 	})
 }
 
 func TestOnlyANewGenerationMakesANewSnapshot(t *testing.T) {
-	inWorld(t, nil, func(w *world) {
-		w.change(func() { w.put("a", "generation: 1", "") })
-		first := w.want("a", nil).Entries[0]
-		w.change(func() { w.put("a", "generation: 1, resourceVersion: '2'", "") })
-		if _, current := w.catalog.Status(first); w.changes != 1 || !current {
-			w.t.Errorf("after a change of status there are %d snapshots, and current is %t", w.changes, current)
+	withCatalog(t, nil, func(f *fixture) {
+		f.change(func() { f.put("a", "generation: 1", "") })
+		first := f.want("a", nil).Entries[0]
+		f.change(func() { f.put("a", "generation: 1, resourceVersion: '2'", "") })
+		if _, current := f.catalog.Status(first); f.changes != 1 || !current {
+			f.t.Errorf("after a change of status there are %d snapshots, and current is %t", f.changes, current)
 		}
-		w.change(func() { w.put("a", "generation: 2", "fromANewerCRD: true") })
-		if _, current := w.catalog.Status(first); current || w.want("a", nil).Entries[0].Runs() {
-			w.t.Error("the old generation is current, or a rule with an unknown field runs")
+		f.change(func() { f.put("a", "generation: 2", "fromANewerCRD: true") })
+		if _, current := f.catalog.Status(first); current || f.want("a", nil).Entries[0].Runs() {
+			f.t.Error("the old generation is current, or a rule with an unknown field runs")
 		}
 	})
 }
 
 func TestOverlaysAndOtherInstancesHideObjects(t *testing.T) {
 	file := spec.CompileRule(&v1alpha1.NodeRule{ObjectMeta: metav1.ObjectMeta{Name: "replaced"}})
-	inWorld(t, map[string]*spec.Rule{"replaced": file, "hidden": nil}, func(w *world) {
-		w.change(func() { w.put("replaced", "", ""); w.put("hidden", "", ""); w.put("moved", "", "") })
-		w.want("moved replaced", nil)
-		w.change(func() { w.put("moved", "labels: {labelsync.io/instance: other}", "") })
-		if entry := w.want("replaced", nil).Entries[0]; entry.Rule != file || !entry.Overlaid() {
-			w.t.Errorf("the entry is %+v, want the overlay's", entry)
+	withCatalog(t, map[string]*spec.Rule{"replaced": file, "hidden": nil}, func(f *fixture) {
+		f.change(func() { f.put("replaced", "", ""); f.put("hidden", "", ""); f.put("moved", "", "") })
+		f.want("moved replaced", nil)
+		f.change(func() { f.put("moved", "labels: {labelsync.io/instance: other}", "") })
+		if entry := f.want("replaced", nil).Entries[0]; entry.Rule != file || !entry.Overlaid() {
+			f.t.Errorf("the entry is %+v, want the overlay's", entry)
 		}
-		w.wantKeeps("moved", "false")
+		f.wantKeeps("moved", "false")
 	})
 }

@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"cmp"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,7 +9,6 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/kube"
-	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
@@ -46,19 +43,18 @@ func decodeStrictly[T any](content map[string]any, into *T) error {
 // object is a cached NodeRule or NodeGate. Its spec is decoded only when its generation is new.
 type object struct {
 	metav1.ObjectMeta
-	instance string
-	spec     map[string]any
-	status   v1alpha1.Status
+	spec   map[string]any
+	status v1alpha1.Status
 }
 
-// InstanceOf names the installation that reads an object with these labels.
-func InstanceOf(labels map[string]string) string {
-	return cmp.Or(labels[v1alpha1.InstanceLabel], settings.DefaultInstance)
-}
+// InstanceOf is kube.InstanceOf.
+//
+// Deprecated: use that.
+func InstanceOf(labels map[string]string) string { return kube.InstanceOf(labels) }
 
 func trim(raw *unstructured.Unstructured) *object {
-	o := &object{ObjectMeta: kube.Identity(raw), instance: InstanceOf(raw.GetLabels())}
-	o.Generation = raw.GetGeneration()
+	o := &object{ObjectMeta: kube.Identity(raw)}
+	o.Labels, o.Generation = raw.GetLabels(), raw.GetGeneration()
 	o.spec, _ = raw.Object["spec"].(map[string]any)
 	if status, found := raw.Object["status"].(map[string]any); found {
 		// A status that does not decode differs from the wanted one, and is replaced.
@@ -67,8 +63,8 @@ func trim(raw *unstructured.Unstructured) *object {
 	return o
 }
 
-func (f Type) entryOf(o *object) Entry {
-	rule, err := f.compile(o)
+func (t Type) entryOf(o *object) Entry {
+	rule, err := t.compile(o)
 	if err != nil {
 		rule.Errors = field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}
 	}

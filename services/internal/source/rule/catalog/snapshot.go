@@ -33,8 +33,8 @@ type Snapshot struct {
 	Entries []Entry
 	// Incomplete says why an object that is not listed may exist all the same.
 	Incomplete error
-	// Read means that the objects have been listed, or their CRD is not installed.
-	Read    bool
+	// Listed means that the objects have been listed at some time, or their CRD is not installed.
+	Listed  bool
 	deleted map[string]deletion
 }
 
@@ -51,15 +51,15 @@ func (s *Snapshot) Keeps(name string) *bool {
 	return nil
 }
 
-func (s *Snapshot) noteDeletion(name string, keep bool) {
+func (s *Snapshot) noteDeletion(name string, keep bool, now time.Time) {
 	if s.deleted == nil {
 		s.deleted = map[string]deletion{}
 	}
-	maps.DeleteFunc(s.deleted, func(_ string, d deletion) bool { return time.Since(d.at) > rememberDeleted })
-	s.deleted[name] = deletion{keep: keep, at: time.Now()}
+	maps.DeleteFunc(s.deleted, func(_ string, d deletion) bool { return now.Sub(d.at) > rememberDeleted })
+	s.deleted[name] = deletion{keep: keep, at: now}
 }
 
 func (s *Snapshot) equal(other *Snapshot) bool {
-	return s.Read == other.Read && fmt.Sprint(s.Incomplete) == fmt.Sprint(other.Incomplete) &&
+	return s.Listed == other.Listed && fmt.Sprint(s.Incomplete) == fmt.Sprint(other.Incomplete) &&
 		slices.EqualFunc(s.Entries, other.Entries, func(a, b Entry) bool { return a.Rule == b.Rule && (a.Unconfirmed == nil) == (b.Unconfirmed == nil) })
 }

@@ -1,8 +1,8 @@
 package status
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -10,12 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 
-	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
-	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
 )
@@ -31,38 +28,36 @@ const (
 
 // Writer keeps every status current.
 type Writer struct {
-	client   dynamic.Interface
-	instance string
-	log      *slog.Logger
-	stale    chan struct{}
-	leading  func() bool
+	leading func() bool
+	log     *slog.Logger
+	// queue has one key, for all statuses: they come from one count of the Nodes.
+	queue workqueue.TypedInterface[struct{}]
 
 	mu   sync.Mutex
 	errs map[plan.SourceKind]error
 }
 
-// NewWriter writes under the instance's field manager, and only while leading returns true.
-func NewWriter(client dynamic.Interface, instance string, leading func() bool, log *slog.Logger) *Writer {
-	return &Writer{client: client, instance: instance, log: log, stale: make(chan struct{}, 1), leading: leading, errs: map[plan.SourceKind]error{}}
+// NewWriter writes only while leading returns true.
+func NewWriter(leading func() bool, log *slog.Logger) *Writer {
+	return &Writer{leading: leading, log: log, queue: workqueue.NewTyped[struct{}](), errs: map[plan.SourceKind]error{}}
 }
 
 // Enqueue says that a status may be out of date. It never blocks.
-func (w *Writer) Enqueue() {
-	select {
-	case w.stale <- struct{}{}:
-	default:
-	}
-}
+func (w *Writer) Enqueue() { w.queue.Add(struct{}{}) }
 
 // Run blocks until ctx ends. count reports as complete totals for which every Node was planned with the present rules.
 func (w *Writer) Run(ctx context.Context, catalogs []*catalog.Catalog, count func() (totals Totals, complete bool)) {
-	var incompleteSince time.Time
-	for {
-		select {
-		case <-ctx.Done():
+	context.AfterFunc(ctx, w.queue.ShutDown)
+	var incompleteSince, wroteAt time.Time
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if time.Since(wroteAt) < interval {
 			return
-		case <-w.stale:
 		}
+		key, shutDown := w.queue.Get()
+		if shutDown {
+			return
+		}
+		defer w.queue.Done(key)
 		// Taken first, so that the counts are never older than the generation that they are written for.
 		snapshots := make([]*catalog.Snapshot, len(catalogs))
 		for i, c := range catalogs {
@@ -74,17 +69,12 @@ func (w *Writer) Run(ctx context.Context, catalogs []*catalog.Catalog, count fun
 		} else if incompleteSince.IsZero() {
 			incompleteSince = time.Now()
 		}
-		pause := recount
 		if !complete && time.Since(incompleteSince) < maxIncomplete {
 			w.Enqueue()
 		} else if w.writeAll(ctx, catalogs, snapshots, totals) {
-			pause = interval
+			wroteAt = time.Now()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
+	}, recount)
 }
 
 func (w *Writer) writeAll(ctx context.Context, catalogs []*catalog.Catalog, snapshots []*catalog.Snapshot, totals Totals) (tried bool) {
@@ -103,9 +93,11 @@ func (w *Writer) writeAll(ctx context.Context, catalogs []*catalog.Catalog, snap
 				w.Enqueue() // the Lease may yet be renewed
 				return tried
 			}
-			if err := w.write(ctx, snapshot.Type, entry, wanted); err != nil && !apierrors.IsNotFound(err) && failure == nil {
-				failure = kube.WithoutURL(err)
+			writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)
+			if err := catalogs[i].WriteStatus(writeCtx, entry, wanted); !apierrors.IsNotFound(err) {
+				failure = cmp.Or(failure, err)
 			}
+			cancel()
 		}
 		if ctx.Err() == nil {
 			w.setErr(snapshot.Type.Source, failure)
@@ -131,17 +123,4 @@ func (w *Writer) setErr(kind plan.SourceKind, err error) {
 		w.Enqueue()
 	}
 	w.errs[kind] = err
-}
-
-// write replaces the whole status, and only that of the object that was counted.
-func (w *Writer) write(ctx context.Context, ruleType catalog.Type, entry catalog.Entry, status v1alpha1.Status) error {
-	body, err := json.Marshal(status)
-	if err != nil {
-		return err
-	}
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, entry.UID, body)
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	_, err = w.client.Resource(ruleType.Resource).Patch(ctx, entry.ID.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: w.instance}, "status")
-	return err
 }

@@ -22,21 +22,15 @@ import (
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
-	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 const (
-	// checkEvery is how soon a wiped NATS gets its copy back.
-	checkEvery  = time.Second
-	stepTimeout = 10 * time.Second
+	syncTimeout = 10 * time.Second
 	// maxCopyBytes keeps the copy under NATS's default max_payload.
 	maxCopyBytes = 1000 << 10
 )
 
-var (
-	resource  = v1alpha1.GroupVersion.WithResource("eventrules")
-	errNoRoom = fmt.Errorf("all EventRules together are over the limit of %d KiB, and older ones come first", maxCopyBytes>>10)
-)
+var errNoRoom = fmt.Errorf("all EventRules together are over the limit of %d KiB, and older ones come first", maxCopyBytes>>10)
 
 // object is a cached EventRule.
 type object struct {
@@ -62,8 +56,7 @@ type SyncerOptions struct {
 type Syncer struct {
 	options          SyncerOptions
 	bucket           bucket
-	client           dynamic.Interface
-	cache            *kube.CustomCache[*object]
+	follower         *kube.Follower[*object]
 	reading, copying *health.Check
 	reporting        *health.Check
 	// rules are those that were last known, or nil.
@@ -80,42 +73,24 @@ type Syncer struct {
 func NewSyncer(options SyncerOptions) *Syncer {
 	log := options.Log
 	return &Syncer{
-		options: options, bucket: bucket{options.Bus}, reportedAt: map[string]time.Time{}, reading: health.NewCheck(log, "reading EventRules"),
+		options: options, bucket: newBucket(options.Bus), reportedAt: map[string]time.Time{}, reading: health.NewCheck(log, "reading EventRules"),
 		copying: health.NewCheck(log, "copying EventRules to NATS"), reporting: health.NewCheck(log, "writing the status of EventRules"),
 	}
 }
 
 // Run copies the installation's EventRules to NATS and writes their status, until ctx ends.
-func (m *Syncer) Run(ctx context.Context) {
-	var err error
-	if m.client, err = dynamic.NewForConfig(m.options.Config); err != nil {
-		m.reading.Set(err)
+func (s *Syncer) Run(ctx context.Context) {
+	client, err := dynamic.NewForConfig(s.options.Config)
+	if err != nil {
+		s.reading.Set(err)
 		return
 	}
-	changed := make(chan struct{}, 1)
-	wake := func() {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	var run func(context.Context)
-	m.cache, run = kube.NewCustomCache(m.client, kube.CustomOptions[*object]{
-		What: "EventRules", Resource: resource.GroupResource(),
-		Versions: func(*kube.CRD) []string { return []string{resource.Version} },
-		Trim:     func(raw *unstructured.Unstructured) *object { return trim(raw, m.options.Fleet) },
-		OnChange: func(_, _ *object, _ bool) { wake() }, OnHealth: wake,
+	s.follower = kube.NewFollower(client, kube.FollowerOptions[*object]{
+		What: "EventRules", Resource: v1alpha1.GroupVersion.WithResource("eventrules"), Instance: s.options.Bus.Instance,
+		Trim:   func(raw *unstructured.Unstructured) *object { return trim(raw, s.options.Fleet) },
+		Resync: true, // so that a wiped NATS gets its copy back
 	})
-	go run(ctx)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-		case <-time.After(checkEvery):
-		}
-		m.step(ctx)
-	}
+	s.follower.Run(ctx, func(rules map[string]*object, err error) { s.sync(ctx, rules, err) })
 }
 
 func trim(raw *unstructured.Unstructured, fleet bool) *object {
@@ -130,64 +105,46 @@ func trim(raw *unstructured.Unstructured, fleet bool) *object {
 	return o
 }
 
-// step goes on with the rules that were last known while they cannot be read.
-func (m *Syncer) step(term context.Context) {
-	ctx, cancel := context.WithTimeout(term, stepTimeout)
+// sync goes on with the rules that were last known while they cannot be read.
+func (s *Syncer) sync(leaderCtx context.Context, rules map[string]*object, readErr error) {
+	ctx, cancel := context.WithTimeout(leaderCtx, syncTimeout)
 	defer cancel()
-	note := func(condition *health.Check, err error) {
-		if term.Err() == nil && !kube.IsNotSynced(err) && !errors.Is(err, bus.ErrDisconnected) && !errors.Is(err, errDeposed) {
-			condition.Set(err)
+	note := func(check *health.Check, err error) {
+		if leaderCtx.Err() == nil && !kube.IsNotSynced(err) && !errors.Is(err, bus.ErrDisconnected) && !errors.Is(err, errNotLeading) {
+			check.Set(err)
 		}
 	}
-	unread := m.refresh(ctx)
-	note(m.reading, unread)
-	if m.rules == nil {
+	if readErr == nil {
+		s.rules = rules
+	} else if rules == nil && errors.Is(readErr, kube.ErrCRDAbsent) {
+		readErr = s.acceptNoCRD(ctx)
+	}
+	note(s.reading, readErr)
+	if s.rules == nil {
 		return
 	}
-	data, leftOut := encode(m.rules)
-	uncopied := m.bucket.ensure(ctx, data, m.options.Leading)
-	note(m.copying, uncopied)
-	m.setProblems(leftOut)
-	if unread != nil {
+	data, leftOut := encode(s.rules)
+	copyErr := s.bucket.ensure(ctx, data, s.options.Leading)
+	note(s.copying, copyErr)
+	s.setProblems(leftOut)
+	if readErr != nil {
 		return
 	}
 	var failure error
-	for name, rule := range m.rules {
-		failure = cmp.Or(failure, m.report(ctx, rule, cmp.Or(leftOut[name], uncopied)))
+	for name, rule := range s.rules {
+		failure = cmp.Or(failure, s.report(ctx, rule, cmp.Or(leftOut[name], copyErr)))
 	}
-	note(m.reporting, failure)
-	maps.DeleteFunc(m.reportedAt, func(name string, _ time.Time) bool { return m.rules[name] == nil })
+	note(s.reporting, failure)
+	maps.DeleteFunc(s.reportedAt, func(name string, _ time.Time) bool { return s.rules[name] == nil })
 }
 
-func (m *Syncer) refresh(ctx context.Context) error {
-	cache, err := m.cache.Current()
-	if errors.Is(err, kube.ErrCRDAbsent) {
-		// A copy from before this term shows that the CRD was deleted, not that it was never installed.
-		if _, _, err := m.bucket.read(ctx); m.rules == nil && !errors.Is(err, ErrNotLoaded) {
-			return err
-		}
-		m.rules = map[string]*object{}
-		return nil
-	}
-	if err != nil {
+// acceptNoCRD takes a CRD that was never installed as "no rules". A copy from
+// before this leader started shows that it was deleted instead.
+func (s *Syncer) acceptNoCRD(ctx context.Context) error {
+	if _, _, err := s.bucket.read(ctx); s.rules == nil && !errors.Is(err, ErrNotLoaded) {
 		return err
 	}
-	current := map[string]*object{}
-	for _, rule := range cache.List() {
-		if cmp.Or(rule.Labels[v1alpha1.InstanceLabel], settings.DefaultInstance) == m.bucket.conn.Instance {
-			current[rule.Name] = rule
-		}
-	}
-	for name := range m.rules {
-		if current[name] == nil {
-			// Deleting the CRD deletes the rules too, and their authors did not ask for that.
-			if _, err := m.cache.CRD.GetLive(ctx); err != nil {
-				return err
-			}
-			break
-		}
-	}
-	m.rules = current
+	s.rules = map[string]*object{}
 	return nil
 }
 

@@ -1,0 +1,177 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
+)
+
+const (
+	confirmTimeout = 10 * time.Second
+	// FollowerRetry is how often a Follower looks again when no event may come to prompt it.
+	FollowerRetry = time.Second
+)
+
+// ErrCRDReinstalled means that the CRD is new, so that an object which is missing may only be late.
+var ErrCRDReinstalled = errors.New("has just been installed, and its objects may still be coming")
+
+// InstanceOf names the installation that reads an object with these labels.
+func InstanceOf(labels map[string]string) string {
+	return cmp.Or(labels[v1alpha1.InstanceLabel], settings.DefaultInstance)
+}
+
+// FollowerOptions say what to follow.
+type FollowerOptions[T Object] struct {
+	// What names the objects in messages, such as "NodeRules".
+	What     string
+	Resource schema.GroupVersionResource
+	Instance string
+	// Trim sees every event, also another installation's. It must keep the labels.
+	Trim func(*unstructured.Unstructured) T
+	// ReinstallGrace is the time to apply the objects again after their CRD comes back, by Clock.
+	ReinstallGrace time.Duration
+	Clock          clock.PassiveClock
+	// Resync calls the handler at each FollowerRetry, even if nothing has changed.
+	Resync bool
+}
+
+// Lister reads the objects of one CRD. A CustomCache is one.
+type Lister[T Object] interface {
+	// List fails unless the result is complete and current, and Get finds nothing then.
+	List() ([]T, error)
+	Get(namespace, name string) (T, bool)
+	// LiveCRD asks the API server.
+	LiveCRD(context.Context) (*CRD, error)
+}
+
+// Follower follows one installation's objects of one of labelsync's own CRDs,
+// and tells an object that was deleted from one that only cannot be read.
+type Follower[T Object] struct {
+	options  FollowerOptions[T]
+	lister   Lister[T]
+	runCache func(context.Context)
+	client   dynamic.Interface
+	queue    workqueue.TypedDelayingInterface[struct{}]
+
+	// known has the objects that were seen, and whose deletion has not been confirmed.
+	known sets.Set[string]
+	// synced means that the last read gave no error.
+	synced bool
+	// crd is the definition under which the objects were last confirmed.
+	crd        types.UID
+	graceUntil time.Time
+	// wasAbsent means that the CRD was missing at some time, perhaps since before this process began.
+	wasAbsent bool
+}
+
+// NewFollower reads nothing until Run, which must be called.
+func NewFollower[T Object](client dynamic.Interface, options FollowerOptions[T]) *Follower[T] {
+	f := NewFollowerOf(nil, options)
+	f.client = client
+	f.lister, f.runCache = NewCustomCache(client, CustomOptions[T]{
+		What: options.What, Resource: options.Resource.GroupResource(), Trim: options.Trim,
+		Versions: func(*CRD) []string { return []string{options.Resource.Version} },
+		OnChange: func(_, _ T, _ bool) { f.Enqueue() }, OnHealth: f.Enqueue,
+	})
+	return f
+}
+
+// NewFollowerOf reads from lister, whose owner calls Enqueue after each change. It cannot write.
+func NewFollowerOf[T Object](lister Lister[T], options FollowerOptions[T]) *Follower[T] {
+	return &Follower[T]{
+		options: options, lister: lister, runCache: func(context.Context) {},
+		queue: workqueue.NewTypedDelayingQueue[struct{}](), known: sets.New[string](),
+	}
+}
+
+// Enqueue has the handler called again. It never blocks.
+func (f *Follower[T]) Enqueue() { f.queue.Add(struct{}{}) }
+
+// Run calls handle after each change, one call at a time, until ctx ends. The objects are
+// by name, and nil if they cannot be read. Only without an error is a missing one deleted.
+func (f *Follower[T]) Run(ctx context.Context, handle func(objects map[string]T, err error)) {
+	context.AfterFunc(ctx, f.queue.ShutDown)
+	go f.runCache(ctx)
+	for again := f.options.Resync; ; {
+		if again {
+			f.queue.AddAfter(struct{}{}, FollowerRetry)
+		}
+		key, _ := f.queue.Get()
+		objects, err := f.read(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		handle(objects, err)
+		f.queue.Done(key)
+		// No event tells that the API server answers again, or that the grace is over.
+		f.synced, again = err == nil, f.options.Resync || objects != nil && err != nil
+	}
+}
+
+func (f *Follower[T]) read(ctx context.Context) (map[string]T, error) {
+	listed, err := f.lister.List()
+	if err != nil {
+		f.wasAbsent = f.wasAbsent || errors.Is(err, ErrCRDAbsent) || errors.Is(err, ErrCRDDeleted)
+		return nil, err
+	}
+	objects := make(map[string]T, len(listed))
+	for _, object := range listed {
+		if InstanceOf(object.GetLabels()) == f.options.Instance {
+			objects[object.GetName()] = object
+			f.known.Insert(object.GetName())
+		}
+	}
+	if len(f.known) > len(objects) || !f.synced && f.options.ReinstallGrace > 0 {
+		if err := f.confirm(ctx); err != nil {
+			return objects, err
+		}
+		f.known = sets.KeySet(objects)
+	}
+	return objects, nil
+}
+
+// confirm returns nil if the objects that the cache lacked a moment ago did not
+// go with their CRD, which their authors did not ask for.
+func (f *Follower[T]) confirm(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	crd, err := f.lister.LiveCRD(ctx)
+	if err != nil || f.options.ReinstallGrace == 0 {
+		return err
+	}
+	now := f.options.Clock.Now()
+	if f.crd != crd.UID && (f.crd != "" || f.wasAbsent) {
+		f.graceUntil = now.Add(f.options.ReinstallGrace)
+	}
+	f.crd = crd.UID
+	if now.Before(f.graceUntil) {
+		return fmt.Errorf("the CRD %s %w", crd.Name, ErrCRDReinstalled)
+	}
+	return nil
+}
+
+// Get returns the installation's object as the cache has it now.
+func (f *Follower[T]) Get(name string) (T, bool) {
+	object, found := f.lister.Get("", name)
+	return object, found && InstanceOf(object.GetLabels()) == f.options.Instance
+}
+
+// PatchStatus writes under the installation's field manager.
+func (f *Follower[T]) PatchStatus(ctx context.Context, name string, patchType types.PatchType, patch []byte) error {
+	_, err := f.client.Resource(f.options.Resource).Patch(ctx, name, patchType, patch, metav1.PatchOptions{FieldManager: f.options.Instance}, "status")
+	return WithoutURL(err)
+}
