@@ -105,7 +105,7 @@ func (w *CRDWatch) Get() (*CRD, error) {
 	return w.usable(crd)
 }
 
-func (w *CRDWatch) getLive(ctx context.Context) (*CRD, error) {
+func (w *CRDWatch) GetLive(ctx context.Context) (*CRD, error) {
 	raw, err := w.client.Get(ctx, w.name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
