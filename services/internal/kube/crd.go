@@ -105,6 +105,8 @@ func (w *CRDWatch) Get() (*CRD, error) {
 	return w.usable(crd)
 }
 
+// GetLive is Get from the API server. Deleting a CRD deletes its objects with
+// ordinary events, so call it before taking an object's deletion as meant.
 func (w *CRDWatch) GetLive(ctx context.Context) (*CRD, error) {
 	raw, err := w.client.Get(ctx, w.name, metav1.GetOptions{})
 	switch {

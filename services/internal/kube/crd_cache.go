@@ -188,8 +188,7 @@ func (c *CustomCache[T]) Get(namespace, name string) (object T, found bool) {
 	return object, false
 }
 
-// LiveCRD reads the CRD from the API server. Deleting a CRD deletes its objects
-// with ordinary events, so call it before taking an object's deletion as meant.
+// LiveCRD implements Lister.
 func (c *CustomCache[T]) LiveCRD(ctx context.Context) (*CRD, error) { return c.CRD.GetLive(ctx) }
 
 // HasSynced reports whether the first read has succeeded or failed, or there is nothing to read.

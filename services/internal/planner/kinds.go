@@ -15,7 +15,7 @@ import (
 func (o Options) kinds() []startFunc {
 	return []startFunc{
 		with(machine.Start, o.Settings.Machines),
-		with(startRules, o.Overlay),
+		with(rule.Start, o.Overlay),
 		with(startClaims, o.LastClaimPosition),
 	}
 }
@@ -27,11 +27,6 @@ func with[T any](start func(context.Context, source.Options, T) (source.Factory,
 	return func(ctx context.Context, common source.Options) (source.Factory, error) {
 		return start(ctx, common, own)
 	}
-}
-
-// Deprecated: list rule.Start itself.
-func startRules(ctx context.Context, o source.Options, overlay rule.Overlay) (source.Factory, error) {
-	return rule.Start(ctx, rule.Options{Instance: o.Instance, Config: o.Config, Log: o.Log, ReadOnly: o.ReadOnly, Leading: o.Leading, Overlay: overlay})
 }
 
 // Deprecated: list claims.Start itself.

@@ -172,7 +172,7 @@ func (e evaluation) compute(set *claim.Set, entry computedEntry) error {
 	if len(value) > maxValueBytes {
 		return fmt.Errorf("%s: the value is over the limit of %d KiB", entry.value.field, maxValueBytes>>10)
 	}
-	if err := plan.CheckEntry(plan.Sender, plan.Entry{Key: entry.key, Value: value}); err != nil {
+	if err := plan.ValidateEntry(plan.Sender, plan.Entry{Key: entry.key, Value: value}); err != nil {
 		return fmt.Errorf("%s: %w", entry.value.field, err)
 	}
 	if entry.key.Kind == plan.Label {

@@ -145,7 +145,7 @@ func (r *Rule) compileTarget(node v1alpha1.ComputedTarget) {
 func (r *Rule) compileEntries(kind plan.Kind, computed map[string]v1alpha1.Expression) {
 	for _, name := range slices.Sorted(maps.Keys(computed)) {
 		key, field := plan.Key{Kind: kind, Name: name}, fmt.Sprintf("%ssFrom[%q]", kind, name)
-		if err := plan.CheckKey(plan.Sender, key); err != nil {
+		if err := plan.ValidateKey(plan.Sender, key); err != nil {
 			r.fail("%s: %w", field, err)
 		}
 		if computed[name] == "" {

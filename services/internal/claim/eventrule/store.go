@@ -11,6 +11,7 @@ import (
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/nats/kv"
+	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 )
 
 // format is the version of the copy that this build writes and reads.
@@ -104,7 +105,7 @@ func (l *Loader) decode(data []byte) ([]*Rule, error) {
 		return l.rules, nil
 	}
 	var stored snapshot
-	if err := json.Unmarshal(data, &stored); err != nil || stored.Format != format {
+	if versioned.Decode(data, &stored, &stored.Format, format) != nil {
 		return nil, fmt.Errorf("the EventRules in NATS are not in format %d: the watcher may be newer than this gateway", format)
 	}
 	rules, compiled := make([]*Rule, len(stored.Rules)), make(map[ruleText]*Rule, len(stored.Rules))

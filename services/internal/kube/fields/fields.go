@@ -31,6 +31,9 @@ type Set struct {
 	Other bool
 }
 
+// tree is FieldsV1. structured-merge-diff's fieldpath will not do: it passes over an
+// element with an unknown prefix, which must count as Other, and loses every key
+// beside a malformed one. For a kubelet's entry it also allocates 16 KiB to these 10.
 type tree map[string]tree
 
 // Parse reads one entry of managedFields.

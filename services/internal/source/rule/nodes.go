@@ -5,26 +5,22 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/eval"
 	"github.com/labelsync/labelsync/services/internal/source/rule/status"
 )
 
 // A deleted Node's latest Jobs are remembered this long, in case its machine registers again.
-const rememberDeparted = 24 * time.Hour
+const rememberDeleted = 24 * time.Hour
 
-// nodeState is what is kept for one Node name.
+// nodeState is this package's part of a source.NodeState.
 type nodeState struct {
-	uid types.UID
 	// timers and evaluated need no lock: calls for one Node never overlap.
 	timers    eval.Timers
 	evaluated results
-
+	// planned is guarded by provider.mu.
 	planned results
-	goneAt  time.Time
 }
 
 // results holds the result of each entry of a view on one Node.
@@ -51,22 +47,12 @@ func (s *results) set(i int, result eval.Result) {
 	}
 }
 
-func (p *provider) stateOf(node *corev1.Node) *nodeState {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	state := p.nodes[node.Name]
-	if state == nil || state.uid != node.UID {
-		state = &nodeState{uid: node.UID}
-		p.nodes[node.Name] = state
-	}
-	state.goneAt = time.Time{}
-	return state
+func (p *provider) stateOf(node string) *nodeState {
+	return source.PeekState[nodeState](p.cluster.States.Get(node))
 }
 
 func (p *provider) Planned(in plan.Input, result plan.Plan) {
-	p.mu.Lock()
-	state := p.nodes[in.Node.Name]
-	p.mu.Unlock()
+	state := p.stateOf(in.Node.Name)
 	if state == nil || state.evaluated.view == nil {
 		return
 	}
@@ -97,28 +83,26 @@ func (p *provider) Planned(in plan.Input, result plan.Plan) {
 	last := state.planned
 	state.planned = next
 	if last.view != next.view || !slices.Equal(last.flags, next.flags) || !maps.Equal(last.failures, next.failures) {
-		p.kind.status.Enqueue()
+		p.factory.status.Enqueue()
 	}
 }
 
 func (p *provider) Gone(node string) {
-	informers, now := p.currentView().informers, time.Now()
-	successor, replaced := p.cluster.Nodes.Get(node)
+	p.factory.status.Enqueue()
+	informers, now := p.currentView().informers, p.factory.clock.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// The Node that took the name may have been evaluated already.
-	if state := p.nodes[node]; state != nil && (!replaced || successor.UID != state.uid) {
-		p.nodes[node] = &nodeState{uid: state.uid, goneAt: now}
-		p.kind.status.Enqueue()
-	}
+	p.deletedAt[node] = now
 	if now.Sub(p.sweptAt) < time.Hour {
 		return
 	}
 	p.sweptAt = now
-	for name, state := range p.nodes {
-		if !state.goneAt.IsZero() && now.Sub(state.goneAt) > rememberDeparted {
-			delete(p.nodes, name)
-			informers.Forget(name)
+	for name, at := range p.deletedAt {
+		if now.Sub(at) > rememberDeleted {
+			delete(p.deletedAt, name)
+			if _, back := p.cluster.Nodes.Get(name); !back {
+				informers.Forget(name)
+			}
 		}
 	}
 }
@@ -133,7 +117,7 @@ func (p *provider) count(totals status.Totals) (complete bool) {
 	all := make([]results, len(nodes))
 	p.mu.Lock()
 	for i, node := range nodes {
-		if state := p.nodes[node.Name]; state != nil {
+		if state := p.stateOf(node.Name); state != nil {
 			all[i] = state.planned
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
 	"github.com/labelsync/labelsync/services/internal/source/rule/status"
 )
@@ -21,10 +22,10 @@ func (p *provider) Problems() (problems []health.Problem) {
 	v := p.currentView()
 	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
 		kind := plan.SourceID{Kind: snapshot.Type.Source}
-		if next := nextStep(snapshot, time.Since(p.kind.started)); next != "" {
+		if next := nextStep(snapshot, p.factory.clock.Since(p.factory.started)); next != "" {
 			problems = append(problems, health.Problem{Reason: plan.ReasonSourceUnknown, Source: kind, Message: snapshot.Incomplete.Error(), Next: next})
 		}
-		if err := p.kind.status.Err(kind.Kind); err != nil {
+		if err := p.factory.status.Err(kind.Kind); err != nil {
 			problems = append(problems, health.Problem{
 				Reason: plan.ReasonWriteFailed, Source: kind, Message: fmt.Sprintf("the status of %s cannot be written: %v", snapshot.Type.Plural, err),
 				Next: "check the watcher's permissions with: labelsync doctor",
@@ -38,7 +39,7 @@ func (p *provider) Problems() (problems []health.Problem) {
 		case entry.Unconfirmed != nil:
 			continue // its kind's problem covers it
 		// The mistake may be in the clusterSelector, and must show somewhere.
-		case len(entry.Errors) > 0 && (v.here[i] || !p.kind.selectsACluster(entry)):
+		case len(entry.Errors) > 0 && (v.here[i] || !p.factory.selectsACluster(entry)):
 			problem.Reason, problem.Message = health.ReasonInvalidSource, entry.Broken().Error()
 			problem.Next = "it changes nothing until you correct it: " + edit
 		case entry.Suspend && v.here[i]:
@@ -74,7 +75,7 @@ func (p *provider) failures(current *view) status.Totals {
 	totals := status.Totals{}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for name, state := range p.nodes {
+	for name, state := range source.AllStates[nodeState](p.cluster.States) {
 		for i, failure := range state.planned.failures {
 			entry := state.planned.view.entries[i]
 			if now, listed := current.index[entry.ID]; listed && current.entries[now].Rule == entry.Rule {
@@ -85,6 +86,6 @@ func (p *provider) failures(current *view) status.Totals {
 	return totals
 }
 
-func (k *kind) selectsACluster(entry catalog.Entry) bool {
-	return slices.ContainsFunc(k.attached(), func(p *provider) bool { return entry.Clusters.Matches(p.currentView().clusterLabels) })
+func (f *factory) selectsACluster(entry catalog.Entry) bool {
+	return slices.ContainsFunc(f.attached(), func(p *provider) bool { return entry.Clusters.Matches(p.currentView().clusterLabels) })
 }

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/fixture"
@@ -25,28 +26,35 @@ func manifest(kind, name, spec string) string {
 	return fmt.Sprintf("---\napiVersion: labelsync.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name, spec)
 }
 
-func startAs(t *testing.T, cluster *harness.Cluster, user kube.User, options Options) (source.Kind, *rest.Config) {
+func startAs(t *testing.T, cluster *harness.Cluster, user kube.User, options source.Options) (source.Factory, *rest.Config) {
 	t.Helper()
 	config, err := cluster.Plane.Config(user)
 	harness.Must(t, err)
 	options.Instance, options.Config, options.Log = "labelsync", config, slog.New(slog.DiscardHandler)
-	rules, err := Start(t.Context(), options)
+	options.Clock = clock.RealClock{}
+	rules, err := Start(t.Context(), options, Overlay{})
 	harness.Must(t, err)
 	return rules, config
 }
 
+func statesOf(node string) *source.NodeStates {
+	states := &source.NodeStates{}
+	states.Add(node)
+	return states
+}
+
 // waitProblems plans a Node until the problems, each as "REASON SOURCE: MESSAGE", begin with the wanted ones.
-func waitProblems(t *testing.T, provider source.Provider, want ...string) {
+func waitProblems(t *testing.T, p source.Provider, want ...string) {
 	t.Helper()
-	diagnoser, diagnoses := provider.(source.Diagnoser)
+	diagnoser, diagnoses := p.(source.Diagnoser)
 	if !diagnoses {
 		t.Fatal("the provider reports no problems")
 	}
 	node := fixture.Node("n")
 	harness.Eventually(t, fmt.Sprintf("the problems %q", want), func() error {
-		synced := provider.HasSynced()
-		provider.Evaluate(t.Context(), source.Subject{Node: node, Now: time.Now()}, &source.Findings{})
-		provider.(source.Observer).Planned(plan.Input{Node: node}, plan.Plan{})
+		synced := p.HasSynced()
+		p.Evaluate(t.Context(), source.Subject{Node: node, State: p.(*provider).cluster.States.Get("n"), Now: time.Now()}, &source.Findings{})
+		p.(source.Observer).Planned(plan.Input{Node: node}, plan.Plan{})
 		var got []string
 		for _, problem := range diagnoser.Problems() {
 			got = append(got, fmt.Sprintf("%s %s: %s", problem.Reason, problem.Source, problem.Message))
@@ -65,9 +73,9 @@ func TestProblemsOfRulesAndGates(t *testing.T) {
 	t.Parallel()
 	const nowhere = "nodeSelector: {matchLabels: {pool: none}}, "
 	cluster := harness.NewCluster(t)
-	rules, config := startAs(t, cluster, kube.Admin, Options{ReadOnly: true})
+	rules, config := startAs(t, cluster, kube.Admin, source.Options{ReadOnly: true})
 	attach := func(name string, labels map[string]string) source.Provider {
-		return rules.Attach(t.Context(), source.Cluster{Name: name, Labels: func() map[string]string { return labels }, Config: config, Nodes: anyNodes{}, Replan: &replans{}})
+		return rules.Attach(t.Context(), source.Cluster{Name: name, Labels: func() map[string]string { return labels }, Config: config, Nodes: anyNodes{}, States: statesOf("n"), Replan: &replans{}})
 	}
 	east, west := attach("default/east", map[string]string{"east": "yes"}), attach("default/west", nil)
 	const inEast = "clusterSelector: {matchLabels: {east: 'yes'}}, "
@@ -90,11 +98,11 @@ func TestProblemsOfRulesAndGates(t *testing.T) {
 	waitProblems(t, east, "SourceUnknown gate: the CRD nodegates.labelsync.io was deleted")
 
 	t.Log("to a process that never saw the CRD, it was never installed")
-	rules, _ = startAs(t, cluster, kube.Admin, Options{ReadOnly: true})
+	rules, _ = startAs(t, cluster, kube.Admin, source.Options{ReadOnly: true})
 	waitProblems(t, attach("", nil))
 
 	t.Log("a kubelet may not read rules")
-	rules, _ = startAs(t, cluster, kube.Kubelet("n"), Options{ReadOnly: true})
+	rules, _ = startAs(t, cluster, kube.Kubelet("n"), source.Options{ReadOnly: true})
 	waitProblems(t, attach("", nil), "SourceUnknown rule: reading", "SourceUnknown gate: reading")
 }
 
@@ -111,11 +119,11 @@ func TestOnlyALeaderWritesAStatus(t *testing.T) {
 	rule := cluster.Apply(manifest("NodeRule", "r", "nodeSelector: {}, labels: {a: b}"))[0].(*unstructured.Unstructured)
 	var leading atomic.Bool
 	var asked atomic.Int32
-	rules, config := startAs(t, cluster, kube.Admin, Options{Leading: func() bool {
+	rules, config := startAs(t, cluster, kube.Admin, source.Options{Leading: func() bool {
 		asked.Add(1)
 		return leading.Load()
 	}})
-	rules.Attach(t.Context(), source.Cluster{Config: config, Nodes: anyNodes{}, Replan: &replans{}})
+	rules.Attach(t.Context(), source.Cluster{Config: config, Nodes: anyNodes{}, States: statesOf("n"), Replan: &replans{}})
 	written := func() bool {
 		cluster.Get(rule)
 		_, found, _ := unstructured.NestedSlice(rule.Object, "status", "conditions")

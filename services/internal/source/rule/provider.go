@@ -21,20 +21,17 @@ import (
 type provider struct {
 	// ctx bounds the informers, which start when a rule comes to need them.
 	ctx     context.Context
-	kind    *kind
+	factory *factory
 	cluster source.Cluster
 
 	viewMu    sync.Mutex
 	view      *view
 	informers *informers.Manager
 
-	mu      sync.Mutex
-	nodes   map[string]*nodeState
-	sweptAt time.Time
-}
-
-func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider {
-	return &provider{ctx: ctx, kind: k, cluster: cluster, view: &view{}, informers: informers.NewManager(cluster), nodes: map[string]*nodeState{}}
+	mu sync.Mutex
+	// deletedAt is when each Node name was last deleted.
+	deletedAt map[string]time.Time
+	sweptAt   time.Time
 }
 
 func (p *provider) HasSynced() bool {
@@ -43,7 +40,7 @@ func (p *provider) HasSynced() bool {
 }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	v, state := p.currentView(), p.stateOf(subject.Node)
+	v, state := p.currentView(), source.StateOf[nodeState](subject.State)
 	evaluation := &eval.Evaluation{Input: check.Input{Subject: subject, Machine: findings.Machine, Informers: v.informers}, Findings: findings, Timers: state.timers}
 	result := newResults(v)
 	for i, entry := range v.entries {

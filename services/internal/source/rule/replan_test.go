@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/kube"
@@ -75,9 +76,9 @@ func TestOneChangeReplansOneNodeUrgentlyForItsRule(t *testing.T) {
 	}}}}}
 	elsewhere := *rule.DeepCopy()
 	elsewhere.Name, elsewhere.Spec.NodeSelector = "elsewhere", agents
-	rules, err := Start(t.Context(), Options{
-		Instance: "labelsync", Config: config, Log: slog.New(slog.DiscardHandler), ReadOnly: true, Overlay: Overlay{Rules: []v1alpha1.NodeRule{elsewhere, rule}},
-	})
+	rules, err := Start(t.Context(), source.Options{
+		Instance: "labelsync", Config: config, Log: slog.New(slog.DiscardHandler), ReadOnly: true, Clock: clock.RealClock{},
+	}, Overlay{Rules: []v1alpha1.NodeRule{elsewhere, rule}})
 	harness.Must(t, err)
 	asked := &replans{}
 	provider := rules.Attach(t.Context(), source.Cluster{Config: config, Nodes: anyNodes{}, Replan: asked})

@@ -28,7 +28,7 @@ type view struct {
 func (p *provider) currentView() *view {
 	p.viewMu.Lock()
 	defer p.viewMu.Unlock()
-	rules, gates := p.kind.rules.Snapshot(), p.kind.gates.Snapshot()
+	rules, gates := p.factory.rules.Snapshot(), p.factory.gates.Snapshot()
 	var clusterLabels labels.Set
 	if p.cluster.Name != "" && p.cluster.Labels != nil {
 		clusterLabels = p.cluster.Labels()

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
@@ -33,6 +35,15 @@ type Result struct {
 	Waiting bool
 	// Failure says why a check or a value could not be worked out.
 	Failure string
+}
+
+// Selects does not hold a rule's own labels against it, or it would set and remove them in turns.
+func (e *Evaluation) Selects(rule *spec.Rule) bool {
+	if rule.Nodes.Matches(labels.Set(e.Node.Labels)) {
+		return true
+	}
+	recorded, _ := e.Record.Source(rule.ID)
+	return recorded.SelectsDespiteOwnLabels(rule.Nodes, e.Node.Labels, plan.AsAbsent)
 }
 
 // Evaluate takes a rule that selects the Node. unconfirmed says why it is unknown whether the rule still exists.

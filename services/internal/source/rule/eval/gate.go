@@ -57,7 +57,7 @@ func (r *ruleEvaluation) retaint() []plan.Want {
 }
 
 func (r *ruleEvaluation) addGate(open bool, waiting string) {
-	if plan.CheckKey(plan.NodeGate, r.rule.Lifts) == nil {
+	if plan.ValidateKey(plan.NodeGate, r.rule.Lifts) == nil {
 		r.Findings.Gates = append(r.Findings.Gates, plan.Gate{Source: r.rule.ID, Taint: r.rule.Lifts, Open: open, Waiting: waiting, DryRun: r.rule.DryRun})
 	}
 }

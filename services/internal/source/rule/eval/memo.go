@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 )
 
@@ -23,7 +24,7 @@ func readMemo(recorded plan.RecordedSource) (memo, error) {
 	if len(recorded.Memo) == 0 {
 		return m, nil
 	}
-	if err := json.Unmarshal(recorded.Memo, &m); err != nil || m.Version != memoVersion {
+	if versioned.Decode(recorded.Memo, &m, &m.Version, memoVersion) != nil {
 		return memo{}, fmt.Errorf("its part of the Node's record is not of version %d: upgrade labelsync", memoVersion)
 	}
 	return m, nil

@@ -40,7 +40,7 @@ func (r *ruleEvaluation) want(s *plan.Source, entry spec.Entry) {
 		}
 		// The plan checks every other value, but passes over those of a dry run.
 		if err == nil && r.rule.DryRun {
-			err = plan.CheckEntry(r.rule.ID.Kind, want.Entry)
+			err = plan.ValidateEntry(r.rule.ID.Kind, want.Entry)
 		}
 		if err != nil {
 			want.Mode, want.Reason = plan.Invalid, err.Error()

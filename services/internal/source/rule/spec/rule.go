@@ -20,7 +20,6 @@ import (
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/expr"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 )
 
@@ -50,7 +49,7 @@ type Rule struct {
 
 	Priority                     int32
 	Adopt, Keep, Suspend, DryRun bool
-	Budget                       source.Budget
+	Budget                       plan.Budget
 
 	// Errors freeze the rule.
 	Errors   field.ErrorList
@@ -139,7 +138,7 @@ func (c *compiler) scope(nodes, clusters *v1alpha1.Selector, budget api.Budget) 
 		c.rule.Clusters = c.Selector(specPath.Child("clusterSelector"), clusters)
 	}
 	var err error
-	if c.rule.Budget, err = source.ParseBudget(c.rule.ID.Kind, budget, c.rule.Nodes); err != nil {
+	if c.rule.Budget, err = plan.ParseBudget(c.rule.ID.Kind, budget, c.rule.Nodes); err != nil {
 		name, why, _ := strings.Cut(err.Error(), ": ")
 		c.Invalid(specPath.Child(name), why)
 	}
@@ -161,7 +160,7 @@ func (c *compiler) computed(path *field.Path, key plan.Key, text string) {
 }
 
 func (c *compiler) add(path *field.Path, entry Entry) {
-	if err := plan.CheckEntry(c.rule.ID.Kind, entry.Entry); err != nil {
+	if err := plan.ValidateEntry(c.rule.ID.Kind, entry.Entry); err != nil {
 		c.Invalid(path, err.Error())
 	}
 	if slices.ContainsFunc(c.rule.Entries, func(e Entry) bool { return e.Key == entry.Key }) {

@@ -1,0 +1,93 @@
+// Package rule is the kind of source behind NodeRules and NodeGates. Its
+// sub-packages follow them (catalog), compile them (spec) and their checks (check), watch
+// what those read (informers), evaluate them on a Node (eval) and sum up the results (status).
+package rule
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/clock"
+
+	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
+	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
+	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
+	"github.com/labelsync/labelsync/services/internal/source/rule/status"
+)
+
+// factory holds the rules and gates, which all clusters share.
+type factory struct {
+	rules, gates *catalog.Catalog
+	status       *status.Writer
+	clock        clock.PassiveClock
+	started      time.Time
+
+	mu        sync.Mutex
+	providers map[*provider]struct{}
+}
+
+// Start follows the rules and gates until ctx ends. It does not block.
+func Start(ctx context.Context, options source.Options, overlay Overlay) (source.Factory, error) {
+	client, err := dynamic.NewForConfig(options.Config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client for rules: %w", err)
+	}
+	f := &factory{providers: map[*provider]struct{}{}, status: status.NewWriter(options.Leading, options.Log), clock: options.Clock, started: options.Clock.Now()}
+	follow := func(ruleType catalog.Type, overlaid map[string]*spec.Rule) *catalog.Catalog {
+		return catalog.New(client, catalog.Options{
+			Type: ruleType, Instance: options.Instance, Log: options.Log, Clock: options.Clock, Overlay: overlaid,
+			OnChange: f.changed, OnStatus: f.status.Enqueue,
+		})
+	}
+	f.rules = follow(catalog.NodeRules, compileOverlay(overlay.Rules, options.Instance, spec.CompileRule))
+	f.gates = follow(catalog.NodeGates, compileOverlay(overlay.Gates, options.Instance, spec.CompileGate))
+	go f.rules.Run(ctx)
+	go f.gates.Run(ctx)
+	if !options.ReadOnly {
+		go f.status.Run(ctx, []*catalog.Catalog{f.rules, f.gates}, f.count)
+	}
+	return f, nil
+}
+
+func (f *factory) Attach(ctx context.Context, cluster source.Cluster) source.Provider {
+	p := &provider{ctx: ctx, factory: f, cluster: cluster, view: &view{}, informers: informers.NewManager(cluster), deletedAt: map[string]time.Time{}}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.providers[p] = struct{}{}
+	f.status.Enqueue()
+	context.AfterFunc(ctx, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.providers, p)
+		f.status.Enqueue()
+	})
+	return p
+}
+
+func (f *factory) attached() []*provider {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Keys(f.providers))
+}
+
+func (f *factory) changed() {
+	for _, p := range f.attached() {
+		p.currentView() // starts and stops informers, also where there is no Node to plan
+		p.cluster.Replan.All()
+	}
+}
+
+func (f *factory) count() (totals status.Totals, complete bool) {
+	providers := f.attached()
+	totals, complete = status.Totals{}, len(providers) > 0
+	for _, p := range providers {
+		complete = p.count(totals) && complete
+	}
+	return totals, complete
+}
