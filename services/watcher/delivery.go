@@ -12,14 +12,14 @@ import (
 
 const (
 	// An event that has changed nothing for this long is published again.
-	silenceLimit = 30 * time.Second
-	firstRetry   = 500 * time.Millisecond
-	longestRetry = 30 * time.Second
+	republishAfter    = 30 * time.Second
+	initialRetryDelay = 500 * time.Millisecond
+	maxRetryDelay     = 30 * time.Second
 	// A Node's first retries go ahead of those of Nodes that have failed for long.
 	earlyRetries = 3
 	// After this many lost races in a row, each further one is a failure.
-	maxLostRaces     = 10
-	longestRaceRetry = 4 * time.Second
+	maxLostRaces      = 10
+	maxRaceRetryDelay = 4 * time.Second
 )
 
 // revision is a plan for one version of a Node.
@@ -30,18 +30,18 @@ type revision struct {
 	empty       bool
 }
 
-// sent is the latest event that was, or may have been, published.
-type sent struct {
+// publishedEvent is the latest event that was, or may have been, published.
+type publishedEvent struct {
 	revision
 	id string
 	at time.Time
 	// since is when the change that it carries was first planned.
 	since    time.Time
 	answered bool
-	// settled means that the event has been counted as written or as a lost race.
-	settled bool
-	// doubtful means that NATS may hold this event, the one before, or neither.
-	doubtful bool
+	// counted means that the event has been counted as written or as a lost race.
+	counted bool
+	// unconfirmed means that NATS may hold this event, the one before, or neither.
+	unconfirmed bool
 }
 
 // delivery follows one Node's changes from the plan to the write. It does no I/O.
@@ -51,7 +51,8 @@ type delivery struct {
 	pendingSince time.Time
 	// requests say whose turn the write takes, and how urgent it is.
 	requests []request
-	sent     *sent
+	// last is nil once its write has failed.
+	last *publishedEvent
 
 	lostRaces         int
 	failures          int
@@ -61,34 +62,36 @@ type delivery struct {
 	refused           map[plan.Key]string
 }
 
-// step is what a Node needs next.
-type step uint8
+// action is what a Node needs next.
+type action uint8
 
 const (
 	// idle needs nothing, or nothing before a retry is due.
-	idle step = iota
+	idle action = iota
 	// await has an event under way.
 	await
+	// publishNow replaces an event that could still land, so it waits for no slot.
 	publishNow
-	publishInTurn
+	publishWithSlot
+	// publishRetry needs one of the slots for retries.
 	publishRetry
 )
 
 // next takes the latest plan and the requests that led to it. It returns what to
 // do, and when to look again if nothing happens. A new plan waits until notBefore.
-func (d *delivery) next(wanted revision, requests []request, notBefore time.Time, workers bool, now time.Time) (step, time.Time) {
-	d.remember(requests, wanted.fingerprint != d.wanted.fingerprint)
+func (d *delivery) next(wanted revision, requests []request, notBefore time.Time, workers bool, now time.Time) (action, time.Time) {
+	d.addRequests(requests, wanted.fingerprint != d.wanted.fingerprint)
 	d.wanted = wanted
-	if last := d.sent; workers && !wanted.empty && last != nil && last.lostRace(wanted) {
-		d.loseRace(now)
+	if last := d.last; workers && !wanted.empty && last != nil && last.lostRace(wanted) {
+		d.recordLostRace(now)
 	}
-	last := d.sent
+	last := d.last
 	canLand := last != nil && !last.answered && last.resourceVersion == wanted.resourceVersion
 	outdated := canLand && last.fingerprint != wanted.fingerprint
 	if wanted.empty {
 		// Only an event at this very version can land, so only that needs replacing.
-		*d = delivery{wanted: wanted, sent: last}
-		if outdated || canLand && last.doubtful {
+		*d = delivery{wanted: wanted, last: last}
+		if outdated || canLand && last.unconfirmed {
 			return publishNow, time.Time{}
 		}
 		return idle, time.Time{}
@@ -106,19 +109,19 @@ func (d *delivery) next(wanted revision, requests []request, notBefore time.Time
 		return publishNow, time.Time{}
 	case retrying && now.Before(d.retryAt):
 		return idle, d.retryAt
-	case last != nil && last.revision == wanted && !last.doubtful && !workers:
-		return await, now.Add(silenceLimit)
-	case last != nil && last.revision == wanted && !last.doubtful && now.Before(last.at.Add(silenceLimit)):
-		return await, last.at.Add(silenceLimit)
+	case last != nil && last.revision == wanted && !last.unconfirmed && !workers:
+		return await, now.Add(republishAfter)
+	case last != nil && last.revision == wanted && !last.unconfirmed && now.Before(last.at.Add(republishAfter)):
+		return await, last.at.Add(republishAfter)
 	case retrying && (!d.urgent() || d.failures > earlyRetries):
 		return publishRetry, time.Time{}
 	default:
-		return publishInTurn, time.Time{}
+		return publishWithSlot, time.Time{}
 	}
 }
 
-// remember keeps the requests until the plan is empty, so that they outlast lost races, retries and further writes.
-func (d *delivery) remember(requests []request, newPlan bool) {
+// addRequests keeps the requests until the plan is empty, so that they outlast lost races, retries and further writes.
+func (d *delivery) addRequests(requests []request, newPlan bool) {
 	for _, r := range requests {
 		// A heartbeat does not move a Node ahead: only a different plan does.
 		if r.urgency != source.Resumed && (newPlan || r.source != plan.SourceID{}) {
@@ -135,50 +138,42 @@ func (d *delivery) urgent() bool {
 }
 
 // lostRace reports whether the Node has moved on without this event, as far as is known.
-func (s *sent) lostRace(wanted revision) bool {
-	return !s.empty && !s.settled && !s.doubtful && s.resourceVersion != wanted.resourceVersion
+func (e *publishedEvent) lostRace(wanted revision) bool {
+	return !e.empty && !e.counted && !e.unconfirmed && e.resourceVersion != wanted.resourceVersion
 }
 
-// loseRace takes a Node that never stands still as failing, so that it gives up its seat.
-func (d *delivery) loseRace(now time.Time) {
-	d.sent.settled = true
+// recordLostRace takes a Node that keeps changing as failing, so that it gives up its slot.
+func (d *delivery) recordLostRace(now time.Time) {
+	d.last.counted = true
 	if d.lostRaces++; d.lostRaces >= maxLostRaces {
 		d.fail("the Node changes faster than a write can land; find what keeps updating it", d.refused, now)
 		// Waiting longer would not improve its chances.
-		d.retryAt = earliest(d.retryAt, now.Add(longestRaceRetry))
+		d.retryAt = plan.Earliest(d.retryAt, now.Add(maxRaceRetryDelay))
 	}
 }
 
 // superseded reports whether the work queue may hold an event that the latest plan has not replaced.
 func (d *delivery) superseded() bool {
-	return d.sent != nil && !d.sent.answered && (d.sent.doubtful || d.sent.fingerprint != d.wanted.fingerprint)
+	return d.last != nil && !d.last.answered && (d.last.unconfirmed || d.last.fingerprint != d.wanted.fingerprint)
 }
 
-// sending is called before publishing, because the answer can overtake NATS's acknowledgement.
-func (d *delivery) sending(id string, now time.Time) {
-	d.sent = &sent{revision: d.wanted, id: id, at: now, since: d.pendingSince}
+// markPublished is called before publishing, because the answer can overtake NATS's acknowledgement.
+func (d *delivery) markPublished(id string, now time.Time) {
+	d.last = &publishedEvent{revision: d.wanted, id: id, at: now, since: d.pendingSince}
 }
 
-// sentFor returns when the change in the latest event was first planned, or zero.
-func (d *delivery) sentFor() time.Time {
-	if d.sent == nil {
-		return time.Time{}
-	}
-	return d.sent.since
-}
-
-// doubt reports whether there is an unanswered event to be in doubt about.
-func (d *delivery) doubt() bool {
-	if d.sent == nil || d.sent.answered {
+// markUnconfirmed is for when NATS may have lost the latest event. It reports whether that is still unanswered.
+func (d *delivery) markUnconfirmed() bool {
+	if d.last == nil || d.last.answered {
 		return false
 	}
-	d.sent.doubtful = true
+	d.last.unconfirmed = true
 	return true
 }
 
 // answer takes a worker's outcome, and reports whether it is about the latest event.
 func (d *delivery) answer(outcome work.Outcome, now time.Time) bool {
-	last := d.sent
+	last := d.last
 	// The watch can show a write before its answer comes, which looks like a lost race.
 	if outcome.Result != work.Stale {
 		d.lostRaces = 0
@@ -186,8 +181,8 @@ func (d *delivery) answer(outcome work.Outcome, now time.Time) bool {
 	if last == nil || last.id != outcome.EventID {
 		return false
 	}
-	last.answered, last.doubtful = true, false
-	last.settled = last.settled || outcome.Result != work.Stale
+	last.answered, last.unconfirmed = true, false
+	last.counted = last.counted || outcome.Result != work.Stale
 	switch {
 	case last.empty, outcome.Result == work.Stale:
 	case outcome.Result == work.Failed:
@@ -201,10 +196,10 @@ func (d *delivery) answer(outcome work.Outcome, now time.Time) bool {
 }
 
 func (d *delivery) fail(cause string, refused map[plan.Key]string, now time.Time) {
-	delay := doubled(firstRetry, d.failures, longestRetry)
+	delay := exponential(initialRetryDelay, d.failures, maxRetryDelay)
 	delay -= rand.N(delay / 4) //nolint:gosec // spreads out Nodes that failed together
-	d.failures, d.failedFingerprint, d.retryAt = d.failures+1, d.sent.fingerprint, now.Add(delay)
-	d.failure, d.refused, d.sent = cause, refused, nil
+	d.failures, d.failedFingerprint, d.retryAt = d.failures+1, d.last.fingerprint, now.Add(delay)
+	d.failure, d.refused, d.last = cause, refused, nil
 	// A plan with a refused entry is never empty, and later changes must not take these sources' turns.
 	if d.failures > earlyRetries {
 		d.requests = nil

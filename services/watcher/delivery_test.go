@@ -12,14 +12,14 @@ import (
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
-type deliveryStory struct {
+type deliveryFixture struct {
 	*testing.T
 	delivery
 	now, notBefore time.Time
 }
 
 // plans stands for one reconcile. A fingerprint of 0 is the empty plan.
-func (s *deliveryStory) plans(resourceVersion string, fingerprint uint64, urgent bool, want step) {
+func (s *deliveryFixture) plans(resourceVersion string, fingerprint uint64, urgent bool, want action) {
 	s.Helper()
 	requests := []request{{}}
 	if urgent {
@@ -27,54 +27,54 @@ func (s *deliveryStory) plans(resourceVersion string, fingerprint uint64, urgent
 	}
 	got, _ := s.next(revision{resourceVersion, fingerprint, fingerprint == 0}, requests, s.notBefore, true, s.now)
 	if got != want {
-		s.Fatalf("got step %d, want %d", got, want)
+		s.Fatalf("got action %d, want %d", got, want)
 	}
 	if got >= publishNow {
-		s.sending("id", s.now)
+		s.markPublished("id", s.now)
 	}
 }
 
 func TestAWithdrawnChangeIsReplacedOnlyWhileItCanLand(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
+	s := deliveryFixture{T: t, now: noon}
 	s.plans("1", 0, false, idle)
-	s.plans("1", 7, false, publishInTurn)
+	s.plans("1", 7, false, publishWithSlot)
 	s.plans("1", 7, false, await)
 	s.plans("1", 0, false, publishNow)
 	s.plans("1", 0, false, idle)
-	s.doubt()
+	s.markUnconfirmed()
 	s.plans("1", 0, false, publishNow)
 	s.plans("1", 7, false, publishNow)
 	s.plans("2", 0, false, idle)
 }
 
-func TestAnEventIsRepeatedAfterANewVersionSilenceOrDoubt(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
-	s.plans("1", 7, false, publishInTurn)
-	s.plans("2", 7, true, publishInTurn)
-	s.now = s.now.Add(silenceLimit)
-	s.plans("2", 7, false, publishInTurn)
-	s.doubt()
-	s.plans("2", 7, false, publishInTurn)
+func TestAnEventIsRepeatedAfterANewVersionATimeoutOrAPossibleLoss(t *testing.T) {
+	s := deliveryFixture{T: t, now: noon}
+	s.plans("1", 7, false, publishWithSlot)
+	s.plans("2", 7, true, publishWithSlot)
+	s.now = s.now.Add(republishAfter)
+	s.plans("2", 7, false, publishWithSlot)
+	s.markUnconfirmed()
+	s.plans("2", 7, false, publishWithSlot)
 }
 
 func TestAnUrgentChangeStaysUrgentAfterALostRace(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
-	s.plans("1", 7, true, publishInTurn)
+	s := deliveryFixture{T: t, now: noon}
+	s.plans("1", 7, true, publishWithSlot)
 	s.answer(work.Outcome{EventID: "id", Result: work.Stale}, s.now)
 	s.plans("1", 7, false, await)
-	s.plans("2", 7, false, publishInTurn)
+	s.plans("2", 7, false, publishWithSlot)
 	if !s.urgent() {
 		t.Error("it is no longer urgent")
 	}
 }
 
 func TestAnUrgentChangeStaysUrgentThroughItsFirstRetries(t *testing.T) {
-	for urgent, want := range map[bool]step{true: publishInTurn, false: publishRetry} {
-		s := deliveryStory{T: t, now: noon}
-		s.plans("1", 7, urgent, publishInTurn)
+	for urgent, want := range map[bool]step{true: publishWithSlot, false: publishRetry} {
+		s := deliveryFixture{T: t, now: noon}
+		s.plans("1", 7, urgent, publishWithSlot)
 		for range earlyRetries {
 			s.answer(work.Outcome{EventID: "id", Result: work.Failed}, s.now)
-			s.now = s.now.Add(longestRetry)
+			s.now = s.now.Add(maxRetryDelay)
 			s.plans("1", 7, false, want)
 		}
 		if s.plans("2", 0, false, idle); s.urgent() {
@@ -84,23 +84,23 @@ func TestAnUrgentChangeStaysUrgentThroughItsFirstRetries(t *testing.T) {
 }
 
 func TestAHeartbeatMakesNothingUrgent(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
-	s.plans("1", 7, false, publishInTurn)
-	if s.plans("2", 7, true, publishInTurn); s.urgent() {
+	s := deliveryFixture{T: t, now: noon}
+	s.plans("1", 7, false, publishWithSlot)
+	if s.plans("2", 7, true, publishWithSlot); s.urgent() {
 		t.Error("it is urgent")
 	}
 }
 
 func TestANodeThatAlwaysLosesTheRaceIsFailing(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
+	s := deliveryFixture{T: t, now: noon}
 	for version := range maxLostRaces {
-		s.plans(strconv.Itoa(version), uint64(7+version%2), false, publishInTurn)
+		s.plans(strconv.Itoa(version), uint64(7+version%2), false, publishWithSlot)
 	}
 	for range 20 {
 		if s.plans("a", 9, true, idle); !s.failing() {
 			t.Fatal("it is not failing")
 		}
-		s.now = s.now.Add(longestRaceRetry)
+		s.now = s.now.Add(maxRaceRetryDelay)
 		s.requests = nil
 		s.plans("b", 7, false, publishRetry)
 	}
@@ -110,105 +110,105 @@ func TestANodeThatAlwaysLosesTheRaceIsFailing(t *testing.T) {
 }
 
 func TestWritesThatLandAreNoLostRaces(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
+	s := deliveryFixture{T: t, now: noon}
 	for version := range 3 * maxLostRaces {
-		s.plans(strconv.Itoa(version), uint64(7+version), false, publishInTurn)
+		s.plans(strconv.Itoa(version), uint64(7+version), false, publishWithSlot)
 		s.answer(work.Outcome{EventID: "the one before", Result: work.Written}, s.now)
 	}
 }
 
 func TestAWithdrawnEventIsSupersededUntilItsReplacementIsInTheQueue(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
+	s := deliveryFixture{T: t, now: noon}
 	check := func(want bool) {
 		if t.Helper(); s.superseded() != want {
 			t.Errorf("superseded is not %t", want)
 		}
 	}
-	s.plans("1", 7, false, publishInTurn)
+	s.plans("1", 7, false, publishWithSlot)
 	check(false)
 	s.next(revision{"1", 0, true}, nil, time.Time{}, true, s.now)
 	check(true)
-	s.sending("id", s.now)
-	s.doubt()
+	s.markPublished("id", s.now)
+	s.markUnconfirmed()
 	check(true)
 	s.plans("1", 0, false, publishNow)
 	check(false)
 }
 
 func TestADampedPlanWaitsButStillReplacesAnEventThatCouldLand(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
-	s.plans("1", 7, false, publishInTurn)
+	s := deliveryFixture{T: t, now: noon}
+	s.plans("1", 7, false, publishWithSlot)
 	s.notBefore = noon.Add(time.Minute)
 	s.plans("1", 8, false, publishNow)
 	if s.plans("2", 7, true, idle); s.backlogged(s.now) {
 		t.Error("a damped Node counts as backlog")
 	}
 	s.now = s.notBefore
-	s.plans("2", 7, false, publishInTurn)
+	s.plans("2", 7, false, publishWithSlot)
 }
 
 func TestOnlyANewPlanCutsABackoff(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
-	s.plans("1", 7, false, publishInTurn)
+	s := deliveryFixture{T: t, now: noon}
+	s.plans("1", 7, false, publishWithSlot)
 	for range 30 {
 		s.answer(work.Outcome{EventID: "id", Result: work.Failed}, s.now)
 		s.plans("2", 7, true, idle)
-		s.now = s.now.Add(longestRetry)
+		s.now = s.now.Add(maxRetryDelay)
 		s.plans("2", 7, false, publishRetry)
 	}
 	s.answer(work.Outcome{EventID: "id", Result: work.Written, Refused: map[plan.Key]string{plan.CordonKey(): "no"}}, s.now)
 	s.plans("3", 7, true, idle)
-	s.plans("3", 8, true, publishInTurn)
+	s.plans("3", 8, true, publishWithSlot)
 }
 
-func TestFightsAreBoundedAndFlapsAreNot(t *testing.T) {
+func TestDriftIsBoundedAndFlapsAreNot(t *testing.T) {
 	key := plan.LabelKey("a")
 	writesInAMinute := func(digestAt func(second int) uint64) (writes int, notes []plan.Note) {
-		var fs fights
+		var drift driftBackoff
 		for second := range 60 {
 			now, pending := noon.Add(time.Duration(second)*time.Second), map[plan.Key]uint64{key: digestAt(second)}
 			var backoff []plan.Key
-			if backoff, notes, _ = fs.review(pending, func(plan.Key) []string { return []string{"rival"} }, now); len(backoff) == 0 {
+			if backoff, notes, _ = drift.evaluate(pending, func(plan.Key) []string { return []string{"rival"} }, now); len(backoff) == 0 {
 				writes++
-				fs.landed(pending, now)
+				drift.landed(pending, now)
 			}
 		}
-		if fs.review(nil, nil, noon.Add(time.Hour)); fs != nil {
-			t.Error("a fight is remembered for ever")
+		if drift.evaluate(nil, nil, noon.Add(time.Hour)); drift != nil {
+			t.Error("drift is remembered for ever")
 		}
 		return writes, notes
 	}
 	if writes, notes := writesInAMinute(func(int) uint64 { return 1 }); writes != 9 || len(notes) != 1 {
-		t.Errorf("a rival got %d writes and the notes %v, want 9 and one", writes, notes)
+		t.Errorf("another writer got %d writes and the notes %v, want 9 and one", writes, notes)
 	}
 	if writes, notes := writesInAMinute(func(second int) uint64 { return uint64(second % 2) }); writes != 60 || len(notes) != 0 {
 		t.Errorf("a flapping source got %d writes and the notes %v, want 60 and none", writes, notes)
 	}
 }
 
-func TestAnAnswerThatOvertakesAPlanIsNoFight(t *testing.T) {
+func TestAnAnswerThatOvertakesAPlanIsNoDrift(t *testing.T) {
 	pending := map[plan.Key]uint64{plan.LabelKey("a"): 1}
-	var fs fights
-	fs.landed(pending, noon.Add(time.Millisecond))
-	if backoff, notes, _ := fs.review(pending, func(plan.Key) []string { return nil }, noon); len(backoff)+len(notes) > 0 {
+	var drift driftBackoff
+	drift.landed(pending, noon.Add(time.Millisecond))
+	if backoff, notes, _ := drift.evaluate(pending, func(plan.Key) []string { return nil }, noon); len(backoff)+len(notes) > 0 {
 		t.Errorf("one write led to the backoff %v and the notes %v, want neither", backoff, notes)
 	}
 }
 
 func TestALastingRefusalKeepsNeitherOldRequestsNorOldRaces(t *testing.T) {
-	s := deliveryStory{T: t, now: noon}
+	s := deliveryFixture{T: t, now: noon}
 	refusal := work.Outcome{EventID: "id", Result: work.Unchanged, Refused: map[plan.Key]string{plan.CordonKey(): "no"}}
-	s.plans("start", 7, true, publishInTurn)
+	s.plans("start", 7, true, publishWithSlot)
 	for round := range 2 * maxLostRaces {
 		s.answer(refusal, s.now)
-		s.now = s.now.Add(longestRetry)
+		s.now = s.now.Add(maxRetryDelay)
 		for _, version := range []string{"lost", "next"} {
 			s.next(revision{version + strconv.Itoa(round), 7, false}, nil, time.Time{}, true, s.now)
-			s.sending("id", s.now)
+			s.markPublished("id", s.now)
 		}
 	}
 	s.answer(refusal, s.now)
-	if s.plans("last", 8, false, publishInTurn); s.urgent() {
+	if s.plans("last", 8, false, publishWithSlot); s.urgent() {
 		t.Error("a new change has taken over an old one's urgency")
 	}
 }

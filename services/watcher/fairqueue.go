@@ -4,11 +4,12 @@ import (
 	"container/list"
 	"slices"
 
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-// request is one source's wish to have a Node planned or written.
+// request is one source's request to have a Node planned or written.
 type request struct {
 	// source is zero for what has no single source, such as a change to the Node or to the set of rules.
 	source  plan.SourceID
@@ -17,10 +18,7 @@ type request struct {
 
 // newRequest counts all of a sender's claims as one source, and so all Machines.
 func newRequest(by plan.SourceID, urgency source.Urgency) request {
-	if by.Kind == plan.Machine {
-		by.Name = ""
-	}
-	return request{by.Owner(), urgency}
+	return request{health.Owner(by), urgency}
 }
 
 // mergeRequest keeps one request for each source, at its highest urgency.
@@ -34,8 +32,8 @@ func mergeRequest(requests []request, r request) []request {
 }
 
 // fairQueue holds Node names. Sources take turns, and each source's bulk
-// requests go after its others. client-go's and controller-runtime's queues
-// order by priority alone, so one busy source would starve the rest.
+// requests go after its others, as in API Priority and Fairness. In a queue
+// ordered by priority alone, one busy source would starve the rest.
 type fairQueue struct {
 	// turns has the source whose turn is next first.
 	turns    []*flow

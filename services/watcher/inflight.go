@@ -10,42 +10,42 @@ import (
 
 // inflightLimiter bounds how many Nodes have an event in the work queue, so that
 // an urgent one never has many ahead of it. The sources take turns at the shared
-// seats, and each has a few of its own for urgent work.
+// slots, and each has a few reserved for urgent work.
 type inflightLimiter struct {
-	// wake is called for a Node that has waited and now has a seat.
-	wake     func(name string, by plan.SourceID)
-	ownSeats int
+	// onAdmit is called for a Node that has waited and now has a slot.
+	onAdmit       func(name string, by plan.SourceID)
+	reservedSlots int
 
 	mu          sync.Mutex
-	sharedSeats int
-	seats       map[string]seat
-	// sharedUsed includes the seats that rest.
-	sharedUsed int
-	ownUsed    map[plan.SourceID]int
-	waiting    *fairQueue
+	sharedSlots int
+	slots       map[string]slot
+	// sharedUsed includes the slots that are cooling down.
+	sharedUsed   int
+	reservedUsed map[plan.SourceID]int
+	waiting      *fairQueue
 }
 
-type seat struct {
-	own    bool
-	source plan.SourceID
+type slot struct {
+	reserved bool
+	source   plan.SourceID
 }
 
-func newInflightLimiter(sharedSeats, ownSeats int, wake func(name string, by plan.SourceID)) *inflightLimiter {
+func newInflightLimiter(sharedSlots, reservedSlots int, onAdmit func(name string, by plan.SourceID)) *inflightLimiter {
 	return &inflightLimiter{
-		wake: wake, sharedSeats: sharedSeats, ownSeats: ownSeats,
-		seats: map[string]seat{}, ownUsed: map[plan.SourceID]int{}, waiting: newFairQueue(),
+		onAdmit: onAdmit, sharedSlots: sharedSlots, reservedSlots: reservedSlots,
+		slots: map[string]slot{}, reservedUsed: map[plan.SourceID]int{}, waiting: newFairQueue(),
 	}
 }
 
-// acquire reports whether the Node has a seat. If not, it waits for each of the requests' sources.
+// acquire reports whether the Node has a slot. If not, it waits for each of the requests' sources.
 func (l *inflightLimiter) acquire(name string, requests []request, atFront bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, seated := l.seats[name]; seated {
+	if _, held := l.slots[name]; held {
 		return true
 	}
 	for _, r := range requests {
-		if l.hasSeat(r) {
+		if l.hasSlot(r) {
 			l.waiting.remove(name)
 			l.take(name, r)
 			return true
@@ -55,50 +55,50 @@ func (l *inflightLimiter) acquire(name string, requests []request, atFront bool)
 	return false
 }
 
-func (l *inflightLimiter) hasOwnSeat(r request) bool {
-	return r.urgency == source.Urgent && l.ownUsed[r.source] < l.ownSeats
+func (l *inflightLimiter) hasReservedSlot(r request) bool {
+	return r.urgency == source.Urgent && l.reservedUsed[r.source] < l.reservedSlots
 }
 
-func (l *inflightLimiter) hasSeat(r request) bool {
-	return l.hasOwnSeat(r) || l.sharedUsed < l.sharedSeats
+func (l *inflightLimiter) hasSlot(r request) bool {
+	return l.hasReservedSlot(r) || l.sharedUsed < l.sharedSlots
 }
 
 func (l *inflightLimiter) take(name string, r request) {
-	s := seat{own: l.hasOwnSeat(r), source: r.source}
-	l.seats[name] = s
+	s := slot{reserved: l.hasReservedSlot(r), source: r.source}
+	l.slots[name] = s
 	l.count(s, 1)
 }
 
-func (l *inflightLimiter) count(s seat, step int) {
-	if !s.own {
-		l.sharedUsed += step
-	} else if l.ownUsed[s.source] += step; l.ownUsed[s.source] == 0 {
-		delete(l.ownUsed, s.source)
+func (l *inflightLimiter) count(s slot, delta int) {
+	if !s.reserved {
+		l.sharedUsed += delta
+	} else if l.reservedUsed[s.source] += delta; l.reservedUsed[s.source] == 0 {
+		delete(l.reservedUsed, s.source)
 	}
 }
 
-// release gives up the Node's seat or its turn.
+// release gives up the Node's slot or its turn.
 func (l *inflightLimiter) release(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting.remove(name)
-	if s, seated := l.seats[name]; seated {
-		delete(l.seats, name)
+	if s, held := l.slots[name]; held {
+		delete(l.slots, name)
 		l.count(s, -1)
 		l.admit()
 	}
 }
 
-// releaseAfter takes the Node off its seat, if it has one, and keeps that empty for a while.
-func (l *inflightLimiter) releaseAfter(name string, rest time.Duration) {
+// releaseAfter gives up the Node's slot, if it has one, and keeps that empty for the cooldown.
+func (l *inflightLimiter) releaseAfter(name string, cooldown time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s, seated := l.seats[name]
-	if !seated {
+	s, held := l.slots[name]
+	if !held {
 		return
 	}
-	delete(l.seats, name)
-	time.AfterFunc(rest, func() {
+	delete(l.slots, name)
+	time.AfterFunc(cooldown, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.count(s, -1)
@@ -106,20 +106,20 @@ func (l *inflightLimiter) releaseAfter(name string, rest time.Duration) {
 	})
 }
 
-func (l *inflightLimiter) resize(sharedSeats int) {
+func (l *inflightLimiter) resize(sharedSlots int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.sharedSeats = sharedSeats
+	l.sharedSlots = sharedSlots
 	l.admit()
 }
 
 func (l *inflightLimiter) admit() {
 	for {
-		name, r, found := l.waiting.pop(l.hasSeat)
+		name, r, found := l.waiting.pop(l.hasSlot)
 		if !found {
 			return
 		}
 		l.take(name, r)
-		l.wake(name, r.source)
+		l.onAdmit(name, r.source)
 	}
 }

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// A Node is watched for loops from this many writes on, each within peaceTime of the last.
-	watchFromWrites = 2
+	// A Node is tracked for loops from this many writes on, each within quietPeriod of the last.
+	trackFromWrites = 2
 	// Whatever drives it, one source gets this many writes to a Node at once, and then one in each writeInterval.
 	writeBurst    = 60
 	writeInterval = time.Second
@@ -21,10 +21,10 @@ const (
 	loopSourcesShown = 5
 )
 
-// loops slows down the sources whose writes to one Node do not end. It puts off
+// loopDamper slows down the sources whose writes to one Node do not end. It defers
 // whole writes, so a source's entries still change together, and only writes
 // that serve no other source.
-type loops struct {
+type loopDamper struct {
 	writes   int
 	landedAt time.Time
 	// generation and writers are those of the latest event.
@@ -41,22 +41,22 @@ type loops struct {
 type streak struct {
 	generation planner.Generation
 	writes     int
-	// pauses counts the writes past freeWrites, which double the wait.
-	pauses   int
+	// backoffs counts the writes past writesBeforeBackoff, which double the wait.
+	backoffs int
 	landedAt time.Time
 }
 
-func (s *streak) pausedUntil() time.Time {
-	if s.writes < freeWrites {
+func (s *streak) backoffUntil() time.Time {
+	if s.writes < writesBeforeBackoff {
 		return s.landedAt
 	}
-	return s.landedAt.Add(doubled(firstPause, s.pauses-1, longestPause))
+	return s.landedAt.Add(exponential(initialBackoff, s.backoffs-1, maxBackoff))
 }
 
-// see starts the count again after an outside cause. Once a loop is known, only
-// a change to a source is one: a Node's heartbeats would end every pause.
-func (s *streak) see(generation planner.Generation) {
-	if generation.Sources != s.generation.Sources || generation.Node != s.generation.Node && s.pauses == 0 {
+// observe starts the count again after an outside cause. Once a loop is known, only
+// a change to a source is one: a Node's heartbeats would end every backoff.
+func (s *streak) observe(generation planner.Generation) {
+	if generation.Sources != s.generation.Sources || generation.Node != s.generation.Node && s.backoffs == 0 {
 		s.writes = 0
 	}
 	s.generation = generation
@@ -69,11 +69,11 @@ type writeRate struct {
 	limited bool
 }
 
-func (r *writeRate) pausedUntil() time.Time { return r.fullAt.Add(-(writeBurst - 1) * writeInterval) }
+func (r *writeRate) backoffUntil() time.Time { return r.fullAt.Add(-(writeBurst - 1) * writeInterval) }
 
 // landed counts one write for the sources of the latest event.
-func (l *loops) landed(now time.Time) {
-	if now.Sub(l.landedAt) > peaceTime && l.streaks == nil {
+func (l *loopDamper) landed(now time.Time) {
+	if now.Sub(l.landedAt) > quietPeriod && l.streaks == nil {
 		l.writes = 0
 	}
 	l.writes, l.landedAt = l.writes+1, now
@@ -86,9 +86,9 @@ func (l *loops) landed(now time.Time) {
 			l.streaks[id] = &streak{}
 		}
 		s := l.streaks[id]
-		s.see(l.generation)
-		if s.writes, s.landedAt = s.writes+1, now; s.writes >= freeWrites {
-			s.pauses++
+		s.observe(l.generation)
+		if s.writes, s.landedAt = s.writes+1, now; s.writes >= writesBeforeBackoff {
+			s.backoffs++
 		}
 		owners[id.Owner()] = true
 	}
@@ -97,14 +97,14 @@ func (l *loops) landed(now time.Time) {
 			l.rates[id] = &writeRate{}
 		}
 		r := l.rates[id]
-		// Writes that other sources let through run up no debt.
-		r.fullAt = earliest(latest(r.fullAt, now).Add(writeInterval), now.Add(writeBurst*writeInterval))
-		r.limited = r.limited || r.pausedUntil().After(now)
+		// Writes that other sources let through cannot take the bucket below empty.
+		r.fullAt = plan.Earliest(latest(r.fullAt, now).Add(writeInterval), now.Add(writeBurst*writeInterval))
+		r.limited = r.limited || r.backoffUntil().After(now)
 	}
 }
 
-// loopReview is what loops makes of one plan.
-type loopReview struct {
+// loopDecision is what a loopDamper makes of one plan.
+type loopDecision struct {
 	generation planner.Generation
 	writers    []plan.SourceID
 	// notBefore is when the plan may be written, and recheck when the notes change.
@@ -112,55 +112,55 @@ type loopReview struct {
 	notes              []plan.Note
 }
 
-// sending takes the review of the plan that is being published.
-func (l *loops) sending(review loopReview) {
-	l.generation, l.writers = review.generation, review.writers
+// markPublished takes the decision on the plan that is being published.
+func (l *loopDamper) markPublished(decision loopDecision) {
+	l.generation, l.writers = decision.generation, decision.writers
 }
 
-// review calls writers only for a Node that is being watched.
-func (l *loops) review(generation planner.Generation, writers func() []plan.SourceID, now time.Time) loopReview {
-	review := loopReview{generation: generation, recheck: l.forgetCalm(generation, now)}
-	if l.streaks == nil && (l.writes < watchFromWrites || now.Sub(l.landedAt) > peaceTime) {
-		return review
+// evaluate calls writers only for a Node that is being tracked.
+func (l *loopDamper) evaluate(generation planner.Generation, writers func() []plan.SourceID, now time.Time) loopDecision {
+	decision := loopDecision{generation: generation, recheck: l.forgetQuiet(generation, now)}
+	if l.streaks == nil && (l.writes < trackFromWrites || now.Sub(l.landedAt) > quietPeriod) {
+		return decision
 	}
-	review.writers = writers()
-	for i, id := range review.writers {
+	decision.writers = writers()
+	for i, id := range decision.writers {
 		until := now
-		if s := l.streaks[id]; s != nil && s.writes >= freeWrites {
-			until = latest(until, s.pausedUntil())
+		if s := l.streaks[id]; s != nil && s.writes >= writesBeforeBackoff {
+			until = latest(until, s.backoffUntil())
 		}
 		if r := l.rates[id.Owner()]; r != nil {
-			until = latest(until, r.pausedUntil())
+			until = latest(until, r.backoffUntil())
 		}
-		if i == 0 || until.Before(review.notBefore) {
-			review.notBefore = until
+		if i == 0 || until.Before(decision.notBefore) {
+			decision.notBefore = until
 		}
 	}
-	if !review.notBefore.After(now) {
-		review.notBefore = time.Time{}
+	if !decision.notBefore.After(now) {
+		decision.notBefore = time.Time{}
 	}
-	review.notes = l.notes(len(review.writers) > 0)
-	return review
+	decision.notes = l.notes(len(decision.writers) > 0)
+	return decision
 }
 
-func (l *loops) damps(id plan.SourceID) bool {
+func (l *loopDamper) damps(id plan.SourceID) bool {
 	s, r := l.streaks[id], l.rates[id.Owner()]
-	return id.Name != "" && id.Kind != plan.Machine && (s != nil && s.pauses > 0 || r != nil && r.limited)
+	return id.Name != "" && id.Kind != plan.Machine && (s != nil && s.backoffs > 0 || r != nil && r.limited)
 }
 
-// forgetCalm returns when it next has something to forget.
-func (l *loops) forgetCalm(generation planner.Generation, now time.Time) (next time.Time) {
-	over := func(at time.Time) bool {
+// forgetQuiet returns when it next has something to forget.
+func (l *loopDamper) forgetQuiet(generation planner.Generation, now time.Time) (next time.Time) {
+	expired := func(at time.Time) bool {
 		if at.After(now) {
-			next = earliest(next, at)
+			next = plan.Earliest(next, at)
 		}
 		return !at.After(now)
 	}
 	maps.DeleteFunc(l.streaks, func(_ plan.SourceID, s *streak) bool {
-		s.see(generation)
-		return over(s.pausedUntil().Add(peaceTime))
+		s.observe(generation)
+		return expired(s.backoffUntil().Add(quietPeriod))
 	})
-	maps.DeleteFunc(l.rates, func(_ plan.SourceID, r *writeRate) bool { return over(r.fullAt) })
+	maps.DeleteFunc(l.rates, func(_ plan.SourceID, r *writeRate) bool { return expired(r.fullAt) })
 	if len(l.streaks)+len(l.rates) == 0 {
 		l.streaks, l.rates = nil, nil
 	}
@@ -168,10 +168,10 @@ func (l *loops) forgetCalm(generation planner.Generation, now time.Time) (next t
 }
 
 // notes leave out a loop that has come to rest after a change to a source.
-func (l *loops) notes(writing bool) (notes []plan.Note) {
+func (l *loopDamper) notes(writing bool) (notes []plan.Note) {
 	var looping []plan.SourceID
 	for id, s := range l.streaks {
-		if s.pauses > 0 && (writing || s.writes >= freeWrites) {
+		if s.backoffs > 0 && (writing || s.writes >= writesBeforeBackoff) {
 			looping = append(looping, id)
 		}
 	}
@@ -199,8 +199,8 @@ func (l *loops) notes(writing bool) (notes []plan.Note) {
 	return notes
 }
 
-// doubled is first after that many doublings, up to most.
-func doubled(first time.Duration, times int, most time.Duration) time.Duration {
+// exponential is first after that many doublings, up to most.
+func exponential(first time.Duration, times int, most time.Duration) time.Duration {
 	return min(first<<min(times, 16), most)
 }
 

@@ -10,28 +10,28 @@ import (
 	"github.com/labelsync/labelsync/services/internal/planner"
 )
 
-type loopStory struct {
-	loops
+type loopFixture struct {
+	loopDamper
 	generation planner.Generation
 	now        time.Time
 	notes      []plan.Note
 	written    int
 }
 
-// try makes one write for the sources, if it is not put off.
-func (s *loopStory) try(writers ...plan.SourceID) bool {
-	review := s.review(s.generation, func() []plan.SourceID { return writers }, s.now)
-	if s.notes = review.notes; len(writers) == 0 || !review.notBefore.IsZero() {
+// try makes one write for the sources, if it is not deferred.
+func (s *loopFixture) try(writers ...plan.SourceID) bool {
+	decision := s.evaluate(s.generation, func() []plan.SourceID { return writers }, s.now)
+	if s.notes = decision.notes; len(writers) == 0 || !decision.notBefore.IsZero() {
 		return false
 	}
-	s.sending(review)
+	s.markPublished(decision)
 	s.landed(s.now)
 	s.written++
 	return true
 }
 
 // run calls step ten times a second.
-func (s *loopStory) run(d time.Duration, step func(tick int)) {
+func (s *loopFixture) run(d time.Duration, step func(tick int)) {
 	for tick := range int(d / (100 * time.Millisecond)) {
 		s.now = s.now.Add(100 * time.Millisecond)
 		step(tick)
@@ -39,7 +39,7 @@ func (s *loopStory) run(d time.Duration, step func(tick int)) {
 }
 
 func TestALoopIsDampedThroughHeartbeatsAndDelaysNoOtherSource(t *testing.T) {
-	s, pair := loopStory{now: noon}, []plan.SourceID{claimOf(greedy, "a"), {Kind: plan.Rule, Name: "b"}}
+	s, pair := loopFixture{now: noon}, []plan.SourceID{claimOf(greedy, "a"), {Kind: plan.Rule, Name: "b"}}
 	s.run(time.Hour, func(tick int) {
 		if tick%100 == 0 {
 			s.generation.Node++
@@ -56,12 +56,12 @@ func TestALoopIsDampedThroughHeartbeatsAndDelaysNoOtherSource(t *testing.T) {
 		t.Error("the wrong sources count as damped")
 	}
 	if s.try(pair...) || !s.try(pair[0], polite) || !s.try(claimOf(greedy, "another")) {
-		t.Error("only a write for the loop alone may be put off")
+		t.Error("only a write for the loop alone may be deferred")
 	}
 
 	s.generation.Sources++
 	if !s.try(pair[0]) || !s.try(pair[1]) {
-		t.Error("the end of the loop is put off")
+		t.Error("the end of the loop is deferred")
 	}
 	if s.try(); len(s.notes) > 0 {
 		t.Errorf("a loop that has ended is reported: %v", s.notes)
@@ -73,12 +73,12 @@ func TestALoopIsDampedThroughHeartbeatsAndDelaysNoOtherSource(t *testing.T) {
 }
 
 func TestALoopThroughAnOutsideSystemGetsOneWriteASecond(t *testing.T) {
-	s := loopStory{now: noon}
+	s := loopFixture{now: noon}
 	s.run(10*time.Minute, func(tick int) {
 		s.generation.Sources++
 		s.try(claimOf(greedy, strconv.Itoa(tick)))
 	})
-	if want := watchFromWrites + writeBurst + 600; s.written > want || s.written < want-2 {
+	if want := trackFromWrites + writeBurst + 600; s.written > want || s.written < want-2 {
 		t.Errorf("%d writes in ten minutes, want about %d", s.written, want)
 	}
 	if len(s.notes) != 1 || s.notes[0].Source != greedy || !s.try(polite) {
@@ -87,13 +87,13 @@ func TestALoopThroughAnOutsideSystemGetsOneWriteASecond(t *testing.T) {
 }
 
 func TestFlapsAndChainsAreNoLoops(t *testing.T) {
-	s := loopStory{now: noon}
+	s := loopFixture{now: noon}
 	for range 600 {
 		s.now = s.now.Add(time.Second)
 		s.generation.Node++
 		for link := range 10 {
 			if !s.try(plan.SourceID{Kind: plan.Rule, Name: strconv.Itoa(link)}) || len(s.notes) > 0 {
-				t.Fatalf("a write was put off, or reported: %v", s.notes)
+				t.Fatalf("a write was deferred, or reported: %v", s.notes)
 			}
 		}
 	}

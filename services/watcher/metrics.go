@@ -14,11 +14,11 @@ import (
 )
 
 var (
-	nodesGauge   = prometheus.NewDesc("labelsync_nodes", "Nodes that this watcher has planned.", nil, nil)
-	backlogGauge = prometheus.NewDesc("labelsync_backlog", "Nodes that wait for a worker, published or not.", nil, nil)
-	ageGauge     = prometheus.NewDesc("labelsync_backlog_age_seconds", "How long the oldest Node in the backlog has waited; failing Nodes aside.", nil, nil)
-	failingGauge = prometheus.NewDesc("labelsync_failing_nodes", "Nodes whose last write failed or was partly refused.", nil, nil)
-	notedGauge   = prometheus.NewDesc("labelsync_reported_nodes", "Nodes with a standing report, by reason.", []string{"reason"}, nil)
+	nodesGauge    = prometheus.NewDesc("labelsync_nodes", "Nodes that this watcher has planned.", nil, nil)
+	backlogGauge  = prometheus.NewDesc("labelsync_backlog", "Nodes that wait for a worker, published or not.", nil, nil)
+	ageGauge      = prometheus.NewDesc("labelsync_backlog_age_seconds", "How long the oldest Node in the backlog has waited; failing Nodes aside.", nil, nil)
+	failingGauge  = prometheus.NewDesc("labelsync_failing_nodes", "Nodes whose last write failed or was partly refused.", nil, nil)
+	reportedGauge = prometheus.NewDesc("labelsync_reported_nodes", "Nodes with a standing report, by reason.", []string{"reason"}, nil)
 
 	problemsGauge   = prometheus.NewDesc("labelsync_problems", "Standing problems, as status lists them.", []string{"reason", "severity", "source"}, nil)
 	problemAgeGauge = prometheus.NewDesc("labelsync_problem_age_seconds", "How long the oldest standing problem of each reason has lasted.", []string{"reason"}, nil)
@@ -84,10 +84,10 @@ func (m *metrics) setProblems(byCluster map[string][]health.Problem) {
 func (m *metrics) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(m, out) }
 
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	var total tally
-	noted := map[plan.Reason]int{}
+	var total nodeCounts
+	reported := map[plan.Reason]int{}
 	for _, reason := range health.NoteReasons() {
-		noted[reason] = 0
+		reported[reason] = 0
 	}
 	now := time.Now()
 	m.mu.Lock()
@@ -95,8 +95,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		for _, state := range c.states() {
 			notes := total.add(state, now)
 			for i, note := range notes {
-				if !slices.ContainsFunc(notes[:i], func(n standingNote) bool { return n.Reason == note.Reason }) {
-					noted[note.Reason]++
+				if !slices.ContainsFunc(notes[:i], func(n activeNote) bool { return n.Reason == note.Reason }) {
+					reported[note.Reason]++
 				}
 			}
 		}
@@ -108,10 +108,10 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(nodesGauge, float64(total.nodes))
 	gauge(backlogGauge, float64(total.backlog))
-	gauge(ageGauge, now.Sub(earliest(total.oldest, now)).Seconds())
+	gauge(ageGauge, now.Sub(plan.Earliest(total.oldest, now)).Seconds())
 	gauge(failingGauge, float64(total.failing))
-	for reason, nodes := range noted {
-		gauge(notedGauge, float64(nodes), string(reason))
+	for reason, nodes := range reported {
+		gauge(reportedGauge, float64(nodes), string(reason))
 	}
 	for series, count := range health.Count(problems, now) {
 		gauge(problemsGauge, float64(count), string(series.Reason), series.Severity.String(), series.Source.String())
@@ -121,15 +121,15 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// tally sums up the state of many Nodes.
-type tally struct {
+// nodeCounts sums up the state of many Nodes.
+type nodeCounts struct {
 	nodes, backlog, failing int
 	// oldest is when the longest wait began, or zero.
 	oldest time.Time
 }
 
 // add returns the Node's notes.
-func (t *tally) add(state *nodeState, now time.Time) []standingNote {
+func (t *nodeCounts) add(state *nodeState, now time.Time) []activeNote {
 	state.mu.Lock()
 	defer state.mu.Unlock()
 	t.nodes++
@@ -140,7 +140,7 @@ func (t *tally) add(state *nodeState, now time.Time) []standingNote {
 	if state.delivery.failing() {
 		t.failing++
 	} else if backlogged {
-		t.oldest = earliest(t.oldest, state.delivery.pendingSince)
+		t.oldest = plan.Earliest(t.oldest, state.delivery.pendingSince)
 	}
 	return state.notes
 }

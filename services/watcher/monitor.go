@@ -21,17 +21,17 @@ import (
 // monitor gathers one term's problems for the summary, the metrics and the EventRules' status.
 type monitor struct {
 	*term
-	services   feed.Subscriber
-	eventRules *eventrule.Syncer
-	firstSeen  firstSeen
-	refreshed  time.Time
+	otherServices feed.Subscriber
+	eventRules    *eventrule.Syncer
+	firstSeen     firstSeen
+	refreshed     time.Time
 	// planned has the clusters whose Nodes have all been planned once.
 	planned map[string]bool
 }
 
 func (t *term) newMonitor() *monitor {
-	return &monitor{term: t, planned: map[string]bool{}, firstSeen: firstSeen{current: map[cause]time.Time{}}, eventRules: eventrule.NewSyncer(eventrule.SyncerOptions{
-		Bus: t.conn, Config: t.config, Fleet: t.settings.Fleet.Enabled, Log: t.log, Leading: t.elector.Leading,
+	return &monitor{term: t, planned: map[string]bool{}, firstSeen: firstSeen{current: map[problemKey]time.Time{}}, eventRules: eventrule.NewSyncer(eventrule.SyncerOptions{
+		Bus: t.conn, Config: t.config, Fleet: t.settings.Fleet.Enabled, Log: t.log, Leading: t.leading,
 	})}
 }
 
@@ -39,7 +39,7 @@ func (t *term) newMonitor() *monitor {
 func (m *monitor) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { m.services.Run(ctx, m.conn) })
+	running.Go(func() { m.otherServices.Run(ctx, m.conn) })
 	running.Go(func() { m.eventRules.Run(ctx) })
 	m.publishSummaries(ctx)
 }
@@ -47,7 +47,7 @@ func (m *monitor) run(ctx context.Context) {
 // addProblems completes a summary of the clusters with the problems of the installation.
 func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time) {
 	problems, failures := slices.Concat(health.FailingChecks(), m.eventRules.Problems()), eventrule.NewFailures()
-	for _, item := range m.services.Items(now) {
+	for _, item := range m.otherServices.Items(now) {
 		problems = append(problems, item.Problem)
 		if item.EventRule != "" {
 			failures.AddEvent(item.EventRule, item.Problem)
@@ -74,7 +74,7 @@ func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time
 
 // clusterProblems are those on no Node. Until every Node has been planned, it is not known that there are no others.
 func (m *monitor) clusterProblems(c *cluster, now time.Time) []health.Problem {
-	problems := slices.Clone(c.problems())
+	problems := slices.Clone(c.planner.Problems())
 	if m.planned[c.name] = m.planned[c.name] || c.planner.Swept(); !m.planned[c.name] {
 		problems = append(problems, health.Problem{Reason: health.ReasonStarting, Message: "the watcher is starting: not all Nodes have been planned yet"})
 	}
@@ -85,7 +85,7 @@ func (m *monitor) clusterProblems(c *cluster, now time.Time) []health.Problem {
 func (m *monitor) prepare(cluster string, problems []health.Problem, now time.Time) []health.Problem {
 	for i, p := range problems {
 		if p.Since.IsZero() {
-			p.Since = m.firstSeen.of(cause{cluster: cluster, reason: p.Reason, source: p.Source}, now)
+			p.Since = m.firstSeen.of(problemKey{cluster: cluster, reason: p.Reason, source: p.Source}, now)
 		}
 		problems[i].Since, problems[i].Message = toSecond(p.Since), health.Truncate(p.Message)
 	}
@@ -94,32 +94,32 @@ func (m *monitor) prepare(cluster string, problems []health.Problem, now time.Ti
 }
 
 // sinceOf counts a wait at a gate from its start, however often what it waits for changes.
-func (m *monitor) sinceOf(c *cluster, node *nodeState, note standingNote) time.Time {
+func (m *monitor) sinceOf(c *cluster, node *nodeState, note activeNote) time.Time {
 	if note.Reason != plan.ReasonGateWaiting {
 		return note.since
 	}
-	return m.firstSeen.of(cause{cluster: c.name, reason: note.Reason, node: node.uid, key: note.Key}, note.since)
+	return m.firstSeen.of(problemKey{cluster: c.name, reason: note.Reason, node: node.uid, key: note.Key}, note.since)
 }
 
-func (m *monitor) standing(c *cluster) (all []report.ActiveNote) {
+func (m *monitor) activeNotes(c *cluster) (all []report.ActiveNote) {
 	for name, node := range c.states() {
-		for _, note := range notesOf(node) {
+		for _, note := range activeNotesOf(node) {
 			all = append(all, report.ActiveNote{Node: name, UID: node.uid, Note: note.Note, Since: m.sinceOf(c, node, note), StillActive: func() bool {
-				return c.state(name) == node && slices.ContainsFunc(notesOf(node), func(n standingNote) bool { return n.Note == note.Note })
+				return c.state(name) == node && slices.ContainsFunc(activeNotesOf(node), func(n activeNote) bool { return n.Note == note.Note })
 			}})
 		}
 	}
 	return all
 }
 
-func notesOf(node *nodeState) []standingNote {
+func activeNotesOf(node *nodeState) []activeNote {
 	node.mu.Lock()
 	defer node.mu.Unlock()
 	return node.notes
 }
 
-// cause is what stays the same about a problem while its message changes.
-type cause struct {
+// problemKey is what stays the same about a problem while its message changes.
+type problemKey struct {
 	cluster string
 	reason  plan.Reason
 	source  plan.SourceID
@@ -127,13 +127,13 @@ type cause struct {
 	key     plan.Key
 }
 
-// firstSeen dates the causes that have been in every round since.
-type firstSeen struct{ previous, current map[cause]time.Time }
+// firstSeen dates the problems that have been in every round since.
+type firstSeen struct{ previous, current map[problemKey]time.Time }
 
-// of takes the time to give a cause that is new.
-func (f *firstSeen) of(c cause, at time.Time) time.Time {
-	f.current[c] = cmp.Or(f.previous[c], f.current[c], toSecond(at))
-	return f.current[c]
+// of takes the time to give a problem that is new.
+func (f *firstSeen) of(key problemKey, at time.Time) time.Time {
+	f.current[key] = cmp.Or(f.previous[key], f.current[key], toSecond(at))
+	return f.current[key]
 }
 
-func (f *firstSeen) endRound() { f.previous, f.current = f.current, map[cause]time.Time{} }
+func (f *firstSeen) endRound() { f.previous, f.current = f.current, map[problemKey]time.Time{} }

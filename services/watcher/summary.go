@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/labelsync/labelsync/services/internal/kube/report"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -29,7 +31,7 @@ func (m *monitor) publishSummaries(ctx context.Context) {
 		summarisedAt time.Time
 		seen         int64
 	)
-	for ctx.Err() == nil {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		latest := m.controlsSeen(seen)
 		if _, listed := m.clusters.names(); time.Since(summarisedAt) >= summaryEvery || latest != seen && listed {
 			err := errors.Join(m.publishSummary(ctx, latest), m.dropSpentApprovals(ctx))
@@ -38,17 +40,13 @@ func (m *monitor) publishSummaries(ctx context.Context) {
 			}
 			summarisedAt, seen = time.Now(), latest
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(confirmPoll):
-		}
-	}
+	}, confirmPoll)
 }
 
 // publishLastSummary tells the next leader exactly whether grants are outstanding.
 func (m *monitor) publishLastSummary(ctx context.Context) {
 	defer m.metrics.setProblems(nil)
-	if m.elector.Leading() {
+	if m.leading() {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		_ = m.publishSummary(ctx, m.state.Summary().ControlsSeen)
@@ -60,7 +58,7 @@ func (t *term) controlsSeen(before int64) int64 {
 	revision := t.controlsRevision.Load()
 	names, _ := t.clusters.names()
 	for _, name := range names {
-		if c := t.clusters.get(name); revision != before && c != nil && c.open.Load() && !c.stopped.Load() && !c.planner.Swept() {
+		if c := t.clusters.synced(name); revision != before && c != nil && !c.stopped.Load() && !c.planner.Swept() {
 			return before
 		}
 	}
@@ -68,7 +66,7 @@ func (t *term) controlsSeen(before int64) int64 {
 }
 
 func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error {
-	unread, now := m.inherit(ctx), time.Now()
+	loadErr, now := m.loadPreviousSummary(ctx), time.Now()
 	if now.Sub(m.refreshed) >= state.RefreshEvery {
 		m.refreshed = now
 	}
@@ -91,8 +89,8 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 	controls, _ := m.state.Controls()
 	m.metrics.setProblems(state.State{Installation: m.installation, Controls: controls, Summary: summary}.ProblemsByCluster(now))
 	summary.Fit()
-	if unread != nil || !m.elector.Leading() {
-		return unread
+	if loadErr != nil || !m.leading() {
+		return loadErr
 	}
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
 	defer cancel()
@@ -101,8 +99,8 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 
 func (t *term) dropSpentApprovals(ctx context.Context) error {
 	spent := func(approval state.Approval) bool {
-		c := t.clusters.get(approval.Cluster)
-		return time.Since(approval.At) > state.ApprovalLifetime || c != nil && c.open.Load() && c.planner.Ledger().Spent(approval.ID)
+		c := t.clusters.synced(approval.Cluster)
+		return time.Since(approval.At) > state.ApprovalLifetime || c != nil && c.planner.Ledger().Spent(approval.ID)
 	}
 	if controls, _ := t.state.Controls(); !slices.ContainsFunc(controls.Approvals, spent) {
 		return nil
@@ -120,18 +118,18 @@ func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 	part := state.ClusterSummary{Name: name, UID: m.clusters.uid(name), GrantsOut: m.grantsOut(name)}
 	reading := []error{m.manager.Err(name), m.controlsHealth.Err(), health.ErrStarting}
 	if c := m.clusters.get(name); c != nil {
-		reading[2] = c.reading.Err()
-		part.NoWorkers, part.QueueProblem = c.link.noWorkers.Load(), firstFailure(c.conn.Health.Err(), c.link.opening.Err(), c.link.publishing.Err())
-		if c.open.Load() {
+		reading[2] = c.nodesHealth.Err()
+		part.NoWorkers, part.QueueProblem = c.status.noWorkers.Load(), firstFailure(c.conn.Health.Err(), c.status.opening.Err(), c.status.publishing.Err())
+		if c.synced.Load() {
 			part.Problems = m.clusterProblems(c, now)
 			m.summariseNodes(c, &part, now)
-			c.reporter.RepeatIfDue(func() []report.ActiveNote { return m.standing(c) })
+			c.reporter.RepeatIfDue(func() []report.ActiveNote { return m.activeNotes(c) })
 		} else {
 			reading = append(reading, health.ErrStarting)
 		}
 	}
 	if part.Problem = firstFailure(reading...); part.Problem == "" && errors.Join(reading...) != nil {
-		part.Problem, part.StartingSince = state.NotReadYet, m.firstSeen.of(cause{cluster: name, reason: health.ReasonStarting}, now)
+		part.Problem, part.StartingSince = state.NotReadYet, m.firstSeen.of(problemKey{cluster: name, reason: health.ReasonStarting}, now)
 	}
 	return part
 }
@@ -147,7 +145,7 @@ func firstFailure(errs ...error) string {
 }
 
 func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now time.Time) {
-	var total tally
+	var total nodeCounts
 	reports := map[plan.Note]*state.Report{}
 	for name, node := range c.states() {
 		for _, note := range total.add(node, now) {
@@ -161,7 +159,7 @@ func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now tim
 				same = &state.Report{Note: note.Note}
 				reports[note.Note] = same
 			}
-			same.Nodes, same.Since = append(same.Nodes, name), earliest(same.Since, since)
+			same.Nodes, same.Since = append(same.Nodes, name), plan.Earliest(same.Since, since)
 		}
 	}
 	part.Nodes, part.Backlog, part.Failing = total.nodes, total.backlog, total.failing

@@ -2,6 +2,7 @@ package watcher
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -19,15 +20,17 @@ import (
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
-// term is one stretch as the leader. It starts with empty caches, so nothing in them predates the Lease.
+var errNotLeading = errors.New("no longer leading")
+
+// term is one period as the leader. It starts with empty caches, so nothing in them predates the Lease.
 type term struct {
 	*watcher
-	sources   *planner.Sources
-	state     *state.Follower
-	lister    *fleet.ClusterLister
-	manager   *fleet.Manager
-	clusters  clusterSet
-	inherited atomic.Pointer[state.Summary]
+	sources         *planner.Sources
+	state           *state.Follower
+	lister          *fleet.ClusterLister
+	manager         *fleet.Manager
+	clusters        clusterSet
+	previousSummary atomic.Pointer[state.Summary]
 
 	controlsMu     sync.Mutex
 	controlsHealth *health.Check
@@ -48,9 +51,9 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	var follow func(context.Context)
 	t.state, follow = w.store.Follow(t.controlsChanged)
 	t.sources, err = planner.Start(ctx, planner.Options{
-		Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.elector.Leading,
+		Instance: w.instance, Settings: w.settings.Sources, Config: w.config, Bus: w.conn, Log: w.log, Leading: w.leading,
 		LastClaimPosition: func() (claim.Position, error) {
-			if summary := t.inherited.Load(); summary != nil {
+			if summary := t.previousSummary.Load(); summary != nil {
 				return summary.ClaimStore, nil
 			}
 			return claim.Position{}, kube.NotSyncedError{What: "the last leader's notes"}
@@ -68,7 +71,7 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	go follow(ctx)
 	_ = wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return t.state.HasSynced(), nil })
 	t.controlsChanged()
-	_ = t.inherit(ctx) // The monitor tries again, and reports it.
+	_ = t.loadPreviousSummary(ctx) // The monitor tries again, and reports it.
 
 	var running sync.WaitGroup
 	monitor := t.newMonitor()
@@ -81,10 +84,10 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 	return nil
 }
 
-// inherit reads the last leader's summary once. Until then it must not be overwritten,
+// loadPreviousSummary reads the last leader's summary once. Until then it must not be overwritten,
 // or a restore of NATS and a Cluster that was created again would go unnoticed.
-func (t *term) inherit(ctx context.Context) error {
-	if t.inherited.Load() != nil {
+func (t *term) loadPreviousSummary(ctx context.Context) error {
+	if t.previousSummary.Load() != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
@@ -96,7 +99,7 @@ func (t *term) inherit(ctx context.Context) error {
 	for _, known := range summary.Clusters {
 		t.clusters.setUID(known.Name, known.UID)
 	}
-	t.inherited.Store(&summary)
+	t.previousSummary.Store(&summary)
 	return nil
 }
 
@@ -104,7 +107,7 @@ func (t *term) controlsChanged() {
 	t.controlsMu.Lock()
 	defer t.controlsMu.Unlock()
 	controls, err := t.state.Controls()
-	if !kube.Pending(err) {
+	if !kube.IsNotSynced(err) {
 		t.controlsHealth.Set(err)
 	}
 	t.sources.SetControls(controls, err)
@@ -115,14 +118,14 @@ func (t *term) controlsChanged() {
 
 func (t *term) grantStore(cluster string, log *slog.Logger) *grantstore.Store {
 	return &grantstore.Store{
-		Conn: t.conn, Cluster: cluster, Expected: t.grantsOut(cluster), Leading: t.elector.Leading,
+		Conn: t.conn, Cluster: cluster, Expected: t.grantsOut(cluster), Leading: t.leading,
 		Health: health.NewCheck(log, "storing budget grants"),
 	}
 }
 
 // grantsOut asks the stored summary until this term has counted the cluster's grants itself.
 func (t *term) grantsOut(name string) bool {
-	if c := t.clusters.get(name); c != nil && c.open.Load() && c.planner.Ledger().Loaded() {
+	if c := t.clusters.synced(name); c != nil && c.planner.Ledger().Loaded() {
 		return c.planner.Ledger().GrantsOut()
 	}
 	before, _ := t.state.Summary().Cluster(name)

@@ -52,7 +52,7 @@ type watcher struct {
 	config       *rest.Config
 	log          *slog.Logger
 	conn         *bus.Conn
-	elector      *lease.Elector
+	leading      func() bool
 	metrics      *metrics
 	tracer       tracing.Tracer
 	store        *state.Store
@@ -67,8 +67,8 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	}
 	ownNamespace, _ := os.ReadFile(podNamespaceFile)
 	s.Namespace = cmp.Or(s.Namespace, strings.TrimSpace(string(ownNamespace)), "default")
-	health := runtime.Require("using the Lease " + s.Namespace + "/" + lease.Name(runtime.Instance) + " at " + config.Host)
-	elector, err := lease.NewElector(config, s.Namespace, runtime.Instance, health, runtime.ObserveLease())
+	check := runtime.Require("using the Lease " + s.Namespace + "/" + lease.Name(runtime.Instance) + " at " + config.Host)
+	elector, err := lease.NewElector(config, s.Namespace, runtime.Instance, check, runtime.ObserveLease())
 	if err != nil {
 		return nil, err
 	}
@@ -78,12 +78,12 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	}
 	w := &watcher{
 		instance: runtime.Instance, settings: s, config: config, log: runtime.Log, conn: runtime.Bus, tracer: runtime.Tracer,
-		elector: elector, metrics: newMetrics(runtime.Metrics), store: store, installation: describe(runtime, s),
+		leading: elector.Leading, metrics: newMetrics(runtime.Metrics), store: store, installation: installationOf(runtime, s),
 	}
 	return func(ctx context.Context) error { return elector.Run(ctx, w.lead) }, nil
 }
 
-func describe(runtime *service.Runtime, s Settings) state.Installation {
+func installationOf(runtime *service.Runtime, s Settings) state.Installation {
 	nats := state.NATS{DataDir: runtime.EmbeddedDir, Replicas: runtime.Bus.Replicas}
 	if nats.DataDir == "" {
 		nats.URLs = runtime.Bus.Servers

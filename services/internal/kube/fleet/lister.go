@@ -5,12 +5,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 )
@@ -18,8 +20,7 @@ import (
 // ClusterLister lists the clusters to serve.
 type ClusterLister struct {
 	settings Settings
-	// Changed gets a value when Refresh may have news.
-	Changed chan struct{}
+	changed  workqueue.TypedDelayingInterface[struct{}]
 	// cache is nil outside a fleet.
 	cache *kube.CustomCache[*metav1.ObjectMeta]
 
@@ -30,7 +31,8 @@ type ClusterLister struct {
 
 // StartClusterLister follows the Cluster objects of a fleet until ctx ends.
 func StartClusterLister(ctx context.Context, s Settings, config *rest.Config) (*ClusterLister, error) {
-	l := &ClusterLister{settings: s, Changed: make(chan struct{}, 1), objects: map[string]metav1.ObjectMeta{}}
+	l := &ClusterLister{settings: s, changed: workqueue.NewTypedDelayingQueue[struct{}](), objects: map[string]metav1.ObjectMeta{}}
+	context.AfterFunc(ctx, l.changed.ShutDown)
 	if !s.Enabled {
 		return l, nil
 	}
@@ -55,10 +57,20 @@ func StartClusterLister(ctx context.Context, s Settings, config *rest.Config) (*
 	return l, nil
 }
 
-func (l *ClusterLister) notify() {
-	select {
-	case l.Changed <- struct{}{}:
-	default:
+func (l *ClusterLister) notify() { l.changed.Add(struct{}{}) }
+
+// Run calls handle at once, whenever Refresh may have news, and at least once in each period, until ctx ends.
+// ctx must be the one that the lister was started with.
+func (l *ClusterLister) Run(ctx context.Context, period time.Duration, handle func()) {
+	l.notify()
+	for {
+		key, shutdown := l.changed.Get()
+		if shutdown || ctx.Err() != nil {
+			return
+		}
+		handle()
+		l.changed.AddAfter(key, period)
+		l.changed.Done(key)
 	}
 }
 

@@ -9,6 +9,10 @@ import (
 )
 
 // planQueue lists the Nodes to plan. No Node is planned twice at once.
+//
+// It is not client-go's workqueue, which wakes a worker only for a new item. Here a waiting
+// Node also becomes ready when its sender's share frees up, or another source asks for it.
+// Nor can the delaying queue cancel a deadline, and each plan replaces its Node's.
 type planQueue struct {
 	// senderShare is how many Nodes may be computed at once for one sender.
 	senderShare int
@@ -18,11 +22,11 @@ type planQueue struct {
 	waiting *fairQueue
 	// requests are those made since the Node was last handed out.
 	requests map[string][]request
-	// active Nodes are handed out. computing gives the source whose share they still use.
-	active    map[string]bool
-	computing map[string]plan.SourceID
-	timers    map[string][]timer
-	closed    bool
+	// processing Nodes are handed out. computing gives the source whose share they still use.
+	processing map[string]bool
+	computing  map[string]plan.SourceID
+	timers     map[string][]timer
+	closed     bool
 }
 
 // deadline is a request to be made later.
@@ -39,7 +43,7 @@ type timer struct {
 func newPlanQueue(senderShare int) *planQueue {
 	q := &planQueue{
 		senderShare: senderShare, waiting: newFairQueue(), requests: map[string][]request{},
-		active: map[string]bool{}, computing: map[string]plan.SourceID{}, timers: map[string][]timer{},
+		processing: map[string]bool{}, computing: map[string]plan.SourceID{}, timers: map[string][]timer{},
 	}
 	q.changed.L = &q.mu
 	return q
@@ -49,7 +53,7 @@ func (q *planQueue) add(name string, by plan.SourceID, urgency source.Urgency) {
 	r := newRequest(by, urgency)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.requests[name] = mergeRequest(q.requests[name], r); !q.active[name] {
+	if q.requests[name] = mergeRequest(q.requests[name], r); !q.processing[name] {
 		q.waiting.push(name, r, false)
 		q.changed.Signal()
 	}
@@ -82,7 +86,7 @@ func (q *planQueue) get() (name string, requests []request, open bool) {
 		if name, turn, found := q.waiting.pop(q.withinShare); found {
 			requests = q.requests[name]
 			delete(q.requests, name)
-			q.active[name], q.computing[name] = true, turn.source
+			q.processing[name], q.computing[name] = true, turn.source
 			return name, requests, true
 		}
 		q.changed.Wait()
@@ -114,7 +118,7 @@ func (q *planQueue) done(name string) {
 	q.computed(name)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	delete(q.active, name)
+	delete(q.processing, name)
 	for _, r := range q.requests[name] {
 		q.waiting.push(name, r, false)
 		q.changed.Signal()

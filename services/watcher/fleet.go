@@ -2,7 +2,6 @@ package watcher
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,8 +18,8 @@ import (
 )
 
 const (
-	tidyEvery   = 2 * time.Second
-	tidyTimeout = 10 * time.Second
+	sweepEvery   = 2 * time.Second
+	sweepTimeout = 10 * time.Second
 )
 
 // clusterSet has every cluster of the term. One that has not been joined yet is nil.
@@ -37,6 +36,14 @@ func (s *clusterSet) get(name string) *cluster {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.byName[name]
+}
+
+// synced returns nil for a cluster whose Nodes have not been read yet.
+func (s *clusterSet) synced(name string) *cluster {
+	if c := s.get(name); c != nil && c.synced.Load() {
+		return c
+	}
+	return nil
 }
 
 func (s *clusterSet) put(c *cluster) {
@@ -87,49 +94,40 @@ func (s *clusterSet) names() (names []string, listed bool) {
 
 // followClusters joins and drops clusters until ctx ends.
 func (t *term) followClusters(ctx context.Context) {
-	listing, tidying := health.NewCheck(t.log, "listing Clusters"), health.NewCheck(t.log, "tidying up after a deleted Cluster")
-	leftovers := map[string]bool{}
-	var tidiedAt time.Time
-	for ctx.Err() == nil {
+	listing, sweeping := health.NewCheck(t.log, "listing Clusters"), health.NewCheck(t.log, "sweeping up after a deleted Cluster")
+	orphans := map[string]bool{}
+	var sweptAt time.Time
+	t.lister.Run(ctx, sweepEvery, func() {
 		names, changes, err := t.lister.Refresh()
-		if !kube.Pending(err) {
+		if !kube.IsNotSynced(err) {
 			listing.Set(err)
 		}
 		if err == nil {
 			for _, name := range t.clusters.setNames(names) {
-				leftovers[name] = true
+				orphans[name] = true
 			}
 			// Nothing that is known of a Cluster holds for another of its name.
 			t.manager.Set(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(changes.Replaced, name) }))
 			t.manager.Set(ctx, names)
-			t.replanAll(changes.Relabelled)
-		}
-		if err == nil && t.settings.Fleet.Enabled && t.conn.Connected() == nil && time.Since(tidiedAt) >= tidyEvery {
-			if err := t.tidy(ctx, names, leftovers); ctx.Err() == nil {
-				tidying.Set(err)
+			for _, name := range changes.Relabelled {
+				if c := t.clusters.synced(name); c != nil {
+					c.planner.ReplanAll()
+				}
 			}
-			tidiedAt = time.Now()
 		}
-		select {
-		case <-ctx.Done():
-		case <-t.lister.Changed:
-		case <-time.After(tidyEvery):
+		if err == nil && t.settings.Fleet.Enabled && t.conn.Connected() == nil && time.Since(sweptAt) >= sweepEvery {
+			if err := t.sweep(ctx, names, orphans); ctx.Err() == nil {
+				sweeping.Set(err)
+			}
+			sweptAt = time.Now()
 		}
-	}
+	})
 }
 
-func (t *term) replanAll(clusters []string) {
-	for _, name := range clusters {
-		if c := t.clusters.get(name); c != nil && c.open.Load() {
-			c.planner.ReplanAll()
-		}
-	}
-}
-
-// tidy removes what NATS holds for deleted Clusters. The queue goes last,
+// sweep removes what NATS holds for deleted Clusters. The queue goes last,
 // because it is how one that was deleted while no watcher ran is found.
-func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]bool) error {
-	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+func (t *term) sweep(ctx context.Context, current []string, orphans map[string]bool) error {
+	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 	defer cancel()
 	queued, err := work.FleetClusters(ctx, t.conn)
 	if err != nil {
@@ -138,17 +136,17 @@ func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]
 	for _, name := range queued {
 		// A Cluster outside the namespaces may well exist, and be served again.
 		if t.settings.Fleet.Covers(name) {
-			leftovers[name] = true
+			orphans[name] = true
 		}
 	}
 	for _, name := range current {
-		delete(leftovers, name)
+		delete(orphans, name)
 	}
-	for name := range leftovers {
-		if t.manager.Serves(name) || !t.elector.Leading() {
+	for name := range orphans {
+		if t.manager.Serves(name) || !t.leading() {
 			continue
 		}
-		if err := t.forget(ctx, name, time.Time{}); err != nil {
+		if err := t.deleteData(ctx, name, time.Time{}); err != nil {
 			return err
 		}
 		if err := work.NewQueue(t.conn, name).Delete(ctx); err != nil {
@@ -156,16 +154,16 @@ func (t *term) tidy(ctx context.Context, current []string, leftovers map[string]
 		}
 		t.lister.Forget(name)
 		t.clusters.setUID(name, "")
-		delete(leftovers, name)
+		delete(orphans, name)
 		t.log.Info("dropped a deleted Cluster", "cluster", name)
 	}
 	return nil
 }
 
-// forget deletes a Cluster's grants, and its claims from before a time. A zero time means all.
-func (t *term) forget(ctx context.Context, name string, before time.Time) error {
-	if !t.elector.Leading() {
-		return errors.New("no longer leading")
+// deleteData deletes a Cluster's grants, and its claims from before a time. A zero time means all.
+func (t *term) deleteData(ctx context.Context, name string, before time.Time) error {
+	if !t.leading() {
+		return errNotLeading
 	}
 	if err := t.sources.Forget(ctx, name, before); err != nil {
 		return err
@@ -173,19 +171,19 @@ func (t *term) forget(ctx context.Context, name string, before time.Time) error 
 	return t.grantStore(name, t.log).Delete(ctx)
 }
 
-// forgetPredecessor returns once NATS holds nothing of an earlier Cluster with the same name, or when ctx ends.
-func (t *term) forgetPredecessor(ctx context.Context, c *cluster) error {
+// deletePredecessorData returns once NATS holds nothing of an earlier Cluster with the same name, or when ctx ends.
+func (t *term) deletePredecessorData(ctx context.Context, c *cluster) error {
 	object := t.lister.Object(c.name)
-	return wait.PollUntilContextCancel(ctx, tidyEvery, true, func(ctx context.Context) (bool, error) {
-		if c.name != fleet.Local && t.inherited.Load() == nil {
+	return wait.PollUntilContextCancel(ctx, sweepEvery, true, func(ctx context.Context) (bool, error) {
+		if c.name != fleet.Local && t.previousSummary.Load() == nil {
 			return false, nil
 		}
 		if former := t.clusters.uid(c.name); former != "" && former != object.UID {
-			ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+			ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
 			defer cancel()
 			// A creationTimestamp is rounded down to the second.
-			if err := t.forget(ctx, c.name, object.CreationTimestamp.Add(time.Second)); err != nil {
-				c.reading.Set(fmt.Errorf("the claims of an earlier Cluster of this name must be deleted first: %w", err))
+			if err := t.deleteData(ctx, c.name, object.CreationTimestamp.Add(time.Second)); err != nil {
+				c.nodesHealth.Set(fmt.Errorf("the claims of an earlier Cluster of this name must be deleted first: %w", err))
 				return false, nil
 			}
 			c.log.Info("dropped the claims of an earlier Cluster of this name")

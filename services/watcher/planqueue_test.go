@@ -106,13 +106,13 @@ func TestADeadlineKeepsItsUrgencyAndIsReplacedByTheNextPlan(t *testing.T) {
 	})
 }
 
-func TestSeatsGoToTheSourcesInTurn(t *testing.T) {
+func TestSlotsGoToTheSourcesInTurn(t *testing.T) {
 	var woken []string
 	l := newInflightLimiter(1, 1, func(name string, _ plan.SourceID) { woken = append(woken, name) })
 	for _, ask := range []struct {
 		name string
 		request
-		seated bool
+		hasSlot bool
 	}{
 		{"a", request{greedy, source.Bulk}, true},
 		{"b", request{greedy, source.Bulk}, false},
@@ -125,8 +125,8 @@ func TestSeatsGoToTheSourcesInTurn(t *testing.T) {
 		{"b", request{greedy, source.Bulk}, false},
 		{"a", request{greedy, source.Bulk}, true},
 	} {
-		if got := l.acquire(ask.name, []request{ask.request}, false); got != ask.seated {
-			t.Errorf("%s got a seat: %t", ask.name, got)
+		if got := l.acquire(ask.name, []request{ask.request}, false); got != ask.hasSlot {
+			t.Errorf("%s got a slot: %t", ask.name, got)
 		}
 	}
 	for _, name := range []string{"gone", "cordon", "a", "urgent"} {
@@ -138,7 +138,7 @@ func TestSeatsGoToTheSourcesInTurn(t *testing.T) {
 	}
 }
 
-func TestARestingSeatGoesLaterToTheNodeAtTheFront(t *testing.T) {
+func TestASlotThatCoolsDownGoesLaterToTheNodeAtTheFront(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		woken := make(chan string, 2)
 		l := newInflightLimiter(1, 0, func(name string, _ plan.SourceID) { woken <- name })

@@ -1,0 +1,199 @@
+package watcher
+
+import (
+	"context"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner"
+	"github.com/labelsync/labelsync/services/internal/source"
+)
+
+const (
+	// planners is how many Nodes of one cluster are planned and published at once.
+	planners = 8
+
+	// sharedSlots events may wait, beside those that keep the workers busy.
+	sharedSlots = 64
+	// Each source may have this many urgent events more.
+	urgentSlots = 8
+	// Half of a worker's default concurrency, so that retries that hang leave the other half free.
+	retrySlots = 8
+	// A retry that fails leaves its slot empty for about this long. So Nodes that keep
+	// failing cost some 30 attempts a second in all, and a recovery runs at full speed.
+	retryCooldown = 500 * time.Millisecond
+)
+
+// nodeInputs is the part of a planner.Cluster that a reconciler uses.
+type nodeInputs interface {
+	Gather(ctx context.Context, name string, now time.Time) (planner.Gathered, bool)
+	Planned(in plan.Input, result plan.Plan)
+	Gone(name string)
+}
+
+// reconciler decides when each Node of one cluster is planned and published. It has no client of its own.
+type reconciler struct {
+	instance    string
+	dryRun      bool
+	inputs      nodeInputs
+	publish     func(ctx context.Context, id string, in plan.Input, wanted plan.Plan) error
+	reportNote  func(*corev1.Node, plan.Note)
+	yieldBudget func(node string)
+	syncSeconds prometheus.Observer
+
+	queue  *planQueue
+	status *queueStatus
+	// Retries have slots of their own, so that failing Nodes delay no others.
+	inflight, retries *inflightLimiter
+
+	mu    sync.Mutex
+	nodes map[string]*nodeState
+}
+
+// nodeState is what the watcher remembers about one Node object.
+type nodeState struct {
+	uid types.UID
+
+	mu       sync.Mutex
+	delivery delivery
+	drift    driftBackoff
+	loops    loopDamper
+	// notes are those of the latest plan, all of which have been reported.
+	notes []activeNote
+}
+
+type activeNote struct {
+	plan.Note
+	since time.Time
+}
+
+// newReconciler can take requests and outcomes at once. Set the inputs and the functions before run.
+func newReconciler(instance string, dryRun bool, status *queueStatus, syncSeconds prometheus.Observer) *reconciler {
+	queue := newPlanQueue(max(1, runtime.GOMAXPROCS(0)/2))
+	resume := func(node string, by plan.SourceID) { queue.add(node, by, source.Resumed) }
+	return &reconciler{
+		instance: instance, dryRun: dryRun, syncSeconds: syncSeconds, queue: queue, status: status, nodes: map[string]*nodeState{},
+		inflight: newInflightLimiter(sharedSlots, urgentSlots, resume), retries: newInflightLimiter(retrySlots, 0, resume),
+	}
+}
+
+// run is one of the planners. It returns when the queue is shut down.
+func (r *reconciler) run(ctx context.Context) {
+	for {
+		name, requests, open := r.queue.get()
+		if !open || ctx.Err() != nil {
+			return
+		}
+		r.reconcile(ctx, name, requests)
+		r.queue.done(name)
+	}
+}
+
+func (r *reconciler) states() map[string]*nodeState {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.nodes)
+}
+
+func (r *reconciler) state(name string) *nodeState {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.nodes[name]
+}
+
+// stateOf starts afresh for a new Node object.
+func (r *reconciler) stateOf(node *corev1.Node) *nodeState {
+	state := r.state(node.Name)
+	if state != nil && state.uid == node.UID {
+		return state
+	}
+	r.forget(node.Name)
+	state = &nodeState{uid: node.UID}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.nodes[node.Name] = state
+	return state
+}
+
+func (r *reconciler) forget(name string) {
+	r.mu.Lock()
+	_, known := r.nodes[name]
+	delete(r.nodes, name)
+	r.mu.Unlock()
+	if known {
+		r.releaseSlots(name)
+		r.queue.schedule(name)
+		r.inputs.Gone(name)
+	}
+}
+
+func (r *reconciler) releaseSlots(name string) {
+	r.inflight.release(name)
+	r.retries.release(name)
+}
+
+// superseded reports whether the work queue may hold an event for the Node that is no longer wanted.
+func (r *reconciler) superseded(name string) bool {
+	state := r.state(name)
+	if state == nil {
+		return !r.status.cleared.Load()
+	}
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	return !r.status.cleared.Load() || state.delivery.superseded()
+}
+
+// replan charges the plan that follows a write to the sources that asked for the write.
+func (r *reconciler) replan(name string, by plan.SourceID, urgency source.Urgency) {
+	var requests []request
+	if state := r.state(name); state != nil && urgency == source.Resumed {
+		state.mu.Lock()
+		requests = slices.Clone(state.delivery.requests)
+		state.mu.Unlock()
+	}
+	if len(requests) == 0 {
+		requests = []request{{source: by}}
+	}
+	for _, req := range requests {
+		r.queue.add(name, req.source, urgency)
+	}
+}
+
+// requeueUnanswered is for when NATS may have lost events.
+func (r *reconciler) requeueUnanswered() {
+	for name, state := range r.states() {
+		state.mu.Lock()
+		if state.delivery.markUnconfirmed() {
+			r.status.requeue(name)
+		}
+		state.mu.Unlock()
+	}
+}
+
+// flushRequeued is for when the work queue is known to work.
+func (r *reconciler) flushRequeued() {
+	for name := range r.status.takeRequeued() {
+		r.queue.add(name, plan.SourceID{}, source.Resumed)
+	}
+}
+
+// resizeLimiters lets everything through when no worker runs, so that an autoscaler sees the whole backlog.
+func (r *reconciler) resizeLimiters(noWorkers bool, inProgress int) {
+	r.status.noWorkers.Store(noWorkers)
+	if noWorkers {
+		r.inflight.resize(math.MaxInt)
+		r.retries.resize(math.MaxInt)
+		return
+	}
+	r.inflight.resize(sharedSlots + 2*inProgress)
+	r.retries.resize(retrySlots)
+}
