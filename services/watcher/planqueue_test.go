@@ -154,3 +154,23 @@ func TestASlotThatCoolsDownGoesLaterToTheNodeAtTheFront(t *testing.T) {
 		}
 	})
 }
+
+func TestAnotherSourcesRequestFreesANodeThatWaitsForASendersShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newPlanQueue(1)
+		defer q.shutDown()
+		q.add("g1", greedy, source.Bulk)
+		q.add("shared", greedy, source.Bulk)
+		q.get()
+		taken := make(chan []request, 1)
+		go func() {
+			_, requests, _ := q.get()
+			taken <- requests
+		}()
+		synctest.Wait()
+		q.add("shared", polite, source.Bulk)
+		if synctest.Wait(); len(taken) != 1 || len(<-taken) != 2 {
+			t.Error("the Node is not handed out with both requests")
+		}
+	})
+}

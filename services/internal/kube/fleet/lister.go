@@ -32,7 +32,6 @@ type ClusterLister struct {
 // StartClusterLister follows the Cluster objects of a fleet until ctx ends.
 func StartClusterLister(ctx context.Context, s Settings, config *rest.Config) (*ClusterLister, error) {
 	l := &ClusterLister{settings: s, changed: workqueue.NewTypedDelayingQueue[struct{}](), objects: map[string]metav1.ObjectMeta{}}
-	context.AfterFunc(ctx, l.changed.ShutDown)
 	if !s.Enabled {
 		return l, nil
 	}
@@ -60,8 +59,8 @@ func StartClusterLister(ctx context.Context, s Settings, config *rest.Config) (*
 func (l *ClusterLister) notify() { l.changed.Add(struct{}{}) }
 
 // Run calls handle at once, whenever Refresh may have news, and at least once in each period, until ctx ends.
-// ctx must be the one that the lister was started with.
 func (l *ClusterLister) Run(ctx context.Context, period time.Duration, handle func()) {
+	context.AfterFunc(ctx, l.changed.ShutDown)
 	l.notify()
 	for {
 		key, shutdown := l.changed.Get()
