@@ -64,7 +64,7 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 	}
 	target := planner.Target{
 		Name: name, Config: config, Labels: func() map[string]string { return t.lister.Object(name).Labels },
-		Replan: c.replan, Superseded: c.superseded, OnNodesHealth: c.nodesHealth.Set,
+		States: &c.states, Replan: c.replan, Superseded: c.superseded, OnNodesHealth: c.nodesHealth.Set,
 	}
 	if !t.settings.DryRun {
 		target.Grants = grants
@@ -72,7 +72,7 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 	if c.planner, err = t.sources.Open(ctx, target); err != nil {
 		return err
 	}
-	c.inputs, c.publish, c.reportNote, c.yieldBudget = c.planner, c.publishEvent, c.reporter.Report, c.planner.Ledger().GiveWay
+	c.inputs, c.publish, c.reportNote, c.yieldBudget = c.planner, c.publishEvent, c.reporter.Report, c.planner.Ledger().Yield
 	c.synced.Store(true)
 	defer t.metrics.track(c)()
 	log.Info("planning", "nodes", len(c.planner.Nodes().List()))

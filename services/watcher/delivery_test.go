@@ -69,7 +69,7 @@ func TestAnUrgentChangeStaysUrgentAfterALostRace(t *testing.T) {
 }
 
 func TestAnUrgentChangeStaysUrgentThroughItsFirstRetries(t *testing.T) {
-	for urgent, want := range map[bool]step{true: publishWithSlot, false: publishRetry} {
+	for urgent, want := range map[bool]action{true: publishWithSlot, false: publishRetry} {
 		s := deliveryFixture{T: t, now: noon}
 		s.plans("1", 7, urgent, publishWithSlot)
 		for range earlyRetries {

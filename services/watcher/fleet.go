@@ -94,7 +94,7 @@ func (s *clusterSet) names() (names []string, listed bool) {
 
 // followClusters joins and drops clusters until ctx ends.
 func (t *term) followClusters(ctx context.Context) {
-	listing, sweeping := health.NewCheck(t.log, "listing Clusters"), health.NewCheck(t.log, "sweeping up after a deleted Cluster")
+	listing, sweeping := health.NewCheck(t.log, "listing Clusters"), health.NewCheck(t.log, "tidying up after a deleted Cluster")
 	orphans := map[string]bool{}
 	var sweptAt time.Time
 	t.lister.Run(ctx, sweepEvery, func() {

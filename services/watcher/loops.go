@@ -143,9 +143,10 @@ func (l *loopDamper) evaluate(generation planner.Generation, writers func() []pl
 	return decision
 }
 
+// damps is never true for a whole kind, nor for one that a gate waits for even while it is paused.
 func (l *loopDamper) damps(id plan.SourceID) bool {
 	s, r := l.streaks[id], l.rates[id.Owner()]
-	return id.Name != "" && id.Kind != plan.Machine && (s != nil && s.backoffs > 0 || r != nil && r.limited)
+	return id.Name != "" && !id.Kind.Traits().PauseHoldsGates && (s != nil && s.backoffs > 0 || r != nil && r.limited)
 }
 
 // forgetQuiet returns when it next has something to forget.

@@ -92,7 +92,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	now := time.Now()
 	m.mu.Lock()
 	for c := range m.clusters {
-		for _, state := range c.states() {
+		for _, state := range c.allStates() {
 			notes := total.add(state, now)
 			for i, note := range notes {
 				if !slices.ContainsFunc(notes[:i], func(n activeNote) bool { return n.Reason == note.Reason }) {

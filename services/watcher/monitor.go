@@ -75,7 +75,7 @@ func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time
 // clusterProblems are those on no Node. Until every Node has been planned, it is not known that there are no others.
 func (m *monitor) clusterProblems(c *cluster, now time.Time) []health.Problem {
 	problems := slices.Clone(c.planner.Problems())
-	if m.planned[c.name] = m.planned[c.name] || c.planner.Swept(); !m.planned[c.name] {
+	if m.planned[c.name] = m.planned[c.name] || c.planner.AllPlanned(); !m.planned[c.name] {
 		problems = append(problems, health.Problem{Reason: health.ReasonStarting, Message: "the watcher is starting: not all Nodes have been planned yet"})
 	}
 	return m.prepare(c.name, problems, now)
@@ -102,7 +102,7 @@ func (m *monitor) sinceOf(c *cluster, node *nodeState, note activeNote) time.Tim
 }
 
 func (m *monitor) activeNotes(c *cluster) (all []report.ActiveNote) {
-	for name, node := range c.states() {
+	for name, node := range c.allStates() {
 		for _, note := range activeNotesOf(node) {
 			all = append(all, report.ActiveNote{Node: name, UID: node.uid, Note: note.Note, Since: m.sinceOf(c, node, note), StillActive: func() bool {
 				return c.state(name) == node && slices.ContainsFunc(activeNotesOf(node), func(n activeNote) bool { return n.Note == note.Note })

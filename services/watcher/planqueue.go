@@ -14,7 +14,7 @@ import (
 // Node also becomes ready when its sender's share frees up, or another source asks for it.
 // Nor can the delaying queue cancel a deadline, and each plan replaces its Node's.
 type planQueue struct {
-	// senderShare is how many Nodes may be computed at once for one sender.
+	// senderShare is how many Nodes may be computed at once for one source of a Streaming kind, such as a sender.
 	senderShare int
 
 	mu      sync.Mutex
@@ -101,14 +101,14 @@ func (q *planQueue) withinShare(r request) bool {
 			used++
 		}
 	}
-	return r.source.Kind != plan.Sender || used < q.senderShare
+	return !r.source.Kind.Traits().Streaming || used < q.senderShare
 }
 
 // computed frees the Node's part of its source's share, since what is left is to wait for NATS.
 func (q *planQueue) computed(name string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.computing[name].Kind == plan.Sender {
+	if q.computing[name].Kind.Traits().Streaming {
 		q.changed.Signal()
 	}
 	delete(q.computing, name)

@@ -26,7 +26,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string, requests []requ
 		return
 	}
 	in := &gathered.Input
-	state := r.stateOf(in.Node)
+	state := r.stateOf(&gathered)
 	state.mu.Lock()
 	// The write that a source in a loop waits for never comes.
 	in.GateHolds = slices.DeleteFunc(in.GateHolds, func(hold plan.GateHold) bool { return state.loops.damps(hold.Source) })

@@ -2,7 +2,7 @@ package watcher
 
 import (
 	"context"
-	"maps"
+	"iter"
 	"math"
 	"runtime"
 	"slices"
@@ -54,13 +54,13 @@ type reconciler struct {
 	status *queueStatus
 	// Retries have slots of their own, so that failing Nodes delay no others.
 	inflight, retries *inflightLimiter
-
-	mu    sync.Mutex
-	nodes map[string]*nodeState
+	// states is filled by the planner.
+	states source.NodeStates
 }
 
 // nodeState is what the watcher remembers about one Node object.
 type nodeState struct {
+	// uid is set before there are any notes, so whoever has read one may read it.
 	uid types.UID
 
 	mu       sync.Mutex
@@ -81,7 +81,7 @@ func newReconciler(instance string, dryRun bool, status *queueStatus, syncSecond
 	queue := newPlanQueue(max(1, runtime.GOMAXPROCS(0)/2))
 	resume := func(node string, by plan.SourceID) { queue.add(node, by, source.Resumed) }
 	return &reconciler{
-		instance: instance, dryRun: dryRun, syncSeconds: syncSeconds, queue: queue, status: status, nodes: map[string]*nodeState{},
+		instance: instance, dryRun: dryRun, syncSeconds: syncSeconds, queue: queue, status: status,
 		inflight: newInflightLimiter(sharedSlots, urgentSlots, resume), retries: newInflightLimiter(retrySlots, 0, resume),
 	}
 }
@@ -98,42 +98,30 @@ func (r *reconciler) run(ctx context.Context) {
 	}
 }
 
-func (r *reconciler) states() map[string]*nodeState {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return maps.Clone(r.nodes)
+func (r *reconciler) allStates() iter.Seq2[string, *nodeState] {
+	return source.AllStates[nodeState](&r.states)
 }
 
+// state returns nil for a Node that has not been planned yet.
 func (r *reconciler) state(name string) *nodeState {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.nodes[name]
+	return source.PeekState[nodeState](r.states.Get(name))
 }
 
-// stateOf starts afresh for a new Node object.
-func (r *reconciler) stateOf(node *corev1.Node) *nodeState {
-	state := r.state(node.Name)
-	if state != nil && state.uid == node.UID {
-		return state
+// stateOf starts afresh for a new Node object, which inherits no slot from an earlier one of its name.
+func (r *reconciler) stateOf(gathered *planner.Gathered) *nodeState {
+	state := source.StateOf[nodeState](gathered.State)
+	if state.uid == "" {
+		state.uid = gathered.Input.Node.UID
+		r.releaseSlots(gathered.Input.Node.Name)
 	}
-	r.forget(node.Name)
-	state = &nodeState{uid: node.UID}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.nodes[node.Name] = state
 	return state
 }
 
+// forget drops what is kept by name, and so outlives a deleted Node's state.
 func (r *reconciler) forget(name string) {
-	r.mu.Lock()
-	_, known := r.nodes[name]
-	delete(r.nodes, name)
-	r.mu.Unlock()
-	if known {
-		r.releaseSlots(name)
-		r.queue.schedule(name)
-		r.inputs.Gone(name)
-	}
+	r.releaseSlots(name)
+	r.queue.schedule(name)
+	r.inputs.Gone(name)
 }
 
 func (r *reconciler) releaseSlots(name string) {
@@ -170,7 +158,7 @@ func (r *reconciler) replan(name string, by plan.SourceID, urgency source.Urgenc
 
 // requeueUnanswered is for when NATS may have lost events.
 func (r *reconciler) requeueUnanswered() {
-	for name, state := range r.states() {
+	for name, state := range r.allStates() {
 		state.mu.Lock()
 		if state.delivery.markUnconfirmed() {
 			r.status.requeue(name)

@@ -26,8 +26,7 @@ import (
 // rig runs a real reconciler in a synctest bubble, and plays the planner, the work queue and the workers.
 type rig struct {
 	*testing.T
-	r      *reconciler
-	states source.NodeStates
+	r *reconciler
 
 	mu         sync.Mutex
 	nodes      map[string]planner.Gathered
@@ -86,20 +85,20 @@ func (*rig) Gone(string)                   {}
 func (g *rig) create(name string) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(work.NewEventID()), ResourceVersion: "1"}}
 	g.locked(func() {
-		g.nodes[name] = planner.Gathered{State: g.states.Add(name), Input: plan.Input{Instance: "test", Node: node}}
+		g.nodes[name] = planner.Gathered{State: g.r.states.Add(name), Input: plan.Input{Instance: "test", Node: node}}
 	})
 }
 
 func (g *rig) delete(name string) {
 	g.locked(func() { delete(g.nodes, name) })
-	g.states.Delete(name)
+	g.r.states.Delete(name)
 	g.r.replan(name, anyone, source.Urgent)
 	synctest.Wait()
 }
 
 // edit changes a Node's inputs, and returns once it has been planned again.
 func (g *rig) edit(name string, by plan.SourceID, urgency source.Urgency, change func(*planner.Gathered)) {
-	if g.states.Get(name) == nil {
+	if g.r.states.Get(name) == nil {
 		g.create(name)
 	}
 	g.locked(func() {

@@ -58,7 +58,7 @@ func (t *term) controlsSeen(before int64) int64 {
 	revision := t.controlsRevision.Load()
 	names, _ := t.clusters.names()
 	for _, name := range names {
-		if c := t.clusters.synced(name); revision != before && c != nil && !c.stopped.Load() && !c.planner.Swept() {
+		if c := t.clusters.synced(name); revision != before && c != nil && !c.stopped.Load() && !c.planner.AllPlanned() {
 			return before
 		}
 	}
@@ -147,7 +147,7 @@ func firstFailure(errs ...error) string {
 func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now time.Time) {
 	var total nodeCounts
 	reports := map[plan.Note]*state.Report{}
-	for name, node := range c.states() {
+	for name, node := range c.allStates() {
 		for _, note := range total.add(node, now) {
 			since := m.sinceOf(c, node, note)
 			// A sender's many claims that wait for one budget are one cause.

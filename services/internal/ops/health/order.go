@@ -11,8 +11,8 @@ import (
 // Owner is whose share of a list, a queue or a label a source uses. A sender's
 // claims have one share between them, and so do all Machines.
 func Owner(source plan.SourceID) plan.SourceID {
-	if source.Kind == plan.Machine {
-		return plan.SourceID{Kind: plan.Machine}
+	if source.Kind.Traits().OnePerNode {
+		return plan.SourceID{Kind: source.Kind}
 	}
 	return source.Owner()
 }
