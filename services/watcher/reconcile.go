@@ -101,7 +101,7 @@ func (r *reconciler) deliver(ctx context.Context, state *nodeState, gathered pla
 		state.mu.Lock()
 		state.delivery.markUnconfirmed()
 		state.mu.Unlock()
-		r.status.requeue(name)
+		r.requeued.Add(name)
 	}
 	if planned.empty {
 		return time.Time{}

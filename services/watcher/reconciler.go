@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner"
@@ -52,6 +53,8 @@ type reconciler struct {
 
 	queue  *planQueue
 	status *queueStatus
+	// requeued are the Nodes to plan again once the work queue works.
+	requeued workqueue.TypedInterface[string]
 	// Retries have slots of their own, so that failing Nodes delay no others.
 	inflight, retries *inflightLimiter
 	// states is filled by the planner.
@@ -81,7 +84,7 @@ func newReconciler(instance string, dryRun bool, status *queueStatus, syncSecond
 	queue := newPlanQueue(max(1, runtime.GOMAXPROCS(0)/2))
 	resume := func(node string, by plan.SourceID) { queue.add(node, by, source.Resumed) }
 	return &reconciler{
-		instance: instance, dryRun: dryRun, syncSeconds: syncSeconds, queue: queue, status: status,
+		instance: instance, dryRun: dryRun, syncSeconds: syncSeconds, queue: queue, status: status, requeued: workqueue.NewTyped[string](),
 		inflight: newInflightLimiter(sharedSlots, urgentSlots, resume), retries: newInflightLimiter(retrySlots, 0, resume),
 	}
 }
@@ -161,15 +164,17 @@ func (r *reconciler) requeueUnanswered() {
 	for name, state := range r.allStates() {
 		state.mu.Lock()
 		if state.delivery.markUnconfirmed() {
-			r.status.requeue(name)
+			r.requeued.Add(name)
 		}
 		state.mu.Unlock()
 	}
 }
 
-// flushRequeued is for when the work queue is known to work.
+// flushRequeued is for when the work queue is known to work. It is for one goroutine.
 func (r *reconciler) flushRequeued() {
-	for name := range r.status.takeRequeued() {
+	for range r.requeued.Len() {
+		name, _ := r.requeued.Get()
+		r.requeued.Done(name)
 		r.queue.add(name, plan.SourceID{}, source.Resumed)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,31 +30,10 @@ type queueStatus struct {
 	// sawOutcome is set by each outcome.
 	sawOutcome, noWorkers atomic.Bool
 	opening, publishing   *health.Check
-
-	mu sync.Mutex
-	// requeued are the Nodes to plan again once the work queue works.
-	requeued map[string]bool
 }
 
 func newQueueStatus(log *slog.Logger) *queueStatus {
-	return &queueStatus{
-		opening: health.NewCheck(log, "opening the work queue"), publishing: health.NewCheck(log, "publishing work"),
-		requeued: map[string]bool{},
-	}
-}
-
-func (s *queueStatus) requeue(name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.requeued[name] = true
-}
-
-func (s *queueStatus) takeRequeued() map[string]bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	requeued := s.requeued
-	s.requeued = map[string]bool{}
-	return requeued
+	return &queueStatus{opening: health.NewCheck(log, "opening the work queue"), publishing: health.NewCheck(log, "publishing work")}
 }
 
 // queueGeneration changes whenever NATS may have lost events.
