@@ -106,7 +106,7 @@ func onlyRef(events []intake.Event) *api.EventRef {
 
 func refusedEvent(name string, event *api.EventRef, refused *refusal.Error) api.EventRefused {
 	data := api.EventRefused{Event: event, Problem: refused.Problem()}
-	if sender.CheckName(name) == nil {
+	if sender.ValidateName(name) == nil {
 		data.Sender = name
 	}
 	return data

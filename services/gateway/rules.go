@@ -88,7 +88,7 @@ func (s *submission) addItem(item eventrule.Item, change *claim.Event) []error {
 			return []error{err}
 		}
 		change.Sets = append(change.Sets, *item.Set)
-		return item.Spoiled
+		return item.EntryErrs
 	case item.Release != nil:
 		if err := s.admitRelease(item.Release.ClaimRelease); err != nil {
 			return []error{err}

@@ -168,7 +168,7 @@ func TestDriftIsBoundedAndFlapsAreNot(t *testing.T) {
 		for second := range 60 {
 			now, pending := noon.Add(time.Duration(second)*time.Second), map[plan.Key]uint64{key: digestAt(second)}
 			var backoff []plan.Key
-			if backoff, notes, _ = drift.evaluate(pending, func(plan.Key) []string { return []string{"rival"} }, now); len(backoff) == 0 {
+			if backoff, notes, _ = drift.evaluate(pending, func(plan.Key) []string { return []string{"other"} }, now); len(backoff) == 0 {
 				writes++
 				drift.landed(pending, now)
 			}
