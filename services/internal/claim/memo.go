@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 )
 
 const memoFormat = 1
@@ -34,7 +35,7 @@ func MemoOf(v *Version) Memo {
 // ReadMemo fails for the memo of a later format.
 func ReadMemo(text json.RawMessage) (Memo, error) {
 	var memo Memo
-	if err := json.Unmarshal(text, &memo); err != nil || memo.Format != memoFormat {
+	if versioned.Decode(text, &memo, &memo.Format, memoFormat) != nil {
 		return Memo{}, fmt.Errorf("the Node's record has it in format %d, and this labelsync reads %d", memo.Format, memoFormat)
 	}
 	return memo, nil

@@ -1,6 +1,10 @@
 package claim
 
-import "time"
+import (
+	"time"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+)
 
 // Retention is how long event IDs and ended claims are remembered.
 const Retention = 24 * time.Hour
@@ -16,7 +20,7 @@ type Order struct {
 
 // OrderOf takes a zero eventTime for an event that states none.
 func OrderOf(eventTime, arrived time.Time) Order {
-	return Order{At: Earliest(eventTime, arrived).UTC(), Arrived: arrived.UTC()}
+	return Order{At: plan.Earliest(eventTime, arrived).UTC(), Arrived: arrived.UTC()}
 }
 
 // Before reports whether other counts instead of o: it is later, or a release
@@ -30,14 +34,6 @@ func (o Order) Before(other Order) bool {
 	default:
 		return o.Arrived.Before(other.Arrived)
 	}
-}
-
-// Earliest takes a zero time to mean never.
-func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // Passed reports whether the deadline, which is zero for never, has come.

@@ -172,7 +172,7 @@ func validateEntries(c api.Claim) error {
 	entries := Entries(c)
 	for i, entry := range entries {
 		bytesLeft, entriesLeft = bytesLeft-len(entry.Key.Name)-len(entry.Value), entriesLeft-1
-		err := plan.CheckEntry(plan.Sender, entry)
+		err := plan.ValidateEntry(plan.Sender, entry)
 		switch {
 		case err != nil:
 		case bytesLeft < 0 || entriesLeft < 0:
@@ -194,11 +194,11 @@ func fieldOf(entry plan.Entry, taintIndex int) string {
 		return "cordon"
 	case entry.Key.Kind != plan.Taint:
 		return fmt.Sprintf("%ss[%.400q]", entry.Key.Kind, entry.Key.Name)
-	case plan.CheckKey(plan.Sender, plan.TaintKey(entry.Key.Name, "")) != nil:
+	case plan.ValidateKey(plan.Sender, plan.TaintKey(entry.Key.Name, "")) != nil:
 		return taint + ".key"
-	case plan.CheckEntry(plan.Sender, plan.Entry{Key: entry.Key}) != nil:
+	case plan.ValidateEntry(plan.Sender, plan.Entry{Key: entry.Key}) != nil:
 		return taint + ".effect"
-	case plan.CheckEntry(plan.Sender, entry) != nil:
+	case plan.ValidateEntry(plan.Sender, entry) != nil:
 		return taint + ".value"
 	default:
 		return taint

@@ -106,7 +106,7 @@ func Next(current *Version, proposed Version) (*Version, error) {
 		return nil, nil //nolint:nilnil // an older event is no error
 	}
 	if proposed.Release {
-		proposed.Expires = Earliest(proposed.Expires, current.Expires)
+		proposed.Expires = plan.Earliest(proposed.Expires, current.Expires)
 		if current.Live(proposed.Arrived) && !Passed(proposed.Expires, proposed.Arrived) {
 			proposed.Claim, proposed.Invalid, proposed.SetAt = current.Claim, current.Invalid, current.SetAt
 			proposed.Scope, proposed.ByHand = current.Scope, current.ByHand

@@ -3,7 +3,6 @@ package planner
 import (
 	"context"
 
-	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/claims"
 	"github.com/labelsync/labelsync/services/internal/source/machine"
@@ -16,7 +15,7 @@ func (o Options) kinds() []startFunc {
 	return []startFunc{
 		with(machine.Start, o.Settings.Machines),
 		with(rule.Start, o.Overlay),
-		with(startClaims, o.LastClaimPosition),
+		with(claims.Start, o.LastClaimPosition),
 	}
 }
 
@@ -27,9 +26,4 @@ func with[T any](start func(context.Context, source.Options, T) (source.Factory,
 	return func(ctx context.Context, common source.Options) (source.Factory, error) {
 		return start(ctx, common, own)
 	}
-}
-
-// Deprecated: list claims.Start itself.
-func startClaims(ctx context.Context, o source.Options, last func() (claim.Position, error)) (source.Factory, error) {
-	return claims.Start(ctx, claims.Options{Instance: o.Instance, Bus: o.Bus, ReadOnly: o.ReadOnly, Log: o.Log, Leading: o.Leading, LastPosition: last}), nil
 }

@@ -51,10 +51,11 @@ func (v *volume) send(events ...claim.Event) {
 
 type snapshots chan Snapshot
 
-func (s snapshots) OnSynced(snapshot Snapshot) { s <- snapshot }
-func (snapshots) OnClaim(StoredClaim)          {}
-func (snapshots) OnInventory(StoredInventory)  {}
-func (snapshots) OnFailed(error)               {}
+func (s snapshots) OnSynced(snapshot Snapshot)         { s <- snapshot }
+func (snapshots) OnClaim(StoredClaim)                  {}
+func (snapshots) OnInventory(StoredInventory)          {}
+func (snapshots) OnProgress(claim.ID, *claim.Progress) {}
+func (snapshots) OnFailed(error)                       {}
 
 // lead reads the store as a new leader, and keeps its Position. It may end before it has written a checkpoint.
 func (v *volume) lead(writesCheckpoint bool) (snapshot Snapshot) {

@@ -58,6 +58,8 @@ type Handler interface {
 	OnSynced(Snapshot)
 	OnClaim(StoredClaim)
 	OnInventory(StoredInventory)
+	// OnProgress is told only by a Store from NewReader, and from a goroutine of its own. Progress is nil once deleted.
+	OnProgress(claim.ID, *claim.Progress)
 	// OnFailed means that anything may change unseen until the next OnSynced.
 	OnFailed(error)
 }
@@ -94,17 +96,25 @@ func (r *Reflector) Position() (claim.Position, error) {
 
 // Run runs until ctx ends.
 func (r *Reflector) Run(ctx context.Context, handler Handler) {
-	retryUntilDone(ctx, handler.OnFailed, func() error {
+	// A reader takes a missing bucket as empty, says so once on each connection, and keeps looking for it.
+	var empty *Snapshot
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		epoch := r.store.conn.Epoch()
 		err := r.listAndWatch(ctx, handler)
 		r.mu.Lock()
+		followed := r.following
 		r.following = false
 		r.mu.Unlock()
-		if r.store.claims.IsNotCreated(err) {
-			handler.OnSynced(Snapshot{Epoch: r.store.conn.Epoch()})
-			<-ctx.Done()
+		switch {
+		case ctx.Err() != nil:
+		case !r.store.claims.IsNotCreated(err):
+			empty = nil
+			handler.OnFailed(err)
+		case followed || empty == nil || empty.Epoch != epoch:
+			empty = &Snapshot{Epoch: epoch}
+			handler.OnSynced(*empty)
 		}
-		return err
-	})
+	}, retryAfter)
 }
 
 func (r *Reflector) listAndWatch(ctx context.Context, handler Handler) error {
@@ -127,6 +137,11 @@ func (r *Reflector) listAndWatch(ctx context.Context, handler Handler) error {
 	r.history, r.following, r.epoch = h, true, w.Epoch
 	r.mu.Unlock()
 
+	if r.store.progress.NoAutoCreate {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go wait.UntilWithContext(ctx, func(ctx context.Context) { r.followProgress(ctx, handler) }, retryAfter)
+	}
 	return w.Follow(ctx, func(e kv.Entry) {
 		route(e, handler.OnClaim, handler.OnInventory)
 		r.mu.Lock()
@@ -151,12 +166,15 @@ func (r *Reflector) list(ctx context.Context, w *kv.Watcher, h *history) (Snapsh
 	}
 	snapshot := Snapshot{
 		Claims:      slices.SortedFunc(maps.Values(claims), func(a, b StoredClaim) int { return cmp.Compare(a.Revision, b.Revision) }),
-		Inventories: slices.Collect(maps.Values(inventories)), Epoch: w.Epoch,
+		Inventories: slices.Collect(maps.Values(inventories)), Progress: map[claim.ID]claim.Progress{}, Epoch: w.Epoch,
 	}
 	snapshot.WentBack = h.compare(stream.CachedInfo())
 	snapshot.Restored = h.restored
-	snapshot.Progress, err = r.store.readProgress(ctx)
-	return snapshot, err
+	return snapshot, r.store.progress.Scan(ctx, ">", visitProgress(func(id claim.ID, progress *claim.Progress) {
+		if delete(snapshot.Progress, id); progress != nil {
+			snapshot.Progress[id] = *progress
+		}
+	}))
 }
 
 // Sync returns once the handler has been told of every write that came before the call.
@@ -181,15 +199,20 @@ func route(e kv.Entry, onClaim func(StoredClaim), onInventory func(StoredInvento
 	}
 }
 
-func (s *Store) readProgress(ctx context.Context) (map[claim.ID]claim.Progress, error) {
-	entries, err := s.progress.List(ctx, ">")
-	all := make(map[claim.ID]claim.Progress, len(entries))
-	for key, e := range entries {
-		id, isClaim := parseClaimKey(key)
-		// The leading watcher works an unreadable one out anew.
-		if progress, _ := decode[claim.Progress](e); isClaim && progress != nil {
-			all[id] = *progress
+// followProgress reports no failure: the claims are right without it, and their own watch finds a fault in NATS.
+func (r *Reflector) followProgress(ctx context.Context, handler Handler) {
+	if w, err := r.store.progress.Watch(ctx, ">"); err == nil {
+		defer w.Stop()
+		_ = w.Follow(ctx, visitProgress(handler.OnProgress))
+	}
+}
+
+func visitProgress(visit func(claim.ID, *claim.Progress)) func(kv.Entry) {
+	return func(e kv.Entry) {
+		if id, isClaim := parseClaimKey(e.Key); isClaim {
+			// The leading watcher works an unreadable one out anew.
+			progress, _ := decode[claim.Progress](e)
+			visit(id, progress)
 		}
 	}
-	return all, err
 }

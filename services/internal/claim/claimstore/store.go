@@ -66,29 +66,26 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 // report is told nil once the store is open, and each failure.
 func (s *Store) Run(ctx context.Context, report func(error)) {
 	s.index.reset()
-	retryUntilDone(ctx, report, func() error {
-		defer s.index.reset()
-		w, err := s.claims.Watch(ctx, ">")
-		if err != nil {
-			return err
-		}
-		defer w.Stop()
-		// What a sender read for itself before the watch began may have been deleted or wiped since.
-		s.index.reset()
-		report(nil)
-		if err := w.Sync(ctx, s.index.put); err != nil {
-			return err
-		}
-		s.index.markSynced()
-		return w.Follow(ctx, s.index.put)
-	})
-}
-
-// retryUntilDone calls try again after each failure, until ctx ends.
-func retryUntilDone(ctx context.Context, failed func(error), try func() error) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := try(); ctx.Err() == nil {
-			failed(err)
+		if err := s.fillIndex(ctx, report); ctx.Err() == nil {
+			report(err)
 		}
 	}, retryAfter)
+}
+
+func (s *Store) fillIndex(ctx context.Context, report func(error)) error {
+	defer s.index.reset()
+	w, err := s.claims.Watch(ctx, ">")
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	// What a sender read for itself before the watch began may have been deleted or wiped since.
+	s.index.reset()
+	report(nil)
+	if err := w.Sync(ctx, s.index.put); err != nil {
+		return err
+	}
+	s.index.markSynced()
+	return w.Follow(ctx, s.index.put)
 }

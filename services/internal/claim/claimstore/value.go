@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/labelsync/labelsync/services/internal/nats/kv"
+	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 )
 
 // format is the version of the values that this build writes.
@@ -27,14 +28,13 @@ func decode[T any](stored kv.Entry) (*T, error) {
 	if len(stored.Value) == 0 {
 		return wrapped.Value, nil
 	}
-	err := json.Unmarshal(stored.Value, &wrapped)
-	switch {
-	case wrapped.Format > format:
+	switch err := versioned.Decode(stored.Value, &wrapped, &wrapped.Format, format); {
+	case errors.Is(err, versioned.ErrNewer):
 		return nil, fmt.Errorf("%w: a newer labelsync wrote it in format %d, and this one reads %d", ErrUnreadable, wrapped.Format, format)
+	case errors.Is(err, versioned.ErrUnversioned), err == nil && wrapped.Value == nil:
+		return nil, fmt.Errorf("%w: labelsync did not write it", ErrUnreadable)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
-	case wrapped.Format != format || wrapped.Value == nil:
-		return nil, fmt.Errorf("%w: labelsync did not write it", ErrUnreadable)
 	}
 	return wrapped.Value, nil
 }

@@ -19,7 +19,6 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source"
 )
 
 // Parse reads a senders file. Its errors name the line, and never repeat a value that may be a token.
@@ -165,7 +164,7 @@ func (s *Sender) readEffects(list value) error {
 	return texts(func(name string) error {
 		effect := corev1.TaintEffect(name)
 		s.Scope.Effects = append(s.Scope.Effects, effect)
-		return plan.CheckEntry(plan.Sender, plan.Entry{Key: plan.TaintKey("any", effect)})
+		return plan.ValidateEntry(plan.Sender, plan.Entry{Key: plan.TaintKey("any", effect)})
 	})(list)
 }
 
@@ -181,7 +180,7 @@ func (s *Sender) readBudget(budget value) error {
 	limit := func(target **intstr.IntOrString) fieldReader {
 		return text(func(stated string) error {
 			*target = new(intstr.Parse(stated))
-			_, err := source.ParseBudget(plan.Sender, s.Budget, nil)
+			_, err := plan.ParseBudget(plan.Sender, s.Budget, nil)
 			return cmp.Or(errors.Unwrap(err), err)
 		})
 	}
@@ -205,7 +204,7 @@ func (p *Patterns) add(validateExact func(string) error) func(string) error {
 }
 
 func keyValidator(kind plan.Kind) func(string) error {
-	return func(name string) error { return plan.CheckKey(plan.Sender, plan.Key{Kind: kind, Name: name}) }
+	return func(name string) error { return plan.ValidateKey(plan.Sender, plan.Key{Kind: kind, Name: name}) }
 }
 
 func validateCluster(name string) error {

@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 )
 
 const (
@@ -65,7 +65,7 @@ func (s *Subscriber) Run(ctx context.Context, conn *bus.Conn) {
 
 func (s *Subscriber) receive(subject string, data []byte, now time.Time) {
 	var m message
-	if json.Unmarshal(data, &m) != nil || m.Version != formatVersion {
+	if versioned.Decode(data, &m, &m.Version, formatVersion) != nil {
 		return
 	}
 	s.mu.Lock()

@@ -47,7 +47,8 @@ type nodeBindings struct {
 	labels    map[string]string
 }
 
-// bindingIndex holds one sender's bindings in one cluster, under the sender's mutex.
+// bindingIndex holds one sender's bindings in one cluster, under the sender's mutex. It is no
+// part of a source.NodeState, which is gone by the time that its Node must leave byClaim.
 type bindingIndex struct {
 	sender  *sender
 	cluster string

@@ -8,42 +8,45 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/plan"
-	"github.com/labelsync/labelsync/services/internal/source"
 )
 
 // senderBudget is a sender's budget as its latest event stated it. The watcher does not read the senders file.
 type senderBudget struct {
+	known  bool
 	at     time.Time
 	scope  claim.Scope
-	budget source.Budget
+	budget plan.Budget
 }
 
 func (s *sender) noteBudgetOf(version *claim.Version) {
 	if version != nil && !version.ByHand {
-		s.noteBudget(version.Generation(), version.Scope)
+		s.noteBudget(&s.budget, version.Generation(), version.Scope)
 	}
 }
 
-func (s *sender) noteBudget(at time.Time, scope claim.Scope) {
+// noteBudget updates b, which is the sender's own or a Peek's copy.
+func (s *sender) noteBudget(b *senderBudget, at time.Time, scope claim.Scope) {
 	scope.OwnNode = ""
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.budget != nil && !at.After(s.budget.at) {
+	if b.known && !at.After(b.at) {
 		return
 	}
-	if s.budget != nil && reflect.DeepEqual(s.budget.scope, scope) {
-		s.budget.at = at
+	if b.known && reflect.DeepEqual(b.scope, scope) {
+		b.at = at
 		return
 	}
 	selector, err := labels.Parse(scope.NodeSelector)
-	var budget source.Budget
+	var budget plan.Budget
 	if err == nil {
-		budget, err = source.ParseBudget(plan.Sender, scope.Budget, selector)
+		budget, err = plan.ParseBudget(plan.Sender, scope.Budget, selector)
 	}
 	if err != nil {
-		s.kind.options.Log.Warn("a claim states a budget that cannot be read; the last one that could stays in force", "sender", s.name, "error", err)
+		s.factory.options.Log.Warn("a claim states a budget that cannot be read; the last one that could stays in force", "sender", s.name, "error", err)
 		return
 	}
-	s.budget, s.dirty.budget = &senderBudget{at, scope, budget}, true
-	s.signal()
+	if *b = (senderBudget{true, at, scope, budget}); b == &s.budget {
+		s.dirty.budget = true
+		s.signal()
+	}
 }

@@ -43,7 +43,7 @@ func (c *claimOnNode) evaluate() (r claimResult, relevant bool) {
 			return c.unknown(err.Error()), true
 		}
 		if !c.memo.ByHand {
-			c.sender.noteBudget(c.memo.At, c.memo.Scope)
+			c.sender.noteBudget(c.budget, c.memo.At, c.memo.Scope)
 		}
 	}
 	switch {
@@ -64,7 +64,7 @@ func (c *claimOnNode) evaluate() (r claimResult, relevant bool) {
 		return c.fromRecord(), true
 	case version.At.Before(c.memo.At):
 		// Left in the store, the older set would take effect once the later one has ended.
-		if version.Claim != nil {
+		if version.Claim != nil && !c.Peek {
 			c.sender.markOutdated(c.stored)
 		}
 		r = c.fromRecord()
@@ -72,7 +72,7 @@ func (c *claimOnNode) evaluate() (r claimResult, relevant bool) {
 		r.binding.setFixed(api.ClaimConflict, "the Node already shows a later event for this claim")
 		return r, true
 	case version.Claim == nil && !version.Ended(c.Now):
-		c.memo.Expires = claim.Earliest(c.memo.Expires, version.Expires)
+		c.memo.Expires = plan.Earliest(c.memo.Expires, version.Expires)
 		return c.fromRecord(), true
 	}
 	return c.fromStore()
@@ -104,11 +104,14 @@ func (c *claimOnNode) fromStore() (r claimResult, relevant bool) {
 		if rivals := stored.nodes(c.provider.cluster.Nodes); len(rivals) > 1 {
 			return c.blocked(api.ClaimConflict, plan.ReasonConflict, fmt.Sprintf("%d Nodes have the ID that the claim names, and none gains anything", len(rivals))), true
 		}
+		if c.Peek {
+			break
+		}
 		if replaced := c.sender.setLastNode(stored, c.Node.Name); replaced != "" {
 			c.provider.cluster.Replan.Node(replaced, c.id.Source(), source.Urgent)
 		}
 	default:
-		machine := c.sender.firstProviderID(stored, c.Node.Spec.ProviderID)
+		machine := c.sender.firstProviderID(stored, c.Node.Spec.ProviderID, c.Peek)
 		if assumed = !strings.EqualFold(machine, c.Node.Spec.ProviderID); assumed && !c.mayAssume() {
 			r = c.ended(version.Cause)
 			r.binding.role = roleOtherMachine
@@ -159,14 +162,7 @@ func (c *claimOnNode) enforced() claimResult {
 
 // stillSelected leaves out the labels that the claim itself has set, or it would undo itself.
 func (c *claimOnNode) stillSelected(selector labels.Selector) bool {
-	requirements, _ := selector.Requirements()
-	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
-		if r.Matches(labels.Set(c.Node.Labels)) {
-			return false
-		}
-		entry, _ := c.recorded.Entry(plan.LabelKey(r.Key()))
-		return !entry.Owned || entry.Leaving
-	})
+	return c.recorded.SelectsDespiteOwnLabels(selector, c.Node.Labels, plan.AsMatching)
 }
 
 func (c *claimOnNode) newResult(role role) claimResult {

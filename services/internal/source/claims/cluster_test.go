@@ -22,6 +22,7 @@ import (
 type testCluster struct {
 	provider *provider
 	gates    []plan.Gate
+	states   source.NodeStates
 
 	mu      sync.Mutex
 	nodes   map[string]*corev1.Node
@@ -35,25 +36,29 @@ func newNode(name, providerID string) *corev1.Node {
 	}
 }
 
-func (b *fixture) attach(nodes ...*corev1.Node) *testCluster {
+func (f *fixture) attach(nodes ...*corev1.Node) *testCluster {
 	c := &testCluster{nodes: map[string]*corev1.Node{}, replans: map[string]source.Urgency{}}
 	for _, node := range nodes {
 		c.put(node)
 	}
-	b.kind.Attach(b.Context(), source.Cluster{Nodes: c, Replan: c})
-	c.provider = b.kind.provider("")
+	f.factory.Attach(f.Context(), source.Cluster{Nodes: c, States: &c.states, Replan: c})
+	c.provider = f.factory.provider("")
 	return c
 }
 
 func (c *testCluster) put(node *corev1.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.nodes[node.Name] == nil {
+		c.states.Add(node.Name)
+	}
 	c.nodes[node.Name] = node
 }
 
 func (c *testCluster) remove(name string) {
 	c.mu.Lock()
 	delete(c.nodes, name)
+	c.states.Delete(name)
 	c.mu.Unlock()
 	c.provider.Gone(name)
 }
@@ -87,9 +92,9 @@ func (c *testCluster) Node(name string, _ plan.SourceID, urgency source.Urgency)
 func (*testCluster) All() {}
 
 // takeReplans returns what has been asked for, once that covers as many Nodes.
-func (c *testCluster) takeReplans(b *fixture, nodes int) (replans map[string]source.Urgency) {
-	b.Helper()
-	b.until(func() bool {
+func (c *testCluster) takeReplans(f *fixture, nodes int) (replans map[string]source.Urgency) {
+	f.Helper()
+	f.until(func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if len(c.replans) >= nodes {
@@ -105,7 +110,7 @@ func (c *testCluster) sync(name string, after time.Duration) (*corev1.Node, sour
 	node, _ := c.Get(name)
 	in := plan.Input{Instance: instance, Now: time.Now().Add(after), Node: node, Prior: plan.ReadRecord(node, instance, "")}
 	findings := source.Findings{Gates: c.gates}
-	c.provider.Evaluate(context.Background(), source.Subject{Node: node, Record: in.Prior.Record, Now: in.Now}, &findings)
+	c.provider.Evaluate(context.Background(), source.Subject{Node: node, State: c.states.Get(name), Record: in.Prior.Record, Now: in.Now}, &findings)
 	in.Sources, in.Gates, in.GateHolds = findings.Sources, findings.Gates, findings.GateHolds
 	result := plan.Compute(in)
 	c.provider.Planned(in, result)

@@ -16,12 +16,14 @@ type evaluation struct {
 	source.Subject
 	provider *provider
 	sender   *sender
-	// synced is the kind's, as it was at the start.
+	// synced is the factory's, as it was at the start.
 	synced bool
 	// gated means that the Node carries a gate's taint.
 	gated   bool
 	targets []target
 	matcher matcher
+	// budget is guarded by the sender's mutex.
+	budget *senderBudget
 
 	index                      index
 	revision, inventoryChanges uint64
@@ -75,6 +77,9 @@ func (e *evaluation) snapshot(recorded []*plan.RecordedSource) []*claimOnNode {
 	defer e.sender.mu.Unlock()
 	catalog := e.sender.catalog
 	e.index, e.revision, e.inventoryChanges = catalog.index.snapshot(), catalog.revision, catalog.inventoryChanges
+	if e.budget = &e.sender.budget; e.Peek {
+		e.budget = new(e.sender.budget)
+	}
 	for _, c := range claims {
 		c.stored = catalog.claims[c.id]
 	}
@@ -84,15 +89,19 @@ func (e *evaluation) snapshot(recorded []*plan.RecordedSource) []*claimOnNode {
 func (e *evaluation) commit(claims []*claimOnNode, next nodeBindings, findings *source.Findings) {
 	s, bindings := e.sender, e.provider.bindingsOf(e.sender)
 	s.mu.Lock()
+	if len(next.claims) > 0 && e.budget.known {
+		findings.SetBudget(s.id(), e.budget.budget)
+	}
+	if e.Peek {
+		s.mu.Unlock()
+		return
+	}
 	before := bindings.replace(e.Node.Name, next)
 	// A change that came after the snapshot has found no binding by which to plan this Node again.
 	missed := slices.ContainsFunc(claims, func(c *claimOnNode) bool {
 		was, is := before.claims[c.id.Name], next.claims[c.id.Name]
 		return is != nil && (was == nil && s.catalog.claims[c.id] != c.stored || is.fromRecord && s.catalog.inventoryChanges != e.inventoryChanges)
 	}) || next.overflows && !before.overflows && s.catalog.revision != e.revision
-	if len(next.claims) > 0 && s.budget != nil {
-		findings.SetBudget(s.id(), s.budget.budget)
-	}
 	s.mu.Unlock()
 	if missed {
 		e.provider.cluster.Replan.Node(e.Node.Name, s.id(), source.Urgent)

@@ -21,10 +21,10 @@ const (
 
 func (s *sender) runGC(ctx context.Context) {
 	_ = wait.PollUntilContextCancel(ctx, gcEvery, false, func(ctx context.Context) (bool, error) {
-		now := time.Now()
+		now := s.factory.options.Clock.Now()
 		s.recompile(now)
-		if s.kind.writes() {
-			s.kind.reportWrite(ctx, s.writing, s.collectGarbage(ctx, now))
+		if s.factory.writes() {
+			s.factory.reportWrite(ctx, s.writing, s.collectGarbage(ctx, now))
 		}
 		return false, nil
 	})
@@ -32,7 +32,7 @@ func (s *sender) runGC(ctx context.Context) {
 
 // recompile takes expired claims out of the index, and gives the room of their selectors to those that had none.
 func (s *sender) recompile(now time.Time) {
-	if !s.kind.synced() {
+	if !s.factory.synced() {
 		return
 	}
 	var waiting []*storedClaim
@@ -57,10 +57,10 @@ func (s *sender) collectGarbage(ctx context.Context, now time.Time) error {
 	deadline := time.Now().Add(gcFor)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if err := deleteAll(ctx, s.kind.writer, claims, deadline); err != nil {
+	if err := deleteAll(ctx, s.factory.writer, claims, deadline); err != nil {
 		return err
 	}
-	return deleteAll(ctx, s.kind.writer, inventories, deadline)
+	return deleteAll(ctx, s.factory.writer, inventories, deadline)
 }
 
 func deleteAll[K comparable, V any](ctx context.Context, writer claimstore.Writer, all []claimstore.Stored[K, V], deadline time.Time) error {
@@ -76,12 +76,12 @@ func deleteAll[K comparable, V any](ctx context.Context, writer claimstore.Write
 }
 
 func (s *sender) garbage(now time.Time) (claims []claimstore.StoredClaim, inventories []claimstore.StoredInventory) {
-	providers := s.kind.listProviders()
-	if !s.kind.synced() || slices.ContainsFunc(providers, func(p *provider) bool { return !p.allEvaluated.Load() }) {
+	providers := s.factory.listProviders()
+	if !s.factory.synced() || slices.ContainsFunc(providers, func(p *provider) bool { return !p.allEvaluated.Load() }) {
 		return nil, nil
 	}
 	for id, c := range s.claims() {
-		p, retention := s.kind.provider(id.Cluster), claim.Retention
+		p, retention := s.factory.provider(id.Cluster), claim.Retention
 		if p == nil {
 			retention = unservedRetention
 		}

@@ -2,15 +2,15 @@ package claims
 
 import (
 	"errors"
-	"time"
 
+	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/nats/kv"
 )
 
 // handler implements claimstore.Handler.
-type handler struct{ *Kind }
+type handler struct{ *factory }
 
 func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 	h.reading.Set(nil)
@@ -31,7 +31,7 @@ func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 	for _, stored := range snapshot.Inventories {
 		catalogOf(stored.ID.Sender).putInventory(stored)
 	}
-	now := time.Now()
+	now := h.options.Clock.Now()
 	for _, stored := range snapshot.Claims {
 		catalog, s := catalogOf(stored.ID.Sender), h.sender(stored.ID.Sender)
 		c := catalog.compile(stored, snapshot.Restored, now)
@@ -62,7 +62,7 @@ func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 func (h handler) OnClaim(stored claimstore.StoredClaim) {
 	s := h.sender(stored.ID.Sender)
 	s.noteBudgetOf(stored.Value)
-	s.update(stored, time.Now(), nil)
+	s.update(stored, h.options.Clock.Now(), nil)
 }
 
 func (h handler) OnInventory(stored claimstore.StoredInventory) {
@@ -71,6 +71,22 @@ func (h handler) OnInventory(stored claimstore.StoredInventory) {
 	s.catalog.putInventory(stored)
 	s.mu.Unlock()
 	s.markDirty(func(dirty *dirtySet) { dirty.inventories = true })
+}
+
+// OnProgress gives a reader what only the leading watcher has seen: which machine and Node a claim matched.
+func (h handler) OnProgress(id claim.ID, progress *claim.Progress) {
+	s := h.sender(id.Sender)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch c := s.catalog.claims[id]; {
+	case progress == nil:
+		delete(s.catalog.written, id)
+	case c == nil || sameProgress(*progress, s.catalog.written[id]):
+		s.catalog.written[id] = *progress
+	default:
+		s.catalog.written[id] = *progress
+		s.catalog.put(c, nil)
+	}
 }
 
 func (h handler) OnFailed(err error) {

@@ -51,12 +51,12 @@ func newPlanView(in plan.Input, result plan.Plan) *planView {
 	}
 	for _, decision := range result.Decisions {
 		value, present := plan.Lookup(in.Node, decision.Key)
-		for _, stake := range decision.Stakes {
-			c, found := v.claim(stake.Source), nodeState{state: stateOf(stake.Standing)}
+		for _, candidate := range decision.Stakes {
+			c, found := v.claim(candidate.Source), nodeState{state: stateOf(candidate.Standing)}
 			if found.state == api.ClaimApplied {
-				c.unwritten = c.unwritten || !present || value != stake.Value
+				c.unwritten = c.unwritten || !present || value != candidate.Value
 			} else {
-				found.reason = decision.Key.String() + ": " + stake.Reason
+				found.reason = decision.Key.String() + ": " + candidate.Reason
 			}
 			if found.worseThan(c.worst) {
 				c.worst = found

@@ -68,7 +68,7 @@ func (c *storedClaim) notePending(progress claim.Progress, reason waitReason, no
 	if before != nil {
 		// A new leader does not start the wait for a Node again.
 		if next.since = before.since; reason == waitForNode && before.reason == waitForPlan {
-			next.since = claim.Earliest(before.since, c.Value.SetAt)
+			next.since = plan.Earliest(before.since, c.Value.SetAt)
 		}
 	}
 	c.pending.Store(&next)
@@ -89,10 +89,10 @@ func (c *storedClaim) problem(now time.Time) *pending {
 }
 
 // Problems implements source.Diagnoser.
-func (p *provider) Problems() []health.Problem { return p.problems(time.Now()) }
+func (p *provider) Problems() []health.Problem { return p.problems(p.factory.options.Clock.Now()) }
 
 func (p *provider) problems(now time.Time) (problems []health.Problem) {
-	switch read := p.kind.lastSync.Load(); {
+	switch read := p.factory.lastSync.Load(); {
 	case read == nil || errors.Is(read.err, kv.ErrReconnected):
 		return nil
 	case read.err != nil:
@@ -103,7 +103,7 @@ func (p *provider) problems(now time.Time) (problems []health.Problem) {
 		}}
 	}
 	own, served, isFirst := p.cluster.Name, map[string]bool{}, true
-	for _, other := range p.kind.listProviders() {
+	for _, other := range p.factory.listProviders() {
 		served[other.cluster.Name], isFirst = true, isFirst && own <= other.cluster.Name
 	}
 	// The first cluster also speaks for those that are not served.
@@ -111,7 +111,7 @@ func (p *provider) problems(now time.Time) (problems []health.Problem) {
 	if isFirst {
 		start = target{}
 	}
-	for _, s := range p.kind.listSenders() {
+	for _, s := range p.factory.listSenders() {
 		groups := problemGroups{}
 		for next := range s.snapshot().from(start, 0, func(next indexed) bool { return isFirst || next.target.cluster == own }) {
 			if cluster := next.target.cluster; next.target.by != byLastNode && (cluster == own || !served[cluster]) {
@@ -156,7 +156,7 @@ func (groups problemGroups) add(c *storedClaim, now time.Time) {
 		groups[key] = &problemGroup{example: c.ID}
 	}
 	groups[key].count++
-	groups[key].since = claim.Earliest(groups[key].since, found.since)
+	groups[key].since = plan.Earliest(groups[key].since, found.since)
 }
 
 func (groups problemGroups) problems() (problems []health.Problem) {

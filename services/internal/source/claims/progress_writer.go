@@ -26,16 +26,16 @@ func (s *sender) runProgressWriter(ctx context.Context) {
 		if shutDown || ctx.Err() != nil {
 			return
 		}
-		b := newProgressBatch(s, time.Now())
+		began, b := time.Now(), newProgressBatch(s, s.factory.options.Clock.Now())
 		b.add(id)
-		for taken := 1; taken < maxBatchClaims && s.progressQueue.Len() > 0 && time.Since(b.now) < maxBatchTime; taken++ {
+		for taken := 1; taken < maxBatchClaims && s.progressQueue.Len() > 0 && time.Since(began) < maxBatchTime; taken++ {
 			id, _ = s.progressQueue.Get()
 			b.add(id)
 		}
 		// Only the computing counts: the time of the writes is NATS's.
-		worked := time.Since(b.now)
+		worked := time.Since(began)
 		if len(b.progress)+len(b.superseded) > 0 {
-			s.kind.reportWrite(ctx, s.writing, b.write(ctx))
+			s.factory.reportWrite(ctx, s.writing, b.write(ctx))
 		}
 		throttle(ctx, worked, batchDelay)
 	}
@@ -71,8 +71,8 @@ func newProgressBatch(s *sender, now time.Time) *progressBatch {
 func (b *progressBatch) add(id claim.ID) {
 	s := b.sender
 	s.progressQueue.Done(id)
-	p := s.kind.provider(id.Cluster)
-	if !s.kind.synced() || p != nil && !p.allEvaluated.Load() {
+	p := s.factory.provider(id.Cluster)
+	if !s.factory.synced() || p != nil && !p.allEvaluated.Load() {
 		s.progressQueue.Forget(id)
 		return
 	}
@@ -129,9 +129,9 @@ func (b *progressBatch) write(ctx context.Context) error {
 	s := b.sender
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err := s.kind.writer.PutProgress(ctx, b.progress)
+	err := s.factory.writer.PutProgress(ctx, b.progress)
 	for c, release := range b.superseded {
-		err = errors.Join(err, claimstore.Rewrite(ctx, s.kind.writer, c.StoredClaim, release))
+		err = errors.Join(err, claimstore.Rewrite(ctx, s.factory.writer, c.StoredClaim, release))
 	}
 	done := s.progressQueue.Forget
 	if err != nil {

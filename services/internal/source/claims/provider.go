@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
@@ -18,34 +17,28 @@ import (
 
 // provider serves one cluster.
 type provider struct {
-	kind    *Kind
+	factory *factory
 	cluster source.Cluster
 	// allEvaluated means that every Node has been evaluated, so that the bindings list all that have a claim.
 	allEvaluated atomic.Bool
 
 	// mu guards what follows. No other lock is taken under it.
-	mu sync.Mutex
-	// evaluated is nil once allEvaluated.
-	evaluated sets.Set[string]
-	bindings  map[*sender]*bindingIndex
+	mu       sync.Mutex
+	bindings map[*sender]*bindingIndex
 	// validations say whether each inventory may end claims that only records know.
 	validations map[claim.InventoryID]validation
 }
 
-func newProvider(kind *Kind, cluster source.Cluster) *provider {
-	return &provider{
-		kind: kind, cluster: cluster, evaluated: sets.New[string](),
-		bindings: map[*sender]*bindingIndex{}, validations: map[claim.InventoryID]validation{},
-	}
-}
+// evaluated is in the state of each Node that was evaluated before allEvaluated was set.
+type evaluated struct{}
 
-func (p *provider) HasSynced() bool { return p.kind.lastSync.Load() != nil }
+func (p *provider) HasSynced() bool { return p.factory.lastSync.Load() != nil }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	synced, kind := p.kind.synced(), plan.SourceID{Kind: plan.Sender}
+	synced, kind := p.factory.synced(), plan.SourceID{Kind: plan.Sender}
 	switch {
 	case synced:
-	case p.kind.options.ReadOnly:
+	case p.factory.options.ReadOnly:
 		findings.Notes = append(findings.Notes, plan.Note{
 			Reason: plan.ReasonSourceUnknown, Source: kind, Shared: true,
 			Message: "NATS cannot be read, so claims that are not on Nodes yet are unknown",
@@ -57,7 +50,7 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 	recorded := map[*sender][]*plan.RecordedSource{}
 	for i, source := range subject.Record.Sources {
 		if source.Kind == plan.Sender {
-			s := p.kind.sender(source.Name)
+			s := p.factory.sender(source.Name)
 			recorded[s] = append(recorded[s], &subject.Record.Sources[i])
 		}
 	}
@@ -65,24 +58,21 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 		Subject: subject, provider: p, synced: synced, gated: gated(subject.Node, findings.Gates),
 		targets: targetsOf(p.cluster.Name, subject.Node), matcher: newMatcher(subject.Node.Labels),
 	}
-	for _, s := range p.kind.listSenders() {
+	for _, s := range p.factory.listSenders() {
 		e := common
 		e.sender = s
 		e.run(recorded[s], findings)
 	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.evaluated != nil {
-		p.evaluated.Insert(subject.Node.Name)
+	if p.factory.writes() && !p.allEvaluated.Load() {
+		source.StateOf[evaluated](subject.State)
 	}
 }
 
 // NewlySelects implements source.Selective.
 func (p *provider) NewlySelects(before, after *corev1.Node) (ids []plan.SourceID) {
-	now, was, is := time.Now(), newMatcher(before.Labels), newMatcher(after.Labels)
+	now, was, is := p.factory.options.Clock.Now(), newMatcher(before.Labels), newMatcher(after.Labels)
 senders:
-	for _, s := range p.kind.listSenders() {
+	for _, s := range p.factory.listSenders() {
 		index := s.snapshot()
 		for _, target := range targetsOf(p.cluster.Name, before) {
 			for next := range index.from(target, 0, func(next indexed) bool { return next.target == target }) {
@@ -99,7 +89,7 @@ senders:
 // Planned implements source.Observer.
 func (p *provider) Planned(in plan.Input, result plan.Plan) {
 	view := sync.OnceValue(func() *planView { return newPlanView(in, result) })
-	for _, s := range p.kind.listSenders() {
+	for _, s := range p.factory.listSenders() {
 		p.bindingsOf(s).planned(in.Node.Name, view)
 	}
 }
@@ -110,7 +100,7 @@ func (p *provider) Gone(node string) {
 	if _, exists := p.cluster.Nodes.Get(node); exists {
 		return
 	}
-	for _, s := range p.kind.listSenders() {
+	for _, s := range p.factory.listSenders() {
 		bindings := p.bindingsOf(s)
 		s.mu.Lock()
 		bindings.replace(node, nodeBindings{})
@@ -135,20 +125,15 @@ func (p *provider) forgetValidations() {
 
 // waitAllEvaluated has the claims' states worked out once every Node has been evaluated.
 func (p *provider) waitAllEvaluated(ctx context.Context) {
-	if !p.kind.writes() || wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
-		nodes := p.cluster.Nodes.List()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return !p.evaluated.Has(node.Name) }) {
-			return false, nil
-		}
-		p.evaluated = nil
-		return true, nil
+	if !p.factory.writes() || wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {
+		return !slices.ContainsFunc(p.cluster.Nodes.List(), func(node *corev1.Node) bool {
+			return source.PeekState[evaluated](p.cluster.States.Get(node.Name)) == nil
+		}), nil
 	}) != nil {
 		return
 	}
 	p.allEvaluated.Store(true)
-	for _, s := range p.kind.listSenders() {
+	for _, s := range p.factory.listSenders() {
 		s.markDirty(func(dirty *dirtySet) { dirty.allProgress = true })
 	}
 }

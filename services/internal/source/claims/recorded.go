@@ -13,14 +13,14 @@ import (
 
 // withoutStore ends nothing: the store may hold a renewal. A command still shows what is in force.
 func (c *claimOnNode) withoutStore() claimResult {
-	if c.recorded != nil && c.provider.kind.options.ReadOnly && !claim.Passed(c.memo.Expires, c.Now) {
+	if c.recorded != nil && c.provider.factory.options.ReadOnly && !claim.Passed(c.memo.Expires, c.Now) {
 		return c.fromRecord()
 	}
 	r := c.unknown("claims cannot be read from NATS")
 	// A state from now must not pass for that of the version which is read later.
 	r.binding.generation = time.Time{}
 	r.note.Source = plan.SourceID{Kind: plan.Sender}
-	if c.provider.kind.options.ReadOnly {
+	if c.provider.factory.options.ReadOnly {
 		r.note = plan.Note{}
 	}
 	return r
@@ -108,7 +108,7 @@ func (p *provider) validateAgainstRecords(s *sender, inventoryID claim.Inventory
 		if inventoryID.OwnNode != "" && inventoryID.OwnNode != node.Name {
 			continue
 		}
-		for _, recorded := range plan.ReadRecord(node, p.kind.options.Instance, "").Sources {
+		for _, recorded := range plan.ReadRecord(node, p.factory.options.Instance, "").Sources {
 			if id := p.idOf(recorded.SourceID); recorded.Kind == plan.Sender && inventoryID.Covers(id) && !onlyLeaving(&recorded) {
 				under[id] = true
 				if memo, err := claim.ReadMemo(recorded.Memo); err == nil && memo.At.Before(inventory.At) && s.claim(id) == nil {

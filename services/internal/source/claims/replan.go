@@ -73,7 +73,7 @@ func (s *sender) replanDirty(dirty dirtySet) {
 		byCluster[id.Cluster] = append(byCluster[id.Cluster], id)
 	}
 	for cluster, ids := range byCluster {
-		if p := s.kind.provider(cluster); p != nil {
+		if p := s.factory.provider(cluster); p != nil {
 			s.replanBatch(p, ids)
 		}
 	}
@@ -172,7 +172,7 @@ func (l listedNodes) List() []*corev1.Node { return l.all }
 
 // replanWhere plans, in bulk, some of the Nodes on which the sender has claims.
 func (s *sender) replanWhere(affected func(nodeBindings) bool) {
-	for _, p := range s.kind.listProviders() {
+	for _, p := range s.factory.listProviders() {
 		bindings := p.bindingsOf(s)
 		s.mu.Lock()
 		byNode := maps.Clone(bindings.byNode)

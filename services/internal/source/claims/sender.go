@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"sync"
@@ -16,8 +17,8 @@ import (
 
 // sender is all that the watcher keeps for one sender, in every cluster.
 type sender struct {
-	kind *Kind
-	name string
+	factory *factory
+	name    string
 	// progressQueue has the claims whose stored progress may be wrong.
 	progressQueue workqueue.TypedRateLimitingInterface[claim.ID]
 	writing       *health.Check
@@ -27,16 +28,16 @@ type sender struct {
 	// mu guards what follows, and the sender's bindings in each provider.
 	mu      sync.Mutex
 	catalog *catalog
-	budget  *senderBudget
+	budget  senderBudget
 	dirty   dirtySet
 }
 
-func newSender(kind *Kind, name string) *sender {
+func newSender(f *factory, name string) *sender {
 	const firstRetry, lastRetry = 250 * time.Millisecond, 10 * time.Second
 	return &sender{
-		kind: kind, name: name, catalog: newCatalog(), dirtyQueue: workqueue.NewTyped[struct{}](),
+		factory: f, name: name, catalog: newCatalog(), dirtyQueue: workqueue.NewTyped[struct{}](),
 		progressQueue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[claim.ID](firstRetry, lastRetry)),
-		writing:       health.NewCheck(kind.options.Log.With("sender", name), "storing the state of claims"),
+		writing:       health.NewCheck(f.options.Log.With("sender", name), "storing the state of claims"),
 	}
 }
 
@@ -44,7 +45,7 @@ func (s *sender) start(ctx context.Context) {
 	context.AfterFunc(ctx, s.dirtyQueue.ShutDown)
 	go s.runReplanner(ctx)
 	go s.runGC(ctx)
-	if !s.kind.writes() {
+	if !s.factory.writes() {
 		s.progressQueue.ShutDown()
 		return
 	}
@@ -59,7 +60,7 @@ func (s *sender) update(stored claimstore.StoredClaim, now time.Time, expected *
 	s.mu.Lock()
 	catalog := s.catalog
 	s.mu.Unlock()
-	c := catalog.compile(stored, s.kind.lastSync.Load().restored, now)
+	c := catalog.compile(stored, s.factory.lastSync.Load().restored, now)
 
 	s.mu.Lock()
 	before := s.catalog.claims[c.ID]
@@ -76,7 +77,7 @@ func (s *sender) update(stored claimstore.StoredClaim, now time.Time, expected *
 		catalog.selectors.release(before.selector)
 	}
 	s.progressQueue.Add(c.ID)
-	if p := s.kind.provider(c.ID.Cluster); p != nil {
+	if p := s.factory.provider(c.ID.Cluster); p != nil {
 		s.replanClaim(p, before, c)
 	}
 }
@@ -129,15 +130,15 @@ func (s *sender) markOutdated(c *storedClaim) {
 	}
 }
 
-// firstProviderID returns the first that a claim by name matched, which may be this one.
-func (s *sender) firstProviderID(c *storedClaim, providerID string) string {
+// firstProviderID returns the first that a claim by name matched, which may be this one. A peek does not count as a match.
+func (s *sender) firstProviderID(c *storedClaim, providerID string, peek bool) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.providerID == "" && providerID != "" {
+	if c.providerID == "" && providerID != "" && !peek {
 		c.providerID = providerID
 		s.progressQueue.Add(c.ID)
 	}
-	return c.providerID
+	return cmp.Or(c.providerID, providerID)
 }
 
 func (s *sender) lastNode(c *storedClaim) string {

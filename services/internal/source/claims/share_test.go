@@ -16,11 +16,11 @@ import (
 // loadedFixture has claims that are in memory only.
 func loadedFixture(t testing.TB, snapshot claimstore.Snapshot) *fixture {
 	t.Helper()
-	b := connectFixture(t)
-	b.start(Options{Bus: b.conn, ReadOnly: true})
-	b.until(b.kind.synced)
-	handler{b.kind}.OnSynced(snapshot)
-	return b
+	f := connectFixture(t)
+	f.start(source.Options{Bus: f.conn, ReadOnly: true})
+	f.until(f.factory.synced)
+	handler{f.factory}.OnSynced(snapshot)
+	return f
 }
 
 func labelClaim(i int, target api.ClaimTarget) api.Claim {
@@ -71,11 +71,11 @@ func TestPlanGetsOnlyTheClaimsThatCouldFit(t *testing.T) {
 func TestRecordedClaimsKeepTheirPlaceAndCannotGrowWithoutBound(t *testing.T) {
 	t.Parallel()
 	const recorded = 100
-	b := loadedFixture(t, snapshotOf(recorded, func(i int) api.Claim { return labelClaim(10_000+i, everyNode) }))
-	c := b.attach(newNode("a", ""))
+	f := loadedFixture(t, snapshotOf(recorded, func(i int) api.Claim { return labelClaim(10_000+i, everyNode) }))
+	c := f.attach(newNode("a", ""))
 	before, _ := c.sync("a", 0)
 
-	handler{b.kind}.OnSynced(snapshotOf(2000, func(i int) api.Claim {
+	handler{f.factory}.OnSynced(snapshotOf(2000, func(i int) api.Claim {
 		if i >= recorded {
 			return labelClaim(i, everyNode)
 		}
@@ -98,31 +98,31 @@ func TestRecordedClaimsKeepTheirPlaceAndCannotGrowWithoutBound(t *testing.T) {
 
 func TestClaimThatIsLeftOutSaysSoAndLandsWhenThereIsRoom(t *testing.T) {
 	t.Parallel()
-	b := newFixture(t)
-	c := b.attach(newNode("a", ""))
+	f := newFixture(t)
+	c := f.attach(newNode("a", ""))
 	// Each of these takes over half of the share.
 	for _, name := range []string{"big-1", "big-2", "big-3"} {
-		b.set(api.Claim{Name: name, Node: everyNode, Annotations: map[string]string{name: strings.Repeat("x", 40_000)}}, claim.Scope{})
+		f.set(api.Claim{Name: name, Node: everyNode, Annotations: map[string]string{name: strings.Repeat("x", 40_000)}}, claim.Scope{})
 	}
 	c.sync("a", 0)
 	c.sync("a", 0)
-	if status := b.waitState("big-3", api.ClaimConflict); !strings.Contains(status.Reason, "more claims") || status.Nodes != 1 {
+	if status := f.waitState("big-3", api.ClaimConflict); !strings.Contains(status.Reason, "more claims") || status.Nodes != 1 {
 		t.Errorf("the claim that is left out has %q on %d Nodes", status.Reason, status.Nodes)
 	}
-	b.send("big-1", "", 0)
-	b.send("big-2", "", 0)
+	f.send("big-1", "", 0)
+	f.send("big-2", "", 0)
 	for range 3 {
 		c.sync("a", 0)
 	}
-	b.waitState("big-3", api.ClaimApplied)
+	f.waitState("big-3", api.ClaimApplied)
 }
 
-func (b *fixture) waitState(name string, state api.ClaimState) (status api.ClaimStatus) {
-	b.Helper()
-	b.until(func() bool {
+func (f *fixture) waitState(name string, state api.ClaimState) (status api.ClaimStatus) {
+	f.Helper()
+	f.until(func() bool {
 		var err error
-		status, err = b.store.Get(b.Context(), claimstore.Query{Sender: "bot"}, name)
-		b.must(err)
+		status, err = f.store.Get(f.Context(), claimstore.Query{Sender: "bot"}, name)
+		f.must(err)
 		return status.State == state && status.Reason != "no watcher that serves its cluster has planned it yet"
 	})
 	return status
@@ -143,8 +143,8 @@ func TestSelectorsPastTheLimitWaitForRoom(t *testing.T) {
 		return api.Claim{Name: "late", Node: everyNode, Cordon: true}
 	})
 	snapshot.Claims[1].Value.Expires = time.Now().Add(time.Hour)
-	b := loadedFixture(t, snapshot)
-	c := b.attach(newNode("a", ""))
+	f := loadedFixture(t, snapshot)
+	c := f.attach(newNode("a", ""))
 	problems := c.provider.Problems()
 	if len(problems) != 1 || problems[0].Source.Claim != "late" || !strings.HasPrefix(problems[0].Message, "this claim is not applied") {
 		t.Errorf("at the limit, with an equal selector and one more, the problems are %+v", problems)
@@ -153,7 +153,7 @@ func TestSelectorsPastTheLimitWaitForRoom(t *testing.T) {
 		t.Error("a claim past the limit was applied")
 	}
 
-	b.kind.sender("bot").recompile(time.Now().Add(2 * time.Hour))
+	f.factory.sender("bot").recompile(time.Now().Add(2 * time.Hour))
 	if node, _ := c.sync("a", 0); !node.Spec.Unschedulable {
 		t.Error("the claim did not get the room of one that expired")
 	}
@@ -167,7 +167,7 @@ func BenchmarkSender(b *testing.B) {
 			f := loadedFixture(b, snapshot)
 			c := f.attach()
 			for b.Loop() {
-				handler{f.kind}.OnSynced(snapshot)
+				handler{f.factory}.OnSynced(snapshot)
 				for i := range 10 {
 					c.put(newNode(fmt.Sprint(i), ""))
 					c.sync(fmt.Sprint(i), 0)

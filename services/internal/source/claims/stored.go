@@ -179,5 +179,5 @@ func targetsOf(cluster string, node *corev1.Node) []target {
 	if id == "" {
 		return append(targets, target{cluster, byLastNode, node.Name})
 	}
-	return append(targets, target{cluster, byProviderID, id}, target{cluster, byInstanceID, id[strings.LastIndexByte(id, '/')+1:]})
+	return append(targets, target{cluster, byProviderID, id}, target{cluster, byInstanceID, plan.InstanceID(id)})
 }

@@ -31,9 +31,9 @@ func gatedNode(name, providerID string) *corev1.Node {
 
 func TestGateWaitsForAProviderIDOnlyForAWhile(t *testing.T) {
 	t.Parallel()
-	b := newFixture(t)
-	b.set(api.Claim{Name: "c", Node: api.ClaimTarget{InstanceID: "i-1"}, Cordon: true}, claim.Scope{NodeSelector: "name!=outside"})
-	c := b.attach(gatedNode("unknown", ""), gatedNode("other", "test:///i-2"), gatedNode("outside", ""))
+	f := newFixture(t)
+	f.set(api.Claim{Name: "c", Node: api.ClaimTarget{InstanceID: "i-1"}, Cordon: true}, claim.Scope{NodeSelector: "name!=outside"})
+	c := f.attach(gatedNode("unknown", ""), gatedNode("other", "test:///i-2"), gatedNode("outside", ""))
 	c.gates = openGate
 	for _, name := range []string{"other", "outside"} {
 		if node, _ := c.sync(name, 0); gated(node, openGate) {
@@ -51,9 +51,9 @@ func TestGateWaitsForAProviderIDOnlyForAWhile(t *testing.T) {
 
 func TestGateWaitsForClaimsThatCannotBeRead(t *testing.T) {
 	t.Parallel()
-	b := loadedFixture(t, claimstore.Snapshot{})
-	b.kind.options.ReadOnly = false
-	c := b.attach(gatedNode("a", "test:///a"))
+	f := loadedFixture(t, claimstore.Snapshot{})
+	f.factory.options.ReadOnly = false
+	c := f.attach(gatedNode("a", "test:///a"))
 	c.gates = openGate
 	check := func(when string, wantProblem bool) {
 		t.Helper()
@@ -62,7 +62,7 @@ func TestGateWaitsForClaimsThatCannotBeRead(t *testing.T) {
 			t.Fatalf("%s, the Node has %v and the problems are %+v", when, node.Spec.Taints, problems)
 		}
 	}
-	h, id := handler{b.kind}, claim.ID{Sender: "bot", Name: "c"}
+	h, id := handler{f.factory}, claim.ID{Sender: "bot", Name: "c"}
 	h.OnFailed(bus.ErrDisconnected)
 	check("while the store is lost", true)
 	h.OnSynced(claimstore.Snapshot{Claims: []claimstore.StoredClaim{{ID: id, Err: claimstore.ErrUnreadable}}})
@@ -73,23 +73,23 @@ func TestGateWaitsForClaimsThatCannotBeRead(t *testing.T) {
 
 func TestAssumedClaimLeavesWhenItsMachineJoinsUnderAnotherName(t *testing.T) {
 	t.Parallel()
-	b := newFixture(t)
-	c := b.attach(newNode("a", "test:///i-1"))
+	f := newFixture(t)
+	c := f.attach(newNode("a", "test:///i-1"))
 	c.gates = openGate
-	b.set(api.Claim{Name: "c", Node: api.ClaimTarget{InstanceID: "i-1"}, Cordon: true}, claim.Scope{})
+	f.set(api.Claim{Name: "c", Node: api.ClaimTarget{InstanceID: "i-1"}, Cordon: true}, claim.Scope{})
 	c.sync("a", 0)
 	c.sync("a", 0)
-	b.waitState("c", api.ClaimApplied)
+	f.waitState("c", api.ClaimApplied)
 
-	b.start(Options{Bus: b.conn, ReadOnly: true})
-	c = b.attach(gatedNode("a", ""))
+	f.start(source.Options{Bus: f.conn, ReadOnly: true})
+	c = f.attach(gatedNode("a", ""))
 	c.gates = openGate
 	if node, _ := c.sync("a", 0); !node.Spec.Unschedulable || gated(node, openGate) {
 		t.Fatalf("a new leader gives the Node that had the claim %+v", node.Spec)
 	}
 	c.put(newNode("b", "test:///i-1"))
 	c.sync("b", 0)
-	if _, asked := c.takeReplans(b, 1)["a"]; !asked {
+	if _, asked := c.takeReplans(f, 1)["a"]; !asked {
 		t.Error("the Node that was taken for the machine is not planned again")
 	}
 	if node, _ := c.sync("a", 0); node.Spec.Unschedulable {
@@ -99,53 +99,53 @@ func TestAssumedClaimLeavesWhenItsMachineJoinsUnderAnotherName(t *testing.T) {
 
 func TestChangeThatConcernsOneNodeIsUrgent(t *testing.T) {
 	t.Parallel()
-	b := newFixture(t)
-	c := b.attach(newNode("a", ""), newNode("b", ""))
+	f := newFixture(t)
+	c := f.attach(newNode("a", ""), newNode("b", ""))
 	check := func(change string, want map[string]source.Urgency) {
 		t.Helper()
-		if got := c.takeReplans(b, len(want)); !maps.Equal(got, want) {
+		if got := c.takeReplans(f, len(want)); !maps.Equal(got, want) {
 			t.Errorf("%s asks for %v, want %v", change, got, want)
 		}
 	}
-	b.set(api.Claim{Name: "one", Node: api.ClaimTarget{Selector: "name=a"}, Cordon: true, TTL: "1h"}, claim.Scope{})
+	f.set(api.Claim{Name: "one", Node: api.ClaimTarget{Selector: "name=a"}, Cordon: true, TTL: "1h"}, claim.Scope{})
 	check("a selector that picks one Node", map[string]source.Urgency{"a": source.Urgent})
-	if _, findings := c.sync("a", 0); !findings.Rechecks[plan.SourceID{Kind: plan.Sender, Name: "bot"}].Equal(b.stored("one").Expires) {
+	if _, findings := c.sync("a", 0); !findings.Rechecks[plan.SourceID{Kind: plan.Sender, Name: "bot"}].Equal(f.stored("one").Expires) {
 		t.Errorf("the timers are %v", findings.Rechecks)
 	}
-	b.send("one", "", 0)
+	f.send("one", "", 0)
 	check("its release", map[string]source.Urgency{"a": source.Urgent})
-	b.set(api.Claim{Name: "all", Node: everyNode, Cordon: true}, claim.Scope{})
+	f.set(api.Claim{Name: "all", Node: everyNode, Cordon: true}, claim.Scope{})
 	check("a selector that picks both", map[string]source.Urgency{"a": source.Bulk, "b": source.Bulk})
 }
 
 func TestDeposedLeaderWritesNothing(t *testing.T) {
 	t.Parallel()
-	b := connectFixture(t)
+	f := connectFixture(t)
 	var leading atomic.Bool
-	b.start(Options{Bus: b.conn, Leading: leading.Load})
-	c := b.attach(newNode("a", ""))
-	b.send("c", "")
-	b.send("ended", "", 0)
-	b.apply("fleet", claim.Event{Sets: []claim.Set{{Claim: api.Claim{Name: "fleet", Node: everyNode}}, {Claim: api.Claim{Name: "x", Cluster: "tenant/a", Node: everyNode}}}})
+	f.start(source.Options{Bus: f.conn, Leading: leading.Load})
+	c := f.attach(newNode("a", ""))
+	f.send("c", "")
+	f.send("ended", "", 0)
+	f.apply("fleet", claim.Event{Sets: []claim.Set{{Claim: api.Claim{Name: "fleet", Node: everyNode}}, {Claim: api.Claim{Name: "x", Cluster: "tenant/a", Node: everyNode}}}})
 	c.sync("a", 0)
 	revisions := func() (sum uint64) {
 		for _, bucket := range []string{"claims", "claim-states"} {
-			stream, err := b.conn.JetStream.Stream(b.Context(), "KV_"+instance+"-"+bucket)
-			b.must(err)
+			stream, err := f.conn.JetStream.Stream(f.Context(), "KV_"+instance+"-"+bucket)
+			f.must(err)
 			sum += stream.CachedInfo().State.LastSeq
 		}
 		return sum
 	}
-	before, s := revisions(), b.kind.sender("bot")
-	b.until(func() bool {
+	before, s := revisions(), f.factory.sender("bot")
+	f.until(func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return len(s.catalog.written) > 0
 	})
 	for write, err := range map[string]error{
-		"collecting":   s.collectGarbage(b.Context(), time.Now().Add(25*time.Hour)),
-		"forgetting":   b.kind.Forget(b.Context(), "tenant/a", time.Time{}),
-		"a checkpoint": b.kind.reflector.Checkpoint(b.Context(), b.kind.writer),
+		"collecting":   s.collectGarbage(f.Context(), time.Now().Add(25*time.Hour)),
+		"forgetting":   f.factory.Forget(f.Context(), "tenant/a", time.Time{}),
+		"a checkpoint": f.factory.reflector.Checkpoint(f.Context(), f.factory.writer),
 	} {
 		if !errors.Is(err, claimstore.ErrNotLeading) {
 			t.Errorf("%s gave %v", write, err)
@@ -155,18 +155,18 @@ func TestDeposedLeaderWritesNothing(t *testing.T) {
 		t.Errorf("it made %d writes", after-before)
 	}
 	leading.Store(true)
-	b.waitState("c", api.ClaimPending)
+	f.waitState("c", api.ClaimPending)
 }
 
 func TestForgetKeepsWhatArrivedSinceTheCutOff(t *testing.T) {
 	t.Parallel()
-	b := newFixture(t)
+	f := newFixture(t)
 	send := func(cluster, name string) time.Time {
 		arrived := time.Now()
-		_, err := b.store.Apply(b.Context(), claim.Event{Sender: "bot", Fresh: true, Arrived: arrived, Replace: &api.ClaimsReplace{
+		_, err := f.store.Apply(f.Context(), claim.Event{Sender: "bot", Fresh: true, Arrived: arrived, Replace: &api.ClaimsReplace{
 			Cluster: cluster, Prefix: name, Claims: []api.Claim{{Name: name, Node: everyNode}},
 		}})
-		b.must(err)
+		f.must(err)
 		return arrived
 	}
 	send("tenant/b", "other")
@@ -174,9 +174,9 @@ func TestForgetKeepsWhatArrivedSinceTheCutOff(t *testing.T) {
 	cutOff := send("tenant/a", "new")
 	check := func(before time.Time, want ...string) {
 		t.Helper()
-		b.must(b.kind.Forget(b.Context(), "tenant/a", before))
+		f.must(f.factory.Forget(f.Context(), "tenant/a", before))
 		var names []string
-		s := b.kind.sender("bot")
+		s := f.factory.sender("bot")
 		for id := range s.claims() {
 			names = append(names, id.Name)
 		}
@@ -192,29 +192,29 @@ func TestForgetKeepsWhatArrivedSinceTheCutOff(t *testing.T) {
 
 func TestLongPendingClaimsAreProblems(t *testing.T) {
 	t.Parallel()
-	b := newFixture(t)
-	c := b.attach(newNode("a", "test:///a"), newNode("gone", "test:///gone"))
+	f := newFixture(t)
+	c := f.attach(newNode("a", "test:///a"), newNode("gone", "test:///gone"))
 	for name, node := range map[string]string{"alerts:x": "x", "alerts:y": "y", "typo": "z", "fine": "a", "over": "gone"} {
-		b.set(api.Claim{Name: name, Node: api.ClaimTarget{Name: node}, Cordon: true}, claim.Scope{})
+		f.set(api.Claim{Name: name, Node: api.ClaimTarget{Name: node}, Cordon: true}, claim.Scope{})
 	}
 	for range 2 {
 		c.sync("a", 0)
 		c.sync("gone", 0)
 	}
-	b.waitState("fine", api.ClaimApplied)
+	f.waitState("fine", api.ClaimApplied)
 	c.remove("gone")
 	for _, name := range []string{"alerts:x", "alerts:y", "typo", "over"} {
-		b.until(func() bool {
-			return strings.Contains(b.waitState(name, api.ClaimPending).Reason, "a Node that matches")
+		f.until(func() bool {
+			return strings.Contains(f.waitState(name, api.ClaimPending).Reason, "a Node that matches")
 		})
 	}
-	first := b.stored("typo").SetAt
+	first := f.stored("typo").SetAt
 	if early := c.provider.problems(first); len(early) > 0 {
 		t.Errorf("at once, the problems are %+v", early)
 	}
 
 	renewed := time.Now()
-	b.set(api.Claim{Name: "typo", Node: api.ClaimTarget{Name: "z"}, Cordon: true}, claim.Scope{})
+	f.set(api.Claim{Name: "typo", Node: api.ClaimTarget{Name: "z"}, Cordon: true}, claim.Scope{})
 	var got []string
 	for _, problem := range c.provider.problems(renewed.Add(longPending)) {
 		got = append(got, plan.Note{Source: problem.Source, Message: problem.Message}.String())
