@@ -30,7 +30,7 @@ func computePaused(in Input) Plan {
 		in.Sources[i].Freeze(reason)
 	}
 	in.GateHolds = []GateHold{{Reason: reason}}
-	result, _ := compute(in, partiesOf(in))
+	result, _ := compute(in, sourceStatesOf(in))
 	if len(in.StartOverrides)+len(in.EndOverrides) == 0 {
 		result.Changes, result.RecordChanges, result.Record = nil, false, in.Prior.Record
 	}
@@ -38,11 +38,11 @@ func computePaused(in Input) Plan {
 	return result
 }
 
-// draft is a plan in the making.
-type draft struct {
+// builder holds a plan while it is computed.
+type builder struct {
 	in        Input
-	parties   []*party
-	entries   map[Key]*entryDraft
+	sources   []*sourceState
+	entries   map[Key]*entryBuilder
 	overrides []Override
 	notes     []Note
 	gateHolds []GateHold
@@ -55,28 +55,28 @@ type draft struct {
 	gates      map[Key][]Gate
 }
 
-func compute(in Input, parties []*party) (Plan, *draft) {
-	d := &draft{
-		in: in, parties: parties, entries: map[Key]*entryDraft{}, gateHolds: slices.Clone(in.GateHolds),
+func compute(in Input, sources []*sourceState) (Plan, *builder) {
+	b := &builder{
+		in: in, sources: sources, entries: map[Key]*entryBuilder{}, gateHolds: slices.Clone(in.GateHolds),
 		taints: taintsOf(in.Node), backoff: make(map[Key]bool, len(in.Backoff)),
 	}
 	for _, key := range in.Backoff {
-		d.backoff[key] = true
+		b.backoff[key] = true
 	}
-	d.gatherStakes()
-	d.gatherOverrides()
-	for _, entry := range d.entries {
-		d.resolve(entry)
+	b.collectCandidates()
+	b.collectOverrides()
+	for _, entry := range b.entries {
+		b.resolve(entry)
 	}
-	d.liftGates()
-	d.backOff()
-	return d.finish(), d
+	b.liftGates()
+	b.backOff()
+	return b.finish(), b
 }
 
-func (d *draft) finish() Plan {
-	result := Plan{Record: Record{Version: 1, Overrides: d.overrides}}
-	entries := slices.AppendSeq(make([]*entryDraft, 0, len(d.entries)), maps.Values(d.entries))
-	slices.SortFunc(entries, func(a, b *entryDraft) int { return a.key.Compare(b.key) })
+func (b *builder) finish() Plan {
+	result := Plan{Record: Record{Version: 1, Overrides: b.overrides}}
+	entries := slices.AppendSeq(make([]*entryBuilder, 0, len(b.entries)), maps.Values(b.entries))
+	slices.SortFunc(entries, func(x, y *entryBuilder) int { return x.key.Compare(y.key) })
 	for i, entry := range entries {
 		if change, changed := entry.change(); changed {
 			result.Changes = append(result.Changes, change)
@@ -86,23 +86,23 @@ func (d *draft) finish() Plan {
 		}
 		entry.record()
 	}
-	for _, party := range d.parties {
-		if source, kept := party.recorded(); kept {
-			result.Record.Sources = append(result.Record.Sources, source)
+	for _, source := range b.sources {
+		if recorded, kept := source.recorded(); kept {
+			result.Record.Sources = append(result.Record.Sources, recorded)
 		}
 	}
-	slices.SortFunc(result.Record.Sources, func(a, b RecordedSource) int { return a.compare(b.SourceID) })
-	result.Record.OnceDone = d.in.Prior.OnceDone && !result.Record.Initialized()
-	for _, override := range d.overrides {
-		d.note(ReasonOverridden, SourceID{}, override.Key, override.describe())
+	slices.SortFunc(result.Record.Sources, func(x, y RecordedSource) int { return x.compare(y.SourceID) })
+	result.Record.OnceDone = b.in.Prior.OnceDone && !result.Record.Initialized()
+	for _, override := range b.overrides {
+		b.note(ReasonOverridden, SourceID{}, override.Key, override.describe())
 		result.Deadline = Earliest(result.Deadline, override.Until)
 	}
-	d.seal(&result)
-	result.Notes = d.notes
+	b.seal(&result)
+	result.Notes = b.notes
 	return result
 }
 
-func (d *draft) seal(result *Plan) {
+func (b *builder) seal(result *Plan) {
 	if !result.Record.empty() {
 		result.RecordText = encode(result.Record)
 		if version := versionFor(result.RecordText); version != result.Record.Version {
@@ -111,48 +111,48 @@ func (d *draft) seal(result *Plan) {
 		}
 		result.Seal = sealOf(result.Record)
 	}
-	recordKey := RecordKey(d.in.Instance)
-	result.RecordChanges = !d.nodeHas(recordKey, result.RecordText) || !d.nodeHas(SealKey(d.in.Instance), result.Seal)
+	recordKey := RecordKey(b.in.Instance)
+	result.RecordChanges = !b.nodeHas(recordKey, result.RecordText) || !b.nodeHas(SealKey(b.in.Instance), result.Seal)
 
-	switch d.in.Prior.Trust {
+	switch b.in.Prior.Trust {
 	case Restored:
-		d.note(ReasonRecordRestored, SourceID{}, recordKey, "the record does not match its seal; the last copy that did is used")
+		b.note(ReasonRecordRestored, SourceID{}, recordKey, "the record does not match its seal; the last copy that did is used")
 	case Lost:
-		d.note(ReasonRecordLost, SourceID{}, recordKey, "the record does not match its seal and no copy is left; nothing is removed, and a new record is started")
+		b.note(ReasonRecordLost, SourceID{}, recordKey, "the record does not match its seal and no copy is left; nothing is removed, and a new record is started")
 	case Intact, Newer:
 	}
-	if reason, refused := d.in.Refused[recordKey]; refused && result.RecordChanges {
-		d.note(ReasonRefused, SourceID{}, recordKey, reason)
+	if reason, refused := b.in.Refused[recordKey]; refused && result.RecordChanges {
+		b.note(ReasonRefused, SourceID{}, recordKey, reason)
 	}
-	if d.backoff[recordKey] && len(result.Changes) == 0 {
+	if b.backoff[recordKey] && len(result.Changes) == 0 {
 		result.RecordChanges = false
 	}
 }
 
 // nodeHas takes an empty value to mean that the key should be missing.
-func (d *draft) nodeHas(key Key, value string) bool {
-	current, present := Lookup(d.in.Node, key)
+func (b *builder) nodeHas(key Key, value string) bool {
+	current, present := Lookup(b.in.Node, key)
 	return current == value && present == (value != "")
 }
 
-// backOff puts off the changes to entries that are being fought over. Labels are
+// backOff defers the changes to entries that are being fought over. Labels are
 // exempt in a write that lifts a gate, which must not open without them.
-func (d *draft) backOff() {
+func (b *builder) backOff() {
 	lifting := false
-	for _, entry := range d.entries {
+	for _, entry := range b.entries {
 		lifting = lifting || entry.action == Lift && entry.changes()
 	}
-	for key, entry := range d.entries {
-		if entry.changes() && d.backoff[key] && (!lifting || key.Kind != Label) {
+	for key, entry := range b.entries {
+		if entry.changes() && b.backoff[key] && (!lifting || key.Kind != Label) {
 			reason := "another writer keeps undoing it"
 			if !entry.after.present && entry.overflows() {
 				reason = "it stays for another source, which has no room in the record yet"
 			}
-			entry.putOff(StandingConflict, reason)
+			entry.deferChange(StandingConflict, reason)
 		}
 	}
 }
 
-func (d *draft) note(reason Reason, source SourceID, key Key, message string) {
-	d.notes = append(d.notes, Note{Reason: reason, Source: source, Key: key, Message: message})
+func (b *builder) note(reason Reason, source SourceID, key Key, message string) {
+	b.notes = append(b.notes, Note{Reason: reason, Source: source, Key: key, Message: message})
 }

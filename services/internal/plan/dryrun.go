@@ -23,8 +23,8 @@ func dryRunNotes(in Input, actual Plan) []Note {
 	for _, change := range actual.Changes {
 		made[change.Entry] = change.Action
 	}
-	supposed, _ := computeFitting(in)
-	for _, change := range supposed.Changes {
+	assumed, _ := computeFitting(in)
+	for _, change := range assumed.Changes {
 		if made[change.Entry] != change.Action {
 			notes = append(notes, change.DryRunNote())
 		}

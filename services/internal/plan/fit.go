@@ -12,15 +12,15 @@ import (
 const smallRecordBytes = MaxRecordBytes / 4
 
 // computeFitting refuses the wants that are past their source's share of the record.
-func computeFitting(in Input) (Plan, *draft) {
+func computeFitting(in Input) (Plan, *builder) {
 	if in.Version1 || wantedBytes(in.Sources) < smallRecordBytes && annotationBytes(in.Node) <= nodeAnnotationBytes/2 {
-		if result, d := compute(in, partiesOf(in)); len(result.RecordText) < smallRecordBytes {
-			return result, d
+		if result, b := compute(in, sourceStatesOf(in)); len(result.RecordText) < smallRecordBytes {
+			return result, b
 		}
 	}
-	parties := partiesOf(in)
-	fit(newQuota(in), parties)
-	return compute(in, parties)
+	sources := sourceStatesOf(in)
+	fit(newQuota(in), sources)
+	return compute(in, sources)
 }
 
 // wantedBytes is about the least that the sources would take in a record.
@@ -43,33 +43,33 @@ func annotationBytes(node *corev1.Node) (bytes int) {
 
 // growth is a want, or with no key a source's name and memo, that needs more room than it has now.
 type growth struct {
-	party *party
-	key   Key
-	size  size
+	source *sourceState
+	key    Key
+	size   size
 }
 
 // fit first charges for all that the record keeps anyway, then admits the rest
 // while there is room, and reports whether everything got in. Each part is counted
 // at its largest, so the answer is the same before and after the write.
-func fit(q *quota, parties []*party) (all bool) {
-	// Taints and cordons are few and matter most; annotations are the likely hogs.
-	turn := map[Kind]int{Label: 1, Annotation: 2}
-	var turns [3][]growth
-	headerGrowth := map[*party]int{}
-	for _, p := range parties {
+func fit(q *quota, sources []*sourceState) (all bool) {
+	// Taints and cordons are few and matter most; annotations are the likeliest to be large.
+	pass := map[Kind]int{Label: 1, Annotation: 2}
+	var passes [3][]growth
+	headerGrowth := map[*sourceState]int{}
+	for _, s := range sources {
 		had := 0
-		if p.wasRecorded {
-			had = headerBytes(p.prior)
+		if s.wasRecorded {
+			had = headerBytes(s.prior)
 		}
 		needs := had
-		if p.State == Active {
-			needs = headerBytes(RecordedSource{SourceID: p.ID, Memo: p.Memo})
+		if s.State == Active {
+			needs = headerBytes(RecordedSource{SourceID: s.ID, Memo: s.Memo})
 		}
-		kept, growths := entryGrowths(p)
-		if !p.wasRecorded && !q.version1 {
+		kept, growths := entryGrowths(s)
+		if !s.wasRecorded && !q.version1 {
 			// A first sync is recorded with all its once-only entries or not at all, as there is no second.
 			growths = slices.DeleteFunc(growths, func(g growth) bool {
-				once := p.wants[g.key].Mode == Once
+				once := s.wants[g.key].Mode == Once
 				if once {
 					needs += g.size.total()
 				}
@@ -77,47 +77,47 @@ func fit(q *quota, parties []*party) (all bool) {
 			})
 		}
 		if needs > had {
-			headerGrowth[p] = needs - had
-			if p.Remember || p.wasRecorded || len(p.onceOnly()) > 0 && !q.version1 {
-				turns[0] = append(turns[0], growth{party: p})
+			headerGrowth[s] = needs - had
+			if s.Remember || s.wasRecorded || len(s.onceOnly()) > 0 && !q.version1 {
+				passes[0] = append(passes[0], growth{source: s})
 			}
 		}
-		q.charge(p.ID, kept.plus(size{record: min(had, needs)}))
-		q.taintBytes[p.ID.Owner()] += recordedTaintBytes(p.prior, min(had, needs))
+		q.charge(s.ID, kept.plus(size{record: min(had, needs)}))
+		q.taintBytes[s.ID.Owner()] += recordedTaintBytes(s.prior, min(had, needs))
 		for _, g := range growths {
-			turns[turn[g.key.Kind]] = append(turns[turn[g.key.Kind]], g)
+			passes[pass[g.key.Kind]] = append(passes[pass[g.key.Kind]], g)
 		}
 	}
 
-	return admit(q, slices.Concat(turns[:]...), headerGrowth, vacanciesOf(parties))
+	return admit(q, slices.Concat(passes[:]...), headerGrowth, vacanciesOf(sources))
 }
 
 // admit charges a source's headerGrowth with the first of its growths that has room.
-func admit(q *quota, growths []growth, headerGrowth map[*party]int, vacancies map[Key]vacancy) (all bool) {
+func admit(q *quota, growths []growth, headerGrowth map[*sourceState]int, vacancies map[Key]vacancy) (all bool) {
 	all = true
 	for _, g := range growths {
-		cost := g.size.plus(size{record: headerGrowth[g.party]})
-		refusal := q.refusal(g.party.ID, g.key.Kind, cost)
+		cost := g.size.plus(size{record: headerGrowth[g.source]})
+		refusal := q.refusal(g.source.ID, g.key.Kind, cost)
 		if v, vacant := vacancies[g.key]; refusal != "" && vacant && !q.version1 && v.handOver(q, g, cost) {
 			refusal = ""
 			delete(vacancies, g.key)
 		}
 		if refusal != "" {
-			g.party.overflow(g.key, refusal)
+			g.source.overflow(g.key, refusal)
 			all = false
 			continue
 		}
-		q.charge(g.party.ID, cost)
+		q.charge(g.source.ID, cost)
 		if g.key.Kind.schedules() {
-			q.taintBytes[g.party.ID.Owner()] += cost.record
+			q.taintBytes[g.source.ID.Owner()] += cost.record
 		}
-		delete(headerGrowth, g.party)
+		delete(headerGrowth, g.source)
 	}
-	for p := range headerGrowth {
-		p.Memo, p.Remember = p.prior.Memo, p.Remember && p.wasRecorded
-		if !p.wasRecorded && !q.version1 {
-			for _, key := range p.onceOnly() {
-				p.overflow(key, p.noRoom)
+	for s := range headerGrowth {
+		s.Memo, s.Remember = s.prior.Memo, s.Remember && s.wasRecorded
+		if !s.wasRecorded && !q.version1 {
+			for _, key := range s.onceOnly() {
+				s.overflow(key, s.noRoom)
 			}
 		}
 	}
@@ -131,18 +131,18 @@ type vacancy struct {
 	size   size
 }
 
-func vacanciesOf(parties []*party) map[Key]vacancy {
+func vacanciesOf(sources []*sourceState) map[Key]vacancy {
 	vacancies := map[Key]vacancy{}
-	for _, p := range parties {
-		for _, prior := range p.prior.Entries {
-			if _, wanted := p.wants[prior.Key]; wanted || p.State != Active {
+	for _, s := range sources {
+		for _, prior := range s.prior.Entries {
+			if _, wanted := s.wants[prior.Key]; wanted || s.State != Active {
 				continue
 			}
 			freed := entrySize(prior.Entry)
-			if len(p.prior.Entries) == 1 && len(p.wants) == 0 && !p.Remember {
-				freed.record += min(headerBytes(p.prior), headerBytes(RecordedSource{SourceID: p.ID, Memo: p.Memo}))
+			if len(s.prior.Entries) == 1 && len(s.wants) == 0 && !s.Remember {
+				freed.record += min(headerBytes(s.prior), headerBytes(RecordedSource{SourceID: s.ID, Memo: s.Memo}))
 			}
-			vacancies[prior.Key] = vacancy{p.ID, freed}
+			vacancies[prior.Key] = vacancy{s.ID, freed}
 		}
 	}
 	return vacancies
@@ -151,8 +151,8 @@ func vacanciesOf(parties []*party) map[Key]vacancy {
 // handOver frees the vacancy if that makes room for g, or if g takes no more than it.
 func (v vacancy) handOver(q *quota, g growth, cost size) bool {
 	q.charge(v.source, v.size.negated())
-	refusal := q.refusal(g.party.ID, g.key.Kind, cost)
-	if refusal == "" || cost.beyond(v.size) == (size{}) && (refusal != senderFull || v.source.Owner() == g.party.ID.Owner()) {
+	refusal := q.refusal(g.source.ID, g.key.Kind, cost)
+	if refusal == "" || cost.beyond(v.size) == (size{}) && (refusal != senderFull || v.source.Owner() == g.source.ID.Owner()) {
 		return true
 	}
 	q.charge(v.source, v.size)
@@ -168,8 +168,8 @@ func recordedTaintBytes(source RecordedSource, header int) (bytes int) {
 	return bytes
 }
 
-func (p *party) onceOnly() (keys []Key) {
-	for key, want := range p.wants {
+func (s *sourceState) onceOnly() (keys []Key) {
+	for key, want := range s.wants {
 		if want.Mode == Once {
 			keys = append(keys, key)
 		}
@@ -178,24 +178,24 @@ func (p *party) onceOnly() (keys []Key) {
 }
 
 // overflow makes the entry keep what the record has.
-func (p *party) overflow(key Key, reason string) {
-	p.noRoom = reason
-	if want, named := p.wants[key]; named {
-		p.wants[key] = Want{Entry: want.Entry, Mode: overflowing, Reason: reason}
+func (s *sourceState) overflow(key Key, reason string) {
+	s.noRoom = reason
+	if want, named := s.wants[key]; named {
+		s.wants[key] = Want{Entry: want.Entry, Mode: overflowing, Reason: reason}
 	}
 }
 
-func entryGrowths(p *party) (kept size, growths []growth) {
-	had := make(map[Key]size, len(p.prior.Entries))
-	for _, prior := range p.prior.Entries {
+func entryGrowths(s *sourceState) (kept size, growths []growth) {
+	had := make(map[Key]size, len(s.prior.Entries))
+	for _, prior := range s.prior.Entries {
 		// An entry on its way out still counts: its removal may be refused.
 		had[prior.Key] = entrySize(prior.Entry)
 		kept = kept.plus(had[prior.Key])
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(p.wants), Key.Compare) {
-		if want := p.wants[key]; want.Mode == Enforce || want.Mode == Once {
+	for _, key := range slices.SortedFunc(maps.Keys(s.wants), Key.Compare) {
+		if want := s.wants[key]; want.Mode == Enforce || want.Mode == Once {
 			if more := entrySize(want.Entry).beyond(had[key]); more != (size{}) {
-				growths = append(growths, growth{p, key, more})
+				growths = append(growths, growth{s, key, more})
 			}
 		}
 	}

@@ -57,7 +57,7 @@ var greedy = map[string]func(sender string) []plan.Source{
 	},
 }
 
-func (s *story) hasAll(sources ...plan.Source) *story {
+func (s *scenario) hasAll(sources ...plan.Source) *scenario {
 	s.Helper()
 	for _, source := range sources {
 		for _, w := range source.Wants {
@@ -68,7 +68,7 @@ func (s *story) hasAll(sources ...plan.Source) *story {
 }
 
 // writable requires that the API server would take the Node, and labelsync read it back.
-func (s *story) writable() *story {
+func (s *scenario) writable() *scenario {
 	s.Helper()
 	if err := apivalidation.ValidateAnnotationsSize(s.Node.Annotations); err != nil {
 		s.Fatal(err)
@@ -79,7 +79,7 @@ func (s *story) writable() *story {
 	return s
 }
 
-func (s *story) hasVersion(version int) *story {
+func (s *scenario) hasVersion(version int) *scenario {
 	s.Helper()
 	if !strings.HasPrefix(s.last.Seal, fmt.Sprintf("v%d-", version)) || !strings.HasPrefix(s.last.RecordText, fmt.Sprintf(`{"v":%d,`, version)) {
 		s.Fatalf("the seal is %s and the record %.20s, want version %d", s.last.Seal, s.last.RecordText, version)
@@ -117,7 +117,7 @@ func TestGreedySendersLeaveRoomForEveryOtherSource(t *testing.T) {
 }
 
 func TestASendersAnnotationsLeaveRoomOnACrowdedNode(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, plan.AnnotationKey("foreign"), strings.Repeat("f", 200<<10))
+	s := newScenario(t).byHand(plan.Add, plan.AnnotationKey("foreign"), strings.Repeat("f", 200<<10))
 	hog := claim("hog", manyOf(plan.Annotation, "hog", 300)...)
 	for i := range hog.Wants {
 		hog.Wants[i].Value = strings.Repeat("a", 100)
@@ -128,7 +128,7 @@ func TestASendersAnnotationsLeaveRoomOnACrowdedNode(t *testing.T) {
 
 func TestASenderFullOfLabelsCanStillCordon(t *testing.T) {
 	labels, cordon := greedy["labels"]("ops")[0], manyClaims("ops", 200, []plan.Want{want(plan.CordonKey(), "")})[0]
-	newStory(t).sync(labels).sync(labels, cordon).has(plan.CordonKey(), "")
+	newScenario(t).sync(labels).sync(labels, cordon).has(plan.CordonKey(), "")
 }
 
 // The digests are those of the records that the first release wrote.
@@ -142,7 +142,7 @@ func TestWhatFitsVersion1IsWrittenAsEver(t *testing.T) {
 		"claims":      {greedy["claims"]("narrow"), "febbcb5ca3472840"},
 		"annotations": {greedy["annotations"]("narrow"), "40c9bae7e0e47096"},
 	} {
-		s := newStory(t).sync(test.sources...).hasVersion(1)
+		s := newScenario(t).sync(test.sources...).hasVersion(1)
 		if got := fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.last.RecordText+s.last.Seal))); got != test.digest {
 			t.Errorf("%s: the record's digest is %s, want %s", name, got, test.digest)
 		}
@@ -151,7 +151,7 @@ func TestWhatFitsVersion1IsWrittenAsEver(t *testing.T) {
 
 func TestARecordIsVersion2OnlyWhileItMustBe(t *testing.T) {
 	rules := manyRules(500)
-	s := newStory(t).sync(rules...).hasAll(rules...).hasVersion(2).writable()
+	s := newScenario(t).sync(rules...).hasAll(rules...).hasVersion(2).writable()
 	s.sync(rules...).wroteNothing()
 	for i := 100; i < len(rules); i++ {
 		rules[i].Wants = nil
@@ -161,7 +161,7 @@ func TestARecordIsVersion2OnlyWhileItMustBe(t *testing.T) {
 
 func TestAnOverrideFitsAFullRecord(t *testing.T) {
 	for _, sources := range [][]plan.Source{greedy["annotations"]("hog"), manyRules(2000), {rule("hog", manyOf(plan.Taint, "hog", 3000)...)}} {
-		s := newStory(t).sync(sources...)
+		s := newScenario(t).sync(sources...)
 		s.StartOverrides = longestOverride(s.Now)
 		s.sync().writable().notes(plan.ReasonOverridden, "<<<")
 	}
@@ -175,7 +175,7 @@ func TestARulesOverflowHoldsGates(t *testing.T) {
 
 func TestThousandsOfClaimsAreAFewNotes(t *testing.T) {
 	claims := manyClaims("narrow", 100, manyOf(plan.Label, "narrow", 3000))
-	s := newStory(t).sync(claims...)
+	s := newScenario(t).sync(claims...)
 	if len(s.last.Notes) != 1 {
 		t.Errorf("the overflow makes %d notes, want 1", len(s.last.Notes))
 	}
@@ -198,7 +198,7 @@ func TestThousandsOfClaimsAreAFewNotes(t *testing.T) {
 }
 
 // fill leaves the Node that many bytes for further annotations.
-func (s *story) fill(left int) *story {
+func (s *scenario) fill(left int) *scenario {
 	for name, value := range s.Node.Annotations {
 		left += len(name) + len(value)
 	}
@@ -207,7 +207,7 @@ func (s *story) fill(left int) *story {
 
 func TestAnEntryThatChangesHandsOnAFullNodeStays(t *testing.T) {
 	for _, key := range []plan.Key{taint, label, plan.CordonKey()} {
-		s := newStory(t).sync(rule("a", want(key, ""))).fill(100)
+		s := newScenario(t).sync(rule("a", want(key, ""))).fill(100)
 		s.sync(rule("a"), rule("b", want(key, ""))).has(key, "").writable()
 		if owner := s.last.Record.Owners()[key]; owner.Name != "b" {
 			t.Errorf("%s is owned by %q, though its new source needs no more room", key, owner)
@@ -225,7 +225,7 @@ func TestAnEntryThatChangesHandsOnAFullNodeStays(t *testing.T) {
 
 func TestALargeSenderCanCordonWhenSendersHaveFilledTheirRoom(t *testing.T) {
 	sources := []plan.Source{claim("ops", manyOf(plan.Label, "ops", 200)...)}
-	s := newStory(t).sync(sources...)
+	s := newScenario(t).sync(sources...)
 	sources = append(sources, claim("narrow", want(plan.AnnotationKey("a"), strings.Repeat("a", 56<<10))))
 	s.sync(sources...).hasAll(sources...)
 	sources = append(sources, manyClaims("narrow", 0, manyOf(plan.Taint, "narrow", 100))...)

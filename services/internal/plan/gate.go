@@ -9,82 +9,82 @@ const maxHoldsNamed = 8
 
 // liftGates runs after every entry is resolved, so it sees the labels and
 // taints that the same write sets.
-func (d *draft) liftGates() {
-	d.gatherGates()
-	if len(d.gates) == 0 {
+func (b *builder) liftGates() {
+	b.collectGates()
+	if len(b.gates) == 0 {
 		return
 	}
-	for key := range d.taints {
-		d.entry(key)
+	for key := range b.taints {
+		b.entry(key)
 	}
-	holds := describeHolds(d.gateHolds)
-	for key, entry := range d.entries {
+	holds := describeHolds(b.gateHolds)
+	for key, entry := range b.entries {
 		if !entry.after.present {
 			continue
 		}
-		if gates := d.gatesOf(key); len(gates) > 0 {
-			d.lift(entry, gates, holds)
-			entry.keepRetaint()
+		if gates := b.gatesOf(key); len(gates) > 0 {
+			b.lift(entry, gates, holds)
+			entry.keepUntilLifted()
 		}
 	}
 }
 
-// keepRetaint keeps a taint that a gate put back in the record until it is
+// keepUntilLifted keeps a taint that a gate put back in the record until it is
 // lifted, so that it goes on counting against that gate's budget.
-func (e *entryDraft) keepRetaint() {
-	for _, s := range e.stakes {
-		if e.after.present && s.is(Leave) && s.wasOwner() && s.party.ID.Kind.Traits().keepsUntilLifted {
-			s.keepPrior()
-			s.next.Leaving = true
+func (e *entryBuilder) keepUntilLifted() {
+	for _, c := range e.candidates {
+		if e.after.present && c.is(Leave) && c.wasOwner() && c.source.ID.Kind.Traits().keepsUntilLifted {
+			c.keepPrior()
+			c.next.Leaving = true
 		}
 	}
 }
 
-func (d *draft) gatherGates() {
-	d.gates = map[Key][]Gate{}
-	for _, gate := range d.in.Gates {
+func (b *builder) collectGates() {
+	b.gates = map[Key][]Gate{}
+	for _, gate := range b.in.Gates {
 		if err := ValidateKey(gate.Source.Kind, gate.Taint); err != nil {
-			d.note(ReasonInvalid, gate.Source, gate.Taint, err.Error())
+			b.note(ReasonInvalid, gate.Source, gate.Taint, err.Error())
 		} else if !gate.DryRun && gate.Taint.Kind == Taint {
-			d.gates[gate.Taint] = append(d.gates[gate.Taint], gate)
+			b.gates[gate.Taint] = append(b.gates[gate.Taint], gate)
 		}
 	}
 }
 
 // gatesOf returns the gates that name the entry, in order of name.
-func (d *draft) gatesOf(key Key) []Gate {
-	gates := slices.Concat(d.gates[key], d.gates[key.anyEffect()])
-	slices.SortFunc(gates, func(a, b Gate) int { return a.Source.compare(b.Source) })
+func (b *builder) gatesOf(key Key) []Gate {
+	gates := slices.Concat(b.gates[key], b.gates[key.anyEffect()])
+	slices.SortFunc(gates, func(x, y Gate) int { return x.Source.compare(y.Source) })
 	return gates
 }
 
-func (d *draft) lift(entry *entryDraft, gates []Gate, holds string) {
+func (b *builder) lift(entry *entryBuilder, gates []Gate, holds string) {
 	shut := false
 	for _, gate := range gates {
 		if !gate.Open {
 			shut = true
-			d.note(ReasonGateWaiting, gate.Source, entry.key, gate.Waiting)
+			b.note(ReasonGateWaiting, gate.Source, entry.key, gate.Waiting)
 		}
 	}
-	enforcer := slices.IndexFunc(entry.stakes, func(s *stake) bool { return s.contends() || s.is(Held) })
-	refusal, refused := d.in.Refused[entry.key]
+	enforcer := slices.IndexFunc(entry.candidates, func(c *candidate) bool { return c.contends() || c.is(Held) })
+	refusal, refused := b.in.Refused[entry.key]
 	by := gates[0].Source
 	switch {
 	case shut:
 	case enforcer >= 0:
-		d.note(ReasonGateWaiting, by, entry.key, entry.stakes[enforcer].party.ID.Describe()+" wants this taint")
-	case len(d.gateHolds) > 0:
-		d.note(ReasonGateWaiting, by, entry.key, holds)
+		b.note(ReasonGateWaiting, by, entry.key, entry.candidates[enforcer].source.ID.Describe()+" wants this taint")
+	case len(b.gateHolds) > 0:
+		b.note(ReasonGateWaiting, by, entry.key, holds)
 	case refused:
-		d.note(ReasonRefused, by, entry.key, refusal)
-	case d.backoff[entry.key]:
+		b.note(ReasonRefused, by, entry.key, refusal)
+	case b.backoff[entry.key]:
 	default:
 		entry.after, entry.action, entry.by, entry.cause = presence{}, Lift, by, Cause{}
 	}
 }
 
-func (d *draft) holdGates(source SourceID, reason string) {
-	d.gateHolds = append(d.gateHolds, GateHold{source, reason})
+func (b *builder) holdGates(source SourceID, reason string) {
+	b.gateHolds = append(b.gateHolds, GateHold{source, reason})
 }
 
 func describeHolds(holds []GateHold) string {

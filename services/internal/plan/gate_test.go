@@ -6,8 +6,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-func gated(t *testing.T) *story {
-	s := newStory(t).byHand(plan.Add, startup, "")
+func gated(t *testing.T) *scenario {
+	s := newScenario(t).byHand(plan.Add, startup, "")
 	s.Gates = []plan.Gate{openGate}
 	return s
 }
@@ -37,14 +37,14 @@ func TestWhatHoldsNoGate(t *testing.T) {
 }
 
 func TestAGateBringsBackLabelsThatAreFoughtOver(t *testing.T) {
-	s := newStory(t).sync(rule("r", want(label, "1"))).byHand(plan.Remove, label, "").byHand(plan.Add, startup, "")
+	s := newScenario(t).sync(rule("r", want(label, "1"))).byHand(plan.Remove, label, "").byHand(plan.Add, startup, "")
 	s.Gates, s.Backoff = []plan.Gate{openGate}, []plan.Key{label}
 	s.sync(rule("r", want(label, "1"))).lacks(startup).has(label, "1")
 }
 
 func TestAGateCannotLiftAReservedTaint(t *testing.T) {
 	notReady := plan.TaintKey("node.kubernetes.io/not-ready", "NoSchedule")
-	s := newStory(t).byHand(plan.Add, notReady, "")
+	s := newScenario(t).byHand(plan.Add, notReady, "")
 	s.Gates = []plan.Gate{{Source: openGate.Source, Taint: notReady, Open: true}}
 	s.sync().has(notReady, "").notes(plan.ReasonInvalid, "reserved")
 }
@@ -53,7 +53,7 @@ func TestARetaintStaysOwnedUntilItIsLifted(t *testing.T) {
 	retaint := func(wants ...plan.Want) plan.Source {
 		return plan.Source{ID: openGate.Source, State: plan.Active, Wants: wants}
 	}
-	s := newStory(t).sync(retaint(want(startup, "")))
+	s := newScenario(t).sync(retaint(want(startup, "")))
 	s.Gates, s.GateHolds = []plan.Gate{openGate}, []plan.GateHold{{Reason: "the Machine is paused"}}
 	s.sync(retaint(as(plan.Leave, startup))).has(startup, "").sync(retaint(as(plan.Leave, startup))).wroteNothing()
 	if source, _ := s.last.Record.Source(openGate.Source); len(source.Entries) != 1 || !source.Entries[0].Owned {

@@ -17,47 +17,47 @@ func overridesInForce(in Input) []Override {
 	return overrides
 }
 
-// gatherOverrides also brings in the entries that a new override takes off, though no source names them.
-func (d *draft) gatherOverrides() {
-	d.overrides = overridesInForce(d.in)
-	d.overridden, d.starting = make(map[Key]Override, len(d.overrides)), map[Key]bool{}
-	for _, override := range d.overrides {
-		d.overridden[override.Key] = override
+// collectOverrides also brings in the entries that a new override takes off, though no source names them.
+func (b *builder) collectOverrides() {
+	b.overrides = overridesInForce(b.in)
+	b.overridden, b.starting = make(map[Key]Override, len(b.overrides)), map[Key]bool{}
+	for _, override := range b.overrides {
+		b.overridden[override.Key] = override
 	}
-	for _, override := range d.in.StartOverrides {
-		d.starting[override.Key] = true
+	for _, override := range b.in.StartOverrides {
+		b.starting[override.Key] = true
 		if override.Key.Kind != Taint {
-			d.entry(override.Key)
+			b.entry(override.Key)
 		}
 	}
-	for key := range d.taints {
-		if d.overrideStarts(key) {
-			d.entry(key)
+	for key := range b.taints {
+		if b.overrideStarts(key) {
+			b.entry(key)
 		}
 	}
 }
 
-func (d *draft) overrideOf(key Key) (Override, bool) {
-	override, found := d.overridden[key.anyEffect()]
+func (b *builder) overrideOf(key Key) (Override, bool) {
+	override, found := b.overridden[key.anyEffect()]
 	if !found {
-		override, found = d.overridden[key]
+		override, found = b.overridden[key]
 	}
 	return override, found
 }
 
-func (d *draft) overrideStarts(key Key) bool { return d.starting[key] || d.starting[key.anyEffect()] }
+func (b *builder) overrideStarts(key Key) bool { return b.starting[key] || b.starting[key.anyEffect()] }
 
-// keepOff keeps the wants in the record, so that they take effect again when
+// applyOverride keeps the wants in the record, so that they take effect again when
 // the override ends. An entry that someone else sets meanwhile is theirs.
-func (e *entryDraft) keepOff(override Override, remove bool) {
+func (e *entryBuilder) applyOverride(override Override, remove bool) {
 	e.after = e.before
 	if remove {
 		e.after, e.action, e.by, e.cause = presence{}, Remove, SourceID{Kind: Operator, Name: override.By}, Cause{}
 	}
-	for _, s := range e.stakes {
-		if s.contends() {
-			s.next.Owned = false
-			s.standing, s.reason = StandingOverridden, override.describe()
+	for _, c := range e.candidates {
+		if c.contends() {
+			c.next.Owned = false
+			c.standing, c.reason = StandingOverridden, override.describe()
 		}
 	}
 }

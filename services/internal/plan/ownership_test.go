@@ -8,31 +8,31 @@ import (
 )
 
 func TestWhatWasThereFirstIsLeftAsFound(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, label, "hand").byHand(plan.Add, plan.CordonKey(), "")
+	s := newScenario(t).byHand(plan.Add, label, "hand").byHand(plan.Add, plan.CordonKey(), "")
 	s.sync(rule("r", want(label, "rule"), want(plan.CordonKey(), ""))).has(label, "hand").notes(plan.ReasonConflict, `"hand" was there first`)
 	s.sync(rule("r")).has(label, "hand").has(plan.CordonKey(), "").lacks(plan.RecordKey(instance))
 }
 
 func TestAFoundEntryIsOursOnceWeHadToSetIt(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, taint, "").sync(rule("r", want(taint, "")))
+	s := newScenario(t).byHand(plan.Add, taint, "").sync(rule("r", want(taint, "")))
 	s.byHand(plan.Remove, taint, "").sync(rule("r", want(taint, ""))).has(taint, "")
 	s.sync(rule("r")).lacks(taint)
 }
 
 func TestAdoptionTakesOverAndRemovesLater(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, label, "hand")
+	s := newScenario(t).byHand(plan.Add, label, "hand")
 	s.sync(adopting(rule("r", want(label, "rule")))).has(label, "rule")
 	s.sync(rule("r")).lacks(label)
 }
 
 func TestALoserAdoptsNothingForTheWinner(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, label, "hand")
+	s := newScenario(t).byHand(plan.Add, label, "hand")
 	s.sync(withPriority(1, rule("a", want(label, "a"))), adopting(rule("b", want(label, "b")))).has(label, "hand")
 	s.sync(rule("a"), rule("b")).has(label, "hand")
 }
 
 func TestAnEntryStaysUntilItsLastSourceGoes(t *testing.T) {
-	s := newStory(t).sync(rule("a", want(taint, "")), claim("b", want(taint, "")))
+	s := newScenario(t).sync(rule("a", want(taint, "")), claim("b", want(taint, "")))
 	s.sync(rule("a"), claim("b", want(taint, ""))).has(taint, "")
 	s.sync(claim("b")).lacks(taint)
 }
@@ -46,45 +46,45 @@ func TestPrecedence(t *testing.T) {
 		"name":                  {rule("a", wins), rule("b", loses)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			newStory(t).sync(sources[1], sources[0]).has(label, "wins").notes(plan.ReasonConflict, sources[1].ID.String())
+			newScenario(t).sync(sources[1], sources[0]).has(label, "wins").notes(plan.ReasonConflict, sources[1].ID.String())
 		})
 	}
 }
 
 func TestAFrozenSourceKeepsButDoesNotEnforce(t *testing.T) {
-	s := newStory(t).sync(rule("a", want(label, "1"), want(taint, "")))
+	s := newScenario(t).sync(rule("a", want(label, "1"), want(taint, "")))
 	s.byHand(plan.Remove, taint, "").sync().wroteNothing()
 	s.sync(rule("b", want(label, "2"), want(taint, ""))).has(label, "1").has(taint, "").notes(plan.ReasonConflict, "rule/a comes first")
 }
 
 func TestAFrozenLoserDoesNotKeepTheWinnersValue(t *testing.T) {
 	loser := rule("b", want(label, "b"), want(taint, "b"))
-	s := newStory(t).sync(rule("a", want(label, "a"), want(taint, "a")), loser)
+	s := newScenario(t).sync(rule("a", want(label, "a"), want(taint, "a")), loser)
 	s.sync(rule("a")).lacks(label).has(taint, "a")
 	s.sync(loser).has(label, "b").has(taint, "b")
 }
 
 func TestADormantMachineYieldsOnlyToAdoption(t *testing.T) {
 	dormant := plan.Source{ID: plan.SourceID{Kind: plan.Machine}, State: plan.Dormant}
-	s := newStory(t).sync(machine(want(label, "machine")))
+	s := newScenario(t).sync(machine(want(label, "machine")))
 	s.sync(dormant, rule("r", want(label, "rule"))).has(label, "machine")
 	s.sync(dormant, adopting(rule("r", want(label, "rule")))).has(label, "rule")
 	s.sync(dormant, rule("r")).lacks(label)
 }
 
 func TestLeavingKeepsTheValue(t *testing.T) {
-	s := newStory(t).sync(rule("r", want(taint, "v")))
+	s := newScenario(t).sync(rule("r", want(taint, "v")))
 	s.sync(rule("r", as(plan.Leave, taint))).has(taint, "v").lacks(plan.SealKey(instance))
 }
 
 func TestABadEntryKeepsItsValueAndSpoilsNothing(t *testing.T) {
-	s := newStory(t).sync(rule("r", want(label, "old")))
+	s := newScenario(t).sync(rule("r", want(label, "old")))
 	s.sync(rule("r", want(label, "new™"), want(taint, ""))).has(label, "old").has(taint, "").notes(plan.ReasonInvalid, "new™")
 	s.sync(rule("r", want(taint, "1"), want(taint, "2"))).lacks(label).has(taint, "").notes(plan.ReasonInvalid, "twice")
 }
 
 func TestARefusedRemovalStaysOwned(t *testing.T) {
-	s := newStory(t).sync(claim("c", want(taint, ""), want(label, "")))
+	s := newScenario(t).sync(claim("c", want(taint, ""), want(label, "")))
 	s.Refused = map[plan.Key]string{taint: "denied"}
 	s.sync(claim("c")).lacks(label).has(taint, "").notes(plan.ReasonRefused, "denied")
 	if entry, _ := s.last.Record.Sources[0].Entry(taint); !entry.Leaving {
@@ -95,7 +95,7 @@ func TestARefusedRemovalStaysOwned(t *testing.T) {
 }
 
 func TestARefusedOnceOnlyTaintIsOwed(t *testing.T) {
-	s := newStory(t)
+	s := newScenario(t)
 	s.Refused = map[plan.Key]string{taint: "denied"}
 	s.sync(machine(as(plan.Once, taint), as(plan.Once, startup))).lacks(taint).has(startup, "")
 	if entries := s.last.Record.Sources[0].Entries; len(entries) != 1 || entries[0].Key != taint || !entries[0].Owed {
@@ -107,21 +107,21 @@ func TestARefusedOnceOnlyTaintIsOwed(t *testing.T) {
 }
 
 func TestBackoffSparesOtherEntries(t *testing.T) {
-	s := newStory(t).sync(rule("r", want(label, "1"))).byHand(plan.Remove, label, "")
+	s := newScenario(t).sync(rule("r", want(label, "1"))).byHand(plan.Remove, label, "")
 	s.Backoff = []plan.Key{label}
 	s.sync(rule("r", want(label, "1"))).wroteNothing()
 	s.sync(rule("r", want(label, "1"), want(taint, ""))).lacks(label).has(taint, "")
 }
 
 func TestAPausedNodeTakesOnlyOverrides(t *testing.T) {
-	s := newStory(t).sync(rule("r", want(taint, ""))).byHand(plan.Add, plan.LabelKey(plan.PausedLabel), "")
+	s := newScenario(t).sync(rule("r", want(taint, ""))).byHand(plan.Add, plan.LabelKey(plan.PausedLabel), "")
 	s.sync(rule("r", want(label, ""))).wroteNothing().notes(plan.ReasonPaused, plan.PausedLabel)
 	s.StartOverrides = []plan.Override{{Key: taint, Until: s.Now.Add(time.Hour)}}
 	s.sync(rule("r", want(label, ""))).lacks(taint).lacks(label)
 }
 
 func TestAnOverrideHoldsUntilItEnds(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, taint, "")
+	s := newScenario(t).byHand(plan.Add, taint, "")
 	until := s.Now.Add(time.Hour)
 	s.StartOverrides = []plan.Override{{Key: plan.TaintKey(taint.Name, ""), Until: until, Reason: "false alarm"}}
 	s.sync().lacks(taint)
@@ -136,5 +136,5 @@ func TestAnOverrideHoldsUntilItEnds(t *testing.T) {
 func TestADryRunReportsAndWritesNothing(t *testing.T) {
 	dry := rule("r", want(taint, "v"))
 	dry.DryRun = true
-	newStory(t).sync(dry).wroteNothing().notes(plan.ReasonDryRun, `would add it with the value "v"`)
+	newScenario(t).sync(dry).wroteNothing().notes(plan.ReasonDryRun, `would add it with the value "v"`)
 }

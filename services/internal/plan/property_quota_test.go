@@ -68,14 +68,14 @@ func TestACrowdedNodeStaysWithinItsLimits(t *testing.T) {
 			sameChanges(t, nil, without(result.Changes, func(c plan.Change) bool { return !c.Action.Removes() }))
 			again = plantest.Again(again, result)
 		}
-		t.Fatal("the Node does not settle")
+		t.Fatal("the Node does not converge")
 	})
 }
 
 func TestASenderAloneGetsAllThatVersion1GaveIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := plantest.Crowded(t)
-		in.Node, in.Prior = newStory(nil).Node, plan.Prior{}
+		in.Node, in.Prior = newScenario(nil).Node, plan.Prior{}
 		for i := range in.Sources {
 			id := &in.Sources[i].ID
 			id.Name, id.Claim = "alone", id.Name+id.Claim

@@ -116,7 +116,7 @@ func TestOrderDoesNotMatter(t *testing.T) {
 
 func TestUnknownSourcesChangeNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		in := withoutSteering(plantest.Settled(t))
+		in := withoutSteering(plantest.Converged(t))
 		in.Sources, in.Gates = nil, nil
 		if result := plan.Compute(in); !result.Empty() {
 			t.Fatalf("with every source unknown, the plan has %+v\nand turns %s\ninto      %s", result.Changes, in.Prior.Text, result.RecordText)

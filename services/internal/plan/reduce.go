@@ -12,65 +12,65 @@ import (
 func Reduce(in Input) Input {
 	reduced := Input{Instance: in.Instance, Now: in.Now, Node: in.Node, Prior: in.Prior}
 	if _, paused := in.Node.Labels[PausedLabel]; !paused && in.Prior.Trust != Newer {
-		_, d := computeFitting(in)
-		d.reduceInto(&reduced)
+		_, b := computeFitting(in)
+		b.reduceInto(&reduced)
 	}
 	reduced.Version1 = plansAsVersion1(reduced)
 	return reduced
 }
 
-func (d *draft) reduceInto(in *Input) {
-	wants := map[*party][]Want{}
-	for _, key := range slices.SortedFunc(maps.Keys(d.entries), Key.Compare) {
-		entry := d.entries[key]
+func (b *builder) reduceInto(in *Input) {
+	wants := map[*sourceState][]Want{}
+	for _, key := range slices.SortedFunc(maps.Keys(b.entries), Key.Compare) {
+		entry := b.entries[key]
 		matters := entry.before.present
-		for _, s := range entry.stakes {
-			if want, kept := s.reduced(); kept {
-				wants[s.party], matters = append(wants[s.party], want), true
+		for _, c := range entry.candidates {
+			if want, kept := c.reduced(); kept {
+				wants[c.source], matters = append(wants[c.source], want), true
 			}
 		}
 		if !matters {
 			continue
 		}
-		if gates := d.gatesOf(key); len(gates) > 0 {
+		if gates := b.gatesOf(key); len(gates) > 0 {
 			open := !slices.ContainsFunc(gates, func(g Gate) bool { return !g.Open }) &&
-				!slices.ContainsFunc(entry.stakes, func(s *stake) bool { return s.is(Held) })
+				!slices.ContainsFunc(entry.candidates, func(c *candidate) bool { return c.is(Held) })
 			in.Gates = append(in.Gates, Gate{Source: gates[0].Source, Taint: key, Open: open})
 		}
-		if d.backoff[key] {
+		if b.backoff[key] {
 			in.Backoff = append(in.Backoff, key)
 		}
 	}
-	if recordKey := RecordKey(in.Instance); d.backoff[recordKey] {
+	if recordKey := RecordKey(in.Instance); b.backoff[recordKey] {
 		in.Backoff = append(in.Backoff, recordKey)
 	}
-	if len(d.gateHolds) > 0 {
+	if len(b.gateHolds) > 0 {
 		in.GateHolds = []GateHold{{Reason: "the gates are held"}}
 	}
-	for _, p := range d.parties {
+	for _, s := range b.sources {
 		switch {
-		case p.State != Active && p.wasRecorded:
-			in.Sources = append(in.Sources, Source{ID: p.ID, State: p.State})
-		case p.State == Active && (p.wasRecorded || p.Remember || len(wants[p]) > 0):
+		case s.State != Active && s.wasRecorded:
+			in.Sources = append(in.Sources, Source{ID: s.ID, State: s.State})
+		case s.State == Active && (s.wasRecorded || s.Remember || len(wants[s]) > 0):
 			in.Sources = append(in.Sources, Source{
-				ID: p.ID, State: Active, Priority: p.Priority, Adopt: p.Adopt,
-				Wants: wants[p], Memo: p.Memo, Remember: p.Remember, Cause: p.Cause,
+				ID: s.ID, State: Active, Priority: s.Priority, Adopt: s.Adopt,
+				Wants: wants[s], Memo: s.Memo, Remember: s.Remember, Cause: s.Cause,
 			})
 		}
 	}
 }
 
-// reduced returns the stake's want, unless it can change neither the entry nor the record.
-func (s *stake) reduced() (Want, bool) {
+// reduced returns the candidate's want, unless it can change neither the entry nor the record.
+func (c *candidate) reduced() (Want, bool) {
 	switch {
-	case s.is(Enforce), s.is(Once):
-		return Want{Entry: s.want.Entry, Mode: s.want.Mode}, true
-	case s.want == nil, s.prior == nil:
+	case c.is(Enforce), c.is(Once):
+		return Want{Entry: c.want.Entry, Mode: c.want.Mode}, true
+	case c.want == nil, c.prior == nil:
 		return Want{}, false
-	case s.is(Leave):
-		return Want{Entry: Entry{Key: s.want.Key}, Mode: Leave}, true
+	case c.is(Leave):
+		return Want{Entry: Entry{Key: c.want.Key}, Mode: Leave}, true
 	default:
-		return Want{Entry: Entry{Key: s.want.Key}, Mode: Unknown}, true
+		return Want{Entry: Entry{Key: c.want.Key}, Mode: Unknown}, true
 	}
 }
 
@@ -83,5 +83,5 @@ func plansAsVersion1(in Input) bool {
 	}
 	in.Version1 = true
 	q := newQuota(in)
-	return fit(q, partiesOf(in)) && q.used.record <= MaxRecordBytes
+	return fit(q, sourceStatesOf(in)) && q.used.record <= MaxRecordBytes
 }

@@ -10,129 +10,129 @@ type presence struct {
 	present bool
 }
 
-// entryDraft is the working state of one entry.
-type entryDraft struct {
+// entryBuilder is the working state of one entry.
+type entryBuilder struct {
 	key           Key
 	before, after presence
-	// stakes are in order of precedence.
-	stakes []*stake
+	// candidates are in order of precedence.
+	candidates []*candidate
 	// action, by and cause describe the change, if after differs from before.
 	action Action
 	by     SourceID
 	cause  Cause
 }
 
-func (d *draft) entry(key Key) *entryDraft {
-	entry := d.entries[key]
+func (b *builder) entry(key Key) *entryBuilder {
+	entry := b.entries[key]
 	if entry == nil {
-		entry = &entryDraft{key: key}
+		entry = &entryBuilder{key: key}
 		if key.Kind == Taint {
-			entry.before.value, entry.before.present = d.taints[key]
+			entry.before.value, entry.before.present = b.taints[key]
 		} else {
-			entry.before.value, entry.before.present = Lookup(d.in.Node, key)
+			entry.before.value, entry.before.present = Lookup(b.in.Node, key)
 		}
 		entry.after = entry.before
-		d.entries[key] = entry
+		b.entries[key] = entry
 	}
 	return entry
 }
 
 // resolve decides the entry's value and owners, and reports the wants that are not met.
-func (d *draft) resolve(e *entryDraft) {
-	owned := e.settleStakes(d)
-	if override, overridden := d.overrideOf(e.key); overridden {
-		e.keepOff(override, owned || d.overrideStarts(e.key))
+func (b *builder) resolve(e *entryBuilder) {
+	owned := e.evaluateCandidates(b)
+	if override, overridden := b.overrideOf(e.key); overridden {
+		e.applyOverride(override, owned || b.overrideStarts(e.key))
 	} else {
 		e.choose(owned)
 		// An entry that passes to a source with no room yet is still wanted, so its removal waits.
 		if e.changes() && !e.after.present && e.overflows() {
-			d.backoff[e.key] = true
+			b.backoff[e.key] = true
 		}
 	}
-	if reason, refused := d.in.Refused[e.key]; refused && e.changes() {
-		d.refuse(e, reason)
+	if reason, refused := b.in.Refused[e.key]; refused && e.changes() {
+		b.refuse(e, reason)
 	}
-	for _, s := range e.stakes {
-		d.report(e.key, s)
+	for _, c := range e.candidates {
+		b.report(e.key, c)
 	}
 }
 
-// settleStakes works out what each source stands for, and whether labelsync still owns the entry.
-func (e *entryDraft) settleStakes(d *draft) (owned bool) {
-	owned = slices.ContainsFunc(e.stakes, (*stake).wasOwner)
-	adopted := slices.ContainsFunc(e.stakes, (*stake).adopts)
-	for _, s := range e.stakes {
+// evaluateCandidates works out what each source stands for, and whether labelsync still owns the entry.
+func (e *entryBuilder) evaluateCandidates(b *builder) (owned bool) {
+	owned = slices.ContainsFunc(e.candidates, (*candidate).wasOwner)
+	adopted := slices.ContainsFunc(e.candidates, (*candidate).adopts)
+	for _, c := range e.candidates {
 		switch {
-		case s.party.State == Dormant && adopted:
-		case s.keepsPrior():
-			s.keepPrior()
-			s.standing, s.reason = s.passiveStanding()
-		case s.is(Enforce):
-			s.takeWant(d.in.Now)
-		case s.is(Leave) && s.wasOwner():
+		case c.source.State == Dormant && adopted:
+		case c.keepsPrior():
+			c.keepPrior()
+			c.standing, c.reason = c.passiveStanding()
+		case c.is(Enforce):
+			c.takeWant(b.in.Now)
+		case c.is(Leave) && c.wasOwner():
 			owned = false
-		case s.is(Once):
+		case c.is(Once):
 			owned = false
 			if !e.after.present {
-				e.set(presence{s.want.Value, true}, Add, s)
+				e.set(presence{c.want.Value, true}, Add, c)
 			}
 		}
 	}
 	return owned
 }
 
-func (s *stake) adopts() bool { return s.is(Enforce) && s.party.Adopt }
+func (c *candidate) adopts() bool { return c.is(Enforce) && c.source.Adopt }
 
-func (s *stake) passiveStanding() (Standing, string) {
+func (c *candidate) passiveStanding() (Standing, string) {
 	switch {
-	case s.want == nil:
-		return StandingFrozen, s.party.Reason
-	case s.is(Invalid), s.is(overflowing):
-		return StandingInvalid, s.want.Reason
-	case s.is(Held):
-		return StandingHeld, s.want.Reason
+	case c.want == nil:
+		return StandingFrozen, c.source.Reason
+	case c.is(Invalid), c.is(overflowing):
+		return StandingInvalid, c.want.Reason
+	case c.is(Held):
+		return StandingHeld, c.want.Reason
 	default:
-		return StandingFrozen, s.want.Reason
+		return StandingFrozen, c.want.Reason
 	}
 }
 
-func (e *entryDraft) choose(owned bool) {
-	first := slices.IndexFunc(e.stakes, (*stake).contends)
+func (e *entryBuilder) choose(owned bool) {
+	first := slices.IndexFunc(e.candidates, (*candidate).contends)
 	if first < 0 {
 		if owned {
-			e.set(presence{}, Remove, e.stakes[slices.IndexFunc(e.stakes, (*stake).wasOwner)])
+			e.set(presence{}, Remove, e.candidates[slices.IndexFunc(e.candidates, (*candidate).wasOwner)])
 		}
 		return
 	}
-	winner := e.stakes[first]
+	winner := e.candidates[first]
 	value := winner.next.Value
 	// A frozen winner enforces nothing, but another source may want the same value.
-	enforcer := slices.IndexFunc(e.stakes, func(s *stake) bool { return s.is(Enforce) && s.want.Value == value })
-	adopted := slices.ContainsFunc(e.stakes, func(s *stake) bool { return s.adopts() && s.want.Value == value })
+	enforcer := slices.IndexFunc(e.candidates, func(c *candidate) bool { return c.is(Enforce) && c.want.Value == value })
+	adopted := slices.ContainsFunc(e.candidates, func(c *candidate) bool { return c.adopts() && c.want.Value == value })
 	if enforcer >= 0 && (owned || adopted || !e.after.present) {
 		owned = true
-		s := e.stakes[enforcer]
-		e.set(presence{value, true}, e.actionFor(s), s)
+		c := e.candidates[enforcer]
+		e.set(presence{value, true}, e.actionFor(c), c)
 	}
 	// A frozen loser does not inherit the value of a winner that has gone. It does keep a taint in place.
-	inherits := func(s *stake) bool { return s.contends() && (s.wasOwner() || s.next.Value == e.after.value) }
-	if enforcer < 0 && owned && e.key.Kind != Taint && !slices.ContainsFunc(e.stakes, inherits) {
+	inherits := func(c *candidate) bool { return c.contends() && (c.wasOwner() || c.next.Value == e.after.value) }
+	if enforcer < 0 && owned && e.key.Kind != Taint && !slices.ContainsFunc(e.candidates, inherits) {
 		owned = false
-		e.set(presence{}, Remove, e.stakes[slices.IndexFunc(e.stakes, (*stake).wasOwner)])
+		e.set(presence{}, Remove, e.candidates[slices.IndexFunc(e.candidates, (*candidate).wasOwner)])
 	}
-	for _, s := range e.stakes {
-		if s.contends() {
-			s.next.Owned = owned && s.next.Value == value
+	for _, c := range e.candidates {
+		if c.contends() {
+			c.next.Owned = owned && c.next.Value == value
 		}
-		if s.is(Enforce) {
-			s.standing, s.reason = e.standingOf(s, winner, owned)
+		if c.is(Enforce) {
+			c.standing, c.reason = e.standingOf(c, winner, owned)
 		}
 	}
 }
 
-func (e *entryDraft) actionFor(s *stake) Action {
+func (e *entryBuilder) actionFor(c *candidate) Action {
 	switch {
-	case s.wasOwner() && s.prior.Value == s.want.Value:
+	case c.wasOwner() && c.prior.Value == c.want.Value:
 		return Restore
 	case e.before.present:
 		return Update
@@ -141,86 +141,86 @@ func (e *entryDraft) actionFor(s *stake) Action {
 	}
 }
 
-func (e *entryDraft) standingOf(s, winner *stake, owned bool) (Standing, string) {
-	met := e.after == presence{s.want.Value, true}
+func (e *entryBuilder) standingOf(c, winner *candidate, owned bool) (Standing, string) {
+	met := e.after == presence{c.want.Value, true}
 	switch {
 	case !owned && met:
 		return StandingFound, "it was there first, and stays when this source goes"
-	case s.want.Value != winner.next.Value:
-		return StandingConflict, fmt.Sprintf("wants %.100q, but %s comes first with %.100q", s.want.Value, winner.party.ID.Describe(), winner.next.Value)
+	case c.want.Value != winner.next.Value:
+		return StandingConflict, fmt.Sprintf("wants %.100q, but %s comes first with %.100q", c.want.Value, winner.source.ID.Describe(), winner.next.Value)
 	case !met:
-		return StandingConflict, fmt.Sprintf("wants %.100q, but %.100q was there first; set adopt to take it over", s.want.Value, e.after.value)
+		return StandingConflict, fmt.Sprintf("wants %.100q, but %.100q was there first; set adopt to take it over", c.want.Value, e.after.value)
 	default:
 		return StandingApplied, ""
 	}
 }
 
-func (d *draft) refuse(e *entryDraft, reason string) {
-	d.note(ReasonRefused, e.by, e.key, reason)
+func (b *builder) refuse(e *entryBuilder, reason string) {
+	b.note(ReasonRefused, e.by, e.key, reason)
 	if e.key.Kind == Label && e.after.present {
-		d.holdGates(e.by, e.key.String()+" was refused")
+		b.holdGates(e.by, e.key.String()+" was refused")
 	}
-	e.putOff(StandingRefused, reason)
+	e.deferChange(StandingRefused, reason)
 	// What is not on the Node is not ours, should someone else set it meanwhile.
-	for _, s := range e.stakes {
-		if !e.before.present && s.is(Enforce) && s.next != nil {
-			s.next.Owned = false
+	for _, c := range e.candidates {
+		if !e.before.present && c.is(Enforce) && c.next != nil {
+			c.next.Owned = false
 		}
 	}
 }
 
-// putOff leaves the entry and its ownership as they were, so that the change is tried again.
-func (e *entryDraft) putOff(standing Standing, reason string) {
+// deferChange leaves the entry and its ownership as they were, so that the change is tried again.
+func (e *entryBuilder) deferChange(standing Standing, reason string) {
 	e.after = e.before
-	for _, s := range e.stakes {
-		s.keepPrior()
-		if s.keepsPrior() {
+	for _, c := range e.candidates {
+		c.keepPrior()
+		if c.keepsPrior() {
 			continue
 		}
-		s.standing, s.reason = standing, reason
+		c.standing, c.reason = standing, reason
 		switch {
-		case s.is(Once):
-			s.next = &RecordedEntry{Entry: s.want.Entry, Owed: true}
-		case s.is(Leave):
-			s.next = nil
-		case s.next != nil:
-			s.next.Leaving = s.want == nil
+		case c.is(Once):
+			c.next = &RecordedEntry{Entry: c.want.Entry, Owed: true}
+		case c.is(Leave):
+			c.next = nil
+		case c.next != nil:
+			c.next.Leaving = c.want == nil
 		}
 	}
 }
 
-func (d *draft) report(key Key, s *stake) {
-	if s.is(overflowing) {
+func (b *builder) report(key Key, c *candidate) {
+	if c.is(overflowing) {
 		// A sender could otherwise keep new Nodes out of service by asking for too much.
-		if !s.party.ID.Kind.Traits().external && key.Kind != Annotation {
-			d.holdGates(s.party.ID, "the record has no room for all that it wants")
+		if !c.source.ID.Kind.Traits().external && key.Kind != Annotation {
+			b.holdGates(c.source.ID, "the record has no room for all that it wants")
 		}
 		return
 	}
-	switch s.standing { //nolint:exhaustive // the others are not faults, or are reported for the entry as a whole
+	switch c.standing { //nolint:exhaustive // the others are not faults, or are reported for the entry as a whole
 	case StandingConflict:
-		d.note(ReasonConflict, s.party.ID, key, s.reason)
+		b.note(ReasonConflict, c.source.ID, key, c.reason)
 	case StandingHeld:
-		d.notes = append(d.notes, Note{Reason: ReasonHeld, Source: s.party.ID, Key: key, Message: s.reason, Shared: true})
+		b.notes = append(b.notes, Note{Reason: ReasonHeld, Source: c.source.ID, Key: key, Message: c.reason, Shared: true})
 	case StandingInvalid:
-		d.note(ReasonInvalid, s.party.ID, key, s.reason)
+		b.note(ReasonInvalid, c.source.ID, key, c.reason)
 		if key.Kind == Label {
-			d.holdGates(s.party.ID, key.String()+" is invalid")
+			b.holdGates(c.source.ID, key.String()+" is invalid")
 		}
 	}
 }
 
-func (e *entryDraft) set(after presence, action Action, s *stake) {
-	e.after, e.action, e.by, e.cause = after, action, s.party.ID, s.party.Cause
+func (e *entryBuilder) set(after presence, action Action, c *candidate) {
+	e.after, e.action, e.by, e.cause = after, action, c.source.ID, c.source.Cause
 }
 
-func (e *entryDraft) overflows() bool {
-	return slices.ContainsFunc(e.stakes, func(s *stake) bool { return s.is(overflowing) })
+func (e *entryBuilder) overflows() bool {
+	return slices.ContainsFunc(e.candidates, func(c *candidate) bool { return c.is(overflowing) })
 }
 
-func (e *entryDraft) changes() bool { return e.after != e.before }
+func (e *entryBuilder) changes() bool { return e.after != e.before }
 
-func (e *entryDraft) change() (Change, bool) {
+func (e *entryBuilder) change() (Change, bool) {
 	change := Change{Entry: Entry{e.key, e.after.value}, Action: e.action, Source: e.by, Cause: e.cause}
 	if e.before.present {
 		change.Previous = new(e.before.value)
@@ -228,29 +228,29 @@ func (e *entryDraft) change() (Change, bool) {
 	return change, e.changes()
 }
 
-func (e *entryDraft) decision() Decision {
+func (e *entryBuilder) decision() Decision {
 	decision := Decision{Entry: Entry{e.key, e.after.value}, Present: e.after.present}
-	for _, s := range e.stakes {
-		if s.standing == "" {
+	for _, c := range e.candidates {
+		if c.standing == "" {
 			continue
 		}
-		view := Candidate{Source: s.party.ID, Standing: s.standing, Reason: s.reason, Until: s.party.Until, Cause: s.party.Cause}
-		if s.next != nil {
-			view.Value, view.Since = s.next.Value, s.next.Since
-			decision.Owned = decision.Owned || s.next.Owned
+		view := Candidate{Source: c.source.ID, Standing: c.standing, Reason: c.reason, Until: c.source.Until, Cause: c.source.Cause}
+		if c.next != nil {
+			view.Value, view.Since = c.next.Value, c.next.Since
+			decision.Owned = decision.Owned || c.next.Owned
 		}
-		if s.want != nil && !s.is(Unknown) {
-			view.Value = s.want.Value
+		if c.want != nil && !c.is(Unknown) {
+			view.Value = c.want.Value
 		}
 		decision.Stakes = append(decision.Stakes, view)
 	}
 	return decision
 }
 
-func (e *entryDraft) record() {
-	for _, s := range e.stakes {
-		if s.next != nil {
-			s.party.entries = append(s.party.entries, *s.next)
+func (e *entryBuilder) record() {
+	for _, c := range e.candidates {
+		if c.next != nil {
+			c.source.entries = append(c.source.entries, *c.next)
 		}
 	}
 }

@@ -10,10 +10,10 @@ import (
 )
 
 func TestAForgedRecordRemovesNothing(t *testing.T) {
-	forged := newStory(t).sync(rule("r", want(taint, ""))).last.RecordText
+	forged := newScenario(t).sync(rule("r", want(taint, ""))).last.RecordText
 	for name, text := range map[string]string{"forged": forged, "not JSON": "{", "newer": `{"v":3}`} {
 		t.Run(name, func(t *testing.T) {
-			s := newStory(t).byHand(plan.Add, taint, "").sync(rule("r", want(label, "")))
+			s := newScenario(t).byHand(plan.Add, taint, "").sync(rule("r", want(label, "")))
 			good := s.last.RecordText
 			tampered := s.byHand(plan.Update, plan.RecordKey(instance), text).Node
 
@@ -28,7 +28,7 @@ func TestAForgedRecordRemovesNothing(t *testing.T) {
 }
 
 func TestAnOldRecordCannotBeRolledBack(t *testing.T) {
-	s := newStory(t).sync(machine(want(taint, "")))
+	s := newScenario(t).sync(machine(want(taint, "")))
 	old := s.last.RecordText
 	s.sync(machine()).byHand(plan.Add, taint, "").byHand(plan.Update, plan.RecordKey(instance), old)
 	s.lastGood = old
@@ -36,7 +36,7 @@ func TestAnOldRecordCannotBeRolledBack(t *testing.T) {
 }
 
 func TestANewerRecordIsLeftAlone(t *testing.T) {
-	s := newStory(t).byHand(plan.Add, plan.SealKey(instance), "v3-00").byHand(plan.Add, plan.RecordKey(instance), "future")
+	s := newScenario(t).byHand(plan.Add, plan.SealKey(instance), "v3-00").byHand(plan.Add, plan.RecordKey(instance), "future")
 	s.sync(rule("r", want(label, ""))).wroteNothing().notes(plan.ReasonRecordNewer, "upgraded")
 }
 
@@ -44,7 +44,7 @@ func TestEqualNodesGetEqualSeals(t *testing.T) {
 	seal := func(name, value string, age time.Duration) string {
 		source := machine(want(label, value), want(plan.AnnotationKey("cluster.x-k8s.io/machine"), name))
 		source.ID.Name = "default/" + name
-		s := newStory(t)
+		s := newScenario(t)
 		s.Now = s.Now.Add(age)
 		return s.sync(source).last.Seal
 	}
@@ -63,7 +63,7 @@ func TestWhatDoesNotFitIsRefusedAlone(t *testing.T) {
 		hog.Wants = append(hog.Wants, want(plan.AnnotationKey(fmt.Sprint("example.com/", i)), big))
 	}
 	small := claim("c", want(taint, ""), want(plan.AnnotationKey("example.com/ticket"), "7"))
-	s := newStory(t).sync(hog, small).has(taint, "").has(plan.AnnotationKey("example.com/ticket"), "7")
+	s := newScenario(t).sync(hog, small).has(taint, "").has(plan.AnnotationKey("example.com/ticket"), "7")
 	s.has(hog.Wants[6].Key, big).lacks(hog.Wants[8].Key).writable().notes(plan.ReasonInvalid, "256 KiB")
 	s.sync(hog, small).wroteNothing()
 

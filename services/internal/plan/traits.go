@@ -20,7 +20,7 @@ type Traits struct {
 
 	// Unbudgeted kinds spend no budget.
 	Unbudgeted bool
-	// PauseHoldsGates keeps a Node's gates shut while its source of this kind is paused.
+	// PauseHoldsGates keeps a Node's gates shut while its source of this kind is paused, or damped for being in a loop.
 	PauseHoldsGates bool
 	// Streaming kinds may never stop changing, so nothing waits for their bulk changes to end.
 	Streaming bool

@@ -18,7 +18,8 @@ const (
 )
 
 // sharer lets cached Nodes point at one copy of what they have in common, which
-// is most of a Node. That is safe because nothing changes a cached Node.
+// is most of a Node. That is safe because nothing changes a cached Node. Package unique
+// cannot share maps, and forgets a string at the next collection: see BenchmarkCachedNodes.
 type sharer struct {
 	mu        sync.Mutex
 	texts     table[string]
@@ -50,39 +51,43 @@ func (t table[V]) first(content string, offered V) V {
 func (s *sharer) share(node *corev1.Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.shareMap(node.Labels)
-	s.shareMap(node.Annotations)
-	for i := range node.ManagedFields {
-		entry := &node.ManagedFields[i]
-		s.shareTexts(&entry.Manager, (*string)(&entry.Operation), &entry.APIVersion, &entry.FieldsType, &entry.Subresource)
-		if entry.FieldsV1 != nil {
-			entry.FieldsV1 = s.fields.first(entry.FieldsV1.GetRawString(), entry.FieldsV1)
+	for _, texts := range []map[string]string{node.Labels, node.Annotations} {
+		for key, value := range texts {
+			// Assigning to a string key replaces the stored key too.
+			texts[s.texts.first(key, key)] = s.texts.first(value, value)
 		}
 	}
-	for i := range node.Spec.Taints {
-		taint := &node.Spec.Taints[i]
-		s.shareTexts(&taint.Key, &taint.Value, (*string)(&taint.Effect))
+	visitTexts(node, func(text *string) { *text = s.texts.first(*text, *text) })
+	for i, entry := range node.ManagedFields {
+		if entry.FieldsV1 != nil {
+			node.ManagedFields[i].FieldsV1 = s.fields.first(entry.FieldsV1.GetRawString(), entry.FieldsV1)
+		}
 	}
-	status, info := &node.Status, &node.Status.NodeInfo
-	for i := range status.Conditions {
-		condition := &status.Conditions[i]
-		s.shareTexts((*string)(&condition.Type), (*string)(&condition.Status), &condition.Reason, &condition.Message)
-	}
-	s.shareTexts(&info.KernelVersion, &info.OSImage, &info.ContainerRuntimeVersion, &info.KubeletVersion, &info.OperatingSystem, &info.Architecture)
+	status := &node.Status
 	status.Capacity, status.Allocatable = s.sharedResources(status.Capacity), s.sharedResources(status.Allocatable)
 }
 
-func (s *sharer) shareTexts(texts ...*string) {
-	for _, text := range texts {
-		*text = s.texts.first(*text, *text)
+// visitTexts visits the string fields that tend to be equal between Nodes.
+func visitTexts(node *corev1.Node, visit func(*string)) {
+	each := func(texts ...*string) {
+		for _, text := range texts {
+			visit(text)
+		}
 	}
-}
-
-func (s *sharer) shareMap(texts map[string]string) {
-	for key, value := range texts {
-		// Assigning to a string key replaces the stored key too.
-		texts[s.texts.first(key, key)] = s.texts.first(value, value)
+	for i := range node.ManagedFields {
+		entry := &node.ManagedFields[i]
+		each(&entry.Manager, (*string)(&entry.Operation), &entry.APIVersion, &entry.FieldsType, &entry.Subresource)
 	}
+	for i := range node.Spec.Taints {
+		taint := &node.Spec.Taints[i]
+		each(&taint.Key, &taint.Value, (*string)(&taint.Effect))
+	}
+	for i := range node.Status.Conditions {
+		condition := &node.Status.Conditions[i]
+		each((*string)(&condition.Type), (*string)(&condition.Status), &condition.Reason, &condition.Message)
+	}
+	info := &node.Status.NodeInfo
+	each(&info.KernelVersion, &info.OSImage, &info.ContainerRuntimeVersion, &info.KubeletVersion, &info.OperatingSystem, &info.Architecture)
 }
 
 func (s *sharer) sharedResources(list corev1.ResourceList) corev1.ResourceList {

@@ -38,7 +38,7 @@ func (s State) ProblemsByCluster(now time.Time) map[string][]health.Problem {
 // Blockers are the problems that keep every change in the cluster from being written. The root cause comes first.
 func (c ClusterSummary) Blockers() (problems []health.Problem) {
 	switch {
-	case c.Problem == NotReadYet:
+	case c.Problem == NodesNotSynced:
 		problems = append(problems, health.Problem{Reason: health.ReasonStarting, Message: "the watcher is starting: " + c.Problem, Since: c.StartingSince})
 	case c.Problem != "":
 		problems = append(problems, health.Problem{Reason: health.ReasonClusterUnreadable, Message: "the watcher has a problem: " + c.Problem})

@@ -46,7 +46,7 @@ func TestWhateverTheStateSaysIsAmissIsNotOK(t *testing.T) {
 		"nothing":         {inCluster(ClusterSummary{Nodes: 3}), "ok"},
 		"a fresh backlog": {inCluster(ClusterSummary{BacklogSince: now}), "ok"},
 		"an old backlog":  {inCluster(ClusterSummary{BacklogSince: now.Add(-time.Hour)}), "error"},
-		"starting":        {inCluster(ClusterSummary{Problem: NotReadYet}), "starting"},
+		"starting":        {inCluster(ClusterSummary{Problem: NodesNotSynced}), "starting"},
 		"unreadable":      {inCluster(ClusterSummary{Problem: "forbidden"}), "error"},
 		"no queue":        {inCluster(ClusterSummary{QueueProblem: "full"}), "error"},
 		"no workers":      {inCluster(ClusterSummary{NoWorkers: true}), "error"},

@@ -17,8 +17,8 @@ const maxSummaryBytes = 400 << 10
 // RefreshEvery is how often a summary that does not change is written again.
 const RefreshEvery = time.Minute
 
-// NotReadYet is the Problem of a cluster that the watcher is still starting on.
-const NotReadYet = "its Nodes have not been read yet"
+// NodesNotSynced is the Problem of a cluster that the watcher is still starting on.
+const NodesNotSynced = "its Nodes have not been read yet"
 
 // Summary is what the leading watcher knows.
 type Summary struct {
@@ -44,7 +44,7 @@ type ClusterSummary struct {
 	Problem      string `json:"problem,omitempty"`
 	QueueProblem string `json:"queueProblem,omitempty"`
 	NoWorkers    bool   `json:"noWorkers,omitempty"`
-	// StartingSince is set while Problem is NotReadYet.
+	// StartingSince is set while Problem is NodesNotSynced.
 	StartingSince time.Time `json:"startingSince,omitzero"`
 
 	Nodes   int `json:"nodes"`

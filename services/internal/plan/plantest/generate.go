@@ -35,8 +35,8 @@ var (
 // Input draws a Node with a past of several plans and foreign edits, and the input of its next plan.
 func Input(t *rapid.T) plan.Input { return input(t, func(*plan.Input) {}) }
 
-// Settled is Input with a past in which no change had to wait for a fight or a gate.
-func Settled(t *rapid.T) plan.Input {
+// Converged is Input with a past in which no change had to wait for a fight or a gate.
+func Converged(t *rapid.T) plan.Input {
 	return input(t, func(past *plan.Input) {
 		past.Backoff = nil
 		past.Sources = slices.DeleteFunc(past.Sources, func(s plan.Source) bool { return s.ID.Kind == plan.NodeGate })

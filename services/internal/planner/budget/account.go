@@ -31,29 +31,29 @@ func accountOf(id plan.SourceID, key plan.Key) (accountID, bool) {
 	}
 }
 
-// account follows each Node from asking, through waiting and a grant, to holding.
+// account follows each Node from pending, through waiting and a grant, to holding.
 // It is in one of these at a time, except that a Node with a revoked grant waits too.
 type account struct {
 	id accountID
 	// limit is zero until a source has stated it, so nothing is granted.
 	limit    plan.Limit
 	selector labels.Selector
-	// base counts the Nodes that selector picks.
+	// base counts the Nodes that selector selects.
 	base int
 
-	// asking Nodes have not been put in line yet.
-	asking      map[string]bool
-	askingSince time.Time
-	// waiting gives each Node's ticket. line may hold tickets that no longer count.
-	waiting    map[string]uint64
-	line       []ticket
-	lastTicket uint64
-	grants     map[string]*grant
+	// pending Nodes have not been put in the queue yet.
+	pending      map[string]bool
+	pendingSince time.Time
+	// waiting gives each Node's position. queue may hold positions that no longer count.
+	waiting      map[string]uint64
+	queue        []position
+	lastPosition uint64
+	grants       map[string]*grant
 	// holders have the entry in their record.
 	holders map[string]bool
 }
 
-type ticket struct {
+type position struct {
 	node   string
 	number uint64
 }
@@ -62,8 +62,8 @@ type ticket struct {
 type grant struct {
 	// usable means that the grant is stored, or needs no room.
 	usable bool
-	// exposedAt is the version of the Node at which a write may be under way.
-	exposedAt     string
+	// usedAtVersion is the version of the Node at which a write may be under way.
+	usedAtVersion string
 	unwantedSince time.Time
 	approval      string
 	// free grants need no room. A revoked one counts only until a write made under it can no longer land.
@@ -71,11 +71,11 @@ type grant struct {
 }
 
 func newAccount(id accountID) *account {
-	return &account{id: id, asking: map[string]bool{}, waiting: map[string]uint64{}, grants: map[string]*grant{}, holders: map[string]bool{}}
+	return &account{id: id, pending: map[string]bool{}, waiting: map[string]uint64{}, grants: map[string]*grant{}, holders: map[string]bool{}}
 }
 
 func (a *account) empty() bool {
-	return len(a.asking)+len(a.waiting)+len(a.grants)+len(a.holders) == 0
+	return len(a.pending)+len(a.waiting)+len(a.grants)+len(a.holders) == 0
 }
 
 func (a *account) used() int { return len(a.holders) + len(a.grants) }
@@ -89,38 +89,38 @@ func (a *account) allowed() int {
 
 func (a *account) hasRoom() bool { return a.limit.Unlimited || a.used() < a.allowed() }
 
-// overdrawn reports whether more is held or about to be written than the budget allows now.
-func (a *account) overdrawn() bool {
+// overLimit reports whether more is held or about to be written than the budget allows now.
+func (a *account) overLimit() bool {
 	if a.limit.Unlimited || a.used() <= a.allowed() {
 		return false
 	}
-	standing := len(a.holders)
+	inForce := len(a.holders)
 	for _, g := range a.grants {
 		if !g.revoked {
-			standing++
+			inForce++
 		}
 	}
-	return standing > a.allowed()
+	return inForce > a.allowed()
 }
 
-func (a *account) picks(nodeLabels map[string]string) bool {
+func (a *account) selects(nodeLabels map[string]string) bool {
 	return a.selector != nil && a.selector.Matches(labels.Set(nodeLabels))
 }
 
 func (a *account) stopWaiting(node string) {
-	delete(a.asking, node)
+	delete(a.pending, node)
 	delete(a.waiting, node)
 	if len(a.waiting) == 0 {
-		a.line = nil
+		a.queue = nil
 	}
 }
 
-// lineUp orders Nodes that asked together by name, so that `plan` can foretell which get room.
-func (a *account) lineUp() (nodes []string) {
-	nodes = slices.Sorted(maps.Keys(a.asking))
-	clear(a.asking)
-	if len(a.line) > 2*len(a.waiting) {
-		a.line = slices.DeleteFunc(a.line, func(t ticket) bool { return !a.counts(t) })
+// enqueuePending orders Nodes that asked together by name, so that `plan` can predict which get room.
+func (a *account) enqueuePending() (nodes []string) {
+	nodes = slices.Sorted(maps.Keys(a.pending))
+	clear(a.pending)
+	if len(a.queue) > 2*len(a.waiting) {
+		a.queue = slices.DeleteFunc(a.queue, func(t position) bool { return !a.counts(t) })
 	}
 	for _, node := range nodes {
 		a.enqueue(node)
@@ -129,17 +129,17 @@ func (a *account) lineUp() (nodes []string) {
 }
 
 func (a *account) enqueue(node string) {
-	a.lastTicket++
-	a.waiting[node], a.line = a.lastTicket, append(a.line, ticket{node, a.lastTicket})
+	a.lastPosition++
+	a.waiting[node], a.queue = a.lastPosition, append(a.queue, position{node, a.lastPosition})
 }
 
-func (a *account) counts(t ticket) bool { return a.waiting[t.node] == t.number }
+func (a *account) counts(t position) bool { return a.waiting[t.node] == t.number }
 
-// nextInLine takes the Node that has waited longest out of the line.
-func (a *account) nextInLine() (node string, found bool) {
-	for len(a.line) > 0 {
-		next := a.line[0]
-		if a.line = a.line[1:]; a.counts(next) {
+// dequeue takes the Node that has waited longest out of the queue.
+func (a *account) dequeue() (node string, found bool) {
+	for len(a.queue) > 0 {
+		next := a.queue[0]
+		if a.queue = a.queue[1:]; a.counts(next) {
 			delete(a.waiting, next.node)
 			return next.node, true
 		}
@@ -156,7 +156,7 @@ func (a *account) hold() state.Hold {
 	if a.id.class == state.Restore {
 		hold.Budget = "approval"
 	}
-	for _, t := range a.line {
+	for _, t := range a.queue {
 		if a.counts(t) {
 			hold.Nodes = append(hold.Nodes, t.node)
 		}

@@ -64,9 +64,9 @@ func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, fa
 	held := map[accountID]string{}
 	for id := range wanted {
 		a := l.account(id)
-		l.price(a, findings.Budgets)
+		l.updateLimit(a, findings.Budgets)
 		if g := a.grants[node.Name]; g != nil && g.revoked {
-			findings.RecheckAt(id.owner, l.retire(a, subject, facts))
+			findings.RecheckAt(id.owner, l.expireGrant(a, subject, facts))
 		}
 		reason, decided := l.admit(a, subject, free)
 		if undecided = undecided || !decided; reason != "" {
@@ -76,11 +76,11 @@ func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, fa
 	for id, a := range l.accounts {
 		if !wanted[id] && !unapproved[id] {
 			a.stopWaiting(node.Name)
-			findings.RecheckAt(id.owner, l.retire(a, subject, facts))
+			findings.RecheckAt(id.owner, l.expireGrant(a, subject, facts))
 		}
-		l.settle(a)
+		l.grantFreeRoom(a)
 	}
-	l.useUpApprovals(node.Name, findings)
+	l.spendApprovals(node.Name, findings)
 	hold(findings.Sources, held)
 	return undecided
 }
@@ -127,8 +127,8 @@ func hold(sources []plan.Source, held map[accountID]string) {
 	}
 }
 
-// price brings the account up to date with the budget that its source states now.
-func (l *Ledger) price(a *account, budgets map[plan.SourceID]plan.Budget) {
+// updateLimit brings the account up to date with the budget that its source states now.
+func (l *Ledger) updateLimit(a *account, budgets map[plan.SourceID]plan.Budget) {
 	budget, stated := budgets[a.id.owner]
 	if !stated {
 		budget, _ = plan.ParseBudget(a.id.owner.Kind, api.Budget{}, nil)
@@ -148,7 +148,7 @@ func (l *Ledger) price(a *account, budgets map[plan.SourceID]plan.Budget) {
 	}
 	a.selector, a.base = budget.Selector, 0
 	for node := range l.nodes {
-		if a.picks(node.Labels) {
+		if a.selects(node.Labels) {
 			a.base++
 		}
 	}
@@ -167,43 +167,43 @@ func (l *Ledger) admit(a *account, subject source.Subject, free bool) (heldFor s
 		l.wake()
 	}
 	if _, waiting := a.waiting[name]; !waiting && (a.grants[name] == nil || a.grants[name].revoked) {
-		l.ask(a, name, subject.Now)
+		l.request(a, name, subject.Now)
 	}
-	if g := a.grants[name]; g != nil && !g.free && !g.revoked && a.overdrawn() {
+	if g := a.grants[name]; g != nil && !g.free && !g.revoked && a.overLimit() {
 		l.revoke(a, name)
 	}
-	l.settle(a)
+	l.grantFreeRoom(a)
 
 	g := a.grants[name]
 	switch {
 	case g != nil && g.revoked:
 		return a.usedUp(), true
 	case g != nil && g.usable:
-		g.exposedAt, g.unwantedSince = subject.Node.ResourceVersion, time.Time{}
+		g.usedAtVersion, g.unwantedSince = subject.Node.ResourceVersion, time.Time{}
 		return "", true
-	case g == nil && !a.hasRoom() && !a.asking[name]:
+	case g == nil && !a.hasRoom() && !a.pending[name]:
 		return a.usedUp(), true
-	case g != nil && !l.troubled:
+	case g != nil && !l.storeFailing:
 		return "", false
 	default:
-		return l.obstacle(), l.obstacle() != ""
+		return l.blockedReason(), l.blockedReason() != ""
 	}
 }
 
-// ask lets the Nodes of one rule edit gather before any gets room. A streaming source never waits for that.
-func (l *Ledger) ask(a *account, node string, now time.Time) {
-	if len(a.asking) == 0 {
-		a.askingSince = now
+// request lets the Nodes of one rule edit gather before any gets room. A streaming source never waits for that.
+func (l *Ledger) request(a *account, node string, now time.Time) {
+	if len(a.pending) == 0 {
+		a.pendingSince = now
 	}
-	a.asking[node] = true
-	if l.Store == nil || a.id.owner.Kind.Traits().Streaming || len(a.asking) == 1 && !a.hasRoom() {
-		a.lineUp()
+	a.pending[node] = true
+	if l.Store == nil || a.id.owner.Kind.Traits().Streaming || len(a.pending) == 1 && !a.hasRoom() {
+		a.enqueuePending()
 	} else {
 		l.wake()
 	}
 }
 
-// Yield sends a Node whose writes keep failing to the back of each line, so that it starves no other.
+// Yield sends a Node whose writes keep failing to the back of each queue, so that it starves no other.
 func (l *Ledger) Yield(node string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -220,9 +220,9 @@ func (l *Ledger) revoke(a *account, node string) {
 	l.Replan(node, a.id.owner)
 }
 
-// retire ends a grant that is no longer wanted or was revoked, once no write
+// expireGrant ends a grant that is no longer wanted or was revoked, once no write
 // made under it can still land. Until then it returns when to ask again.
-func (l *Ledger) retire(a *account, subject source.Subject, facts NodeFacts) time.Time {
+func (l *Ledger) expireGrant(a *account, subject source.Subject, facts NodeFacts) time.Time {
 	name := subject.Node.Name
 	g := a.grants[name]
 	if g == nil {
@@ -232,7 +232,7 @@ func (l *Ledger) retire(a *account, subject source.Subject, facts NodeFacts) tim
 	if g.unwantedSince.IsZero() || l.Stale() || facts.Superseded {
 		g.unwantedSince = subject.Now
 	}
-	if expiry := g.unwantedSince.Add(writeLifetime); g.exposedAt == l.node(name).ResourceVersion && subject.Now.Before(expiry) {
+	if expiry := g.unwantedSince.Add(writeLifetime); g.usedAtVersion == l.node(name).ResourceVersion && subject.Now.Before(expiry) {
 		return expiry
 	}
 	l.dropGrant(a, name)

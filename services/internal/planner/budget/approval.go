@@ -114,12 +114,12 @@ func (l *Ledger) approved(a *account, node *corev1.Node) bool {
 	return a.grants[node.Name] != nil
 }
 
-// useUpApprovals spares those whose source is frozen or unread, and so could not use them.
-func (l *Ledger) useUpApprovals(node string, findings *source.Findings) {
+// spendApprovals spares those whose source is frozen or not synced, and so could not use them.
+func (l *Ledger) spendApprovals(node string, findings *source.Findings) {
 	for _, approval := range l.approvals {
 		frozen := func(s plan.Source) bool { return s.ID.Owner() == approval.account.owner && s.State != plan.Active }
-		unread := func(hold plan.GateHold) bool { return hold.Source == plan.SourceID{Kind: approval.account.owner.Kind} }
-		if !slices.ContainsFunc(findings.Sources, frozen) && !slices.ContainsFunc(findings.GateHolds, unread) {
+		notSynced := func(hold plan.GateHold) bool { return hold.Source == plan.SourceID{Kind: approval.account.owner.Kind} }
+		if !slices.ContainsFunc(findings.Sources, frozen) && !slices.ContainsFunc(findings.GateHolds, notSynced) {
 			delete(approval.nodes, node)
 		}
 	}

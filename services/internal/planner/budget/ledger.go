@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -40,7 +41,7 @@ type Options struct {
 	// Store is nil for a Ledger that only simulates. It then decides at once, in the order of the calls to Admit.
 	Store  Store
 	States *source.NodeStates
-	Clock  clock.Clock
+	Clock  clock.WithTicker
 	// Replan must not block.
 	Replan func(node string, by plan.SourceID)
 	// AllPlanned reports whether no bulk change is still being planned.
@@ -52,19 +53,23 @@ type Options struct {
 // Ledger counts what each source holds in one cluster.
 type Ledger struct {
 	Options
-	kick chan struct{}
+	// savedEpoch and savedAt are for Run alone.
+	savedEpoch uint64
+	savedAt    time.Time
 
 	mu        sync.Mutex
 	accounts  map[accountID]*account
 	approvals map[string]*approval
 
-	loaded bool
+	// wakeups is nil until Run begins.
+	wakeups workqueue.TypedInterface[struct{}]
+	loaded  bool
 	// dirty means that the grants differ from those saved, and urgent that a Node waits for the saving.
 	dirty, urgent bool
-	// troubled means that the Store fails, though it can be reached.
-	troubled bool
-	// quietUntil is when writes under lost grants can no longer land.
-	quietUntil time.Time
+	// storeFailing means that the Store fails, though it can be reached.
+	storeFailing bool
+	// lostUntil is when writes under lost grants can no longer land.
+	lostUntil time.Time
 }
 
 // counted is the Ledger's part of a Node's state, under its mutex: the version that the accounts reflect, or nil once forgotten.
@@ -73,7 +78,7 @@ type counted struct{ node *corev1.Node }
 // New returns an empty Ledger. It must observe every Node before Admit or Run is called.
 func New(options Options) *Ledger {
 	return &Ledger{
-		Options: options, kick: make(chan struct{}, 1), loaded: options.Store == nil,
+		Options: options, loaded: options.Store == nil,
 		accounts: map[accountID]*account{}, approvals: map[string]*approval{},
 	}
 }
@@ -120,16 +125,16 @@ func (l *Ledger) Observe(nodeState *source.NodeState, node *corev1.Node, record 
 		a.holders[node.Name] = true
 	}
 	for id, a := range l.accounts {
-		if before != nil && a.picks(before.Labels) {
+		if before != nil && a.selects(before.Labels) {
 			a.base--
 		}
-		if a.picks(node.Labels) {
+		if a.selects(node.Labels) {
 			a.base++
 		}
 		if record != nil && !holds[id] {
 			delete(a.holders, node.Name)
 		}
-		l.settle(a)
+		l.grantFreeRoom(a)
 	}
 }
 
@@ -146,13 +151,13 @@ func (l *Ledger) Forget(nodeState *source.NodeState) {
 		delete(approval.nodes, node.Name)
 	}
 	for _, a := range l.accounts {
-		if a.picks(node.Labels) {
+		if a.selects(node.Labels) {
 			a.base--
 		}
 		l.dropGrant(a, node.Name)
 		a.stopWaiting(node.Name)
 		delete(a.holders, node.Name)
-		l.settle(a)
+		l.grantFreeRoom(a)
 	}
 }
 
@@ -175,10 +180,10 @@ func (l *Ledger) dropGrant(a *account, node string) {
 	}
 }
 
-// settle gives free room to the Nodes that have waited longest, and closes an empty account.
-func (l *Ledger) settle(a *account) {
-	for len(a.waiting) > 0 && a.hasRoom() && l.obstacle() == "" && l.loaded {
-		node, _ := a.nextInLine()
+// grantFreeRoom gives free room to the Nodes that have waited longest, and closes an empty account.
+func (l *Ledger) grantFreeRoom(a *account) {
+	for len(a.waiting) > 0 && a.hasRoom() && l.blockedReason() == "" && l.loaded {
+		node, _ := a.dequeue()
 		if g := a.grants[node]; g != nil {
 			g.revoked = false
 			l.Replan(node, a.id.owner)
@@ -212,7 +217,7 @@ func (l *Ledger) Holds() []state.Hold {
 func (l *Ledger) GrantsOut() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.grantCount() > 0 || !l.quietUntil.IsZero()
+	return l.grantCount() > 0 || !l.lostUntil.IsZero()
 }
 
 // Loaded reports whether the previous leader's grants are known.

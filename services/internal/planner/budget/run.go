@@ -6,15 +6,17 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
 const (
 	tick = time.Second
-	// A bulk change that is still being planned after this long no longer keeps its Nodes out of line.
-	longestSweep = 5 * time.Second
-	sweepPoll    = 5 * time.Millisecond
+	// A bulk change that is still being planned after this long no longer keeps its Nodes out of the queue.
+	maxBulkWait  = 5 * time.Second
+	bulkPoll     = 5 * time.Millisecond
+	storeRetry   = tick / 4
 	storeTimeout = 5 * time.Second
 	// This many fit in one NATS message.
 	maxGrants = 20_000
@@ -23,12 +25,12 @@ const (
 // ErrUnreachable is a Store's error while no work can be queued either. It holds nothing.
 var ErrUnreachable = errors.New("the store of grants cannot be reached")
 
-// obstacle says why no room can be given now, whatever the budgets are.
-func (l *Ledger) obstacle() string {
+// blockedReason says why no room can be given now, whatever the budgets are.
+func (l *Ledger) blockedReason() string {
 	switch {
-	case l.troubled:
+	case l.storeFailing:
 		return "room in the budget cannot be recorded in NATS; the watcher's log says why"
-	case !l.quietUntil.IsZero():
+	case !l.lostUntil.IsZero():
 		return "NATS lost track of the writes under way; the budget is counted again once they are over"
 	case l.Store != nil && l.grantCount() >= maxGrants:
 		return "too many admitted changes are still to be written"
@@ -36,90 +38,103 @@ func (l *Ledger) obstacle() string {
 	return ""
 }
 
+// wake needs mu.
 func (l *Ledger) wake() {
-	select {
-	case l.kick <- struct{}{}:
-	default:
+	if l.wakeups != nil {
+		l.wakeups.Add(struct{}{})
 	}
 }
 
 // Run keeps the Store current until ctx ends. A grant is usable only once it is
 // stored, so that a new leader counts the writes that the old one began.
 func (l *Ledger) Run(ctx context.Context) {
-	var savedEpoch uint64
-	var savedAt time.Time
-	for ctx.Err() == nil {
-		wait := tick
-		if l.lineUpAll() {
-			wait = sweepPoll
+	wakeups := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[struct{}]{Clock: l.Clock})
+	context.AfterFunc(ctx, wakeups.ShutDown)
+	l.mu.Lock()
+	l.wakeups = wakeups
+	l.wake()
+	l.mu.Unlock()
+	for {
+		wakeup, _ := wakeups.Get()
+		if ctx.Err() != nil {
+			return
 		}
-		var err error
-		if epoch := l.Store.Epoch(); !l.Loaded() {
-			err = l.load(ctx)
-			savedEpoch = epoch
-		} else if l.due(epoch != savedEpoch, l.Clock.Since(savedAt) >= tick) {
-			if err = l.save(ctx); err == nil {
-				savedEpoch, savedAt = epoch, l.Clock.Now()
+		next := tick
+		if l.enqueueAllPending() {
+			next = bulkPoll
+		}
+		if l.sync(ctx) != nil {
+			// Wake-ups wait too, or each waiting Node would try the failing Store again.
+			next = 0
+			select {
+			case <-ctx.Done():
+			case <-l.Clock.After(storeRetry):
 			}
 		}
-		l.setTrouble(err != nil && !errors.Is(err, ErrUnreachable))
-		kick := l.kick
-		if err != nil {
-			kick, wait = nil, tick/4
-		}
-		select {
-		case <-ctx.Done():
-		case <-kick:
-		case <-l.Clock.After(wait):
-		}
+		wakeups.AddAfter(wakeup, next)
+		wakeups.Done(wakeup)
 	}
 }
 
-// lineUpAll reports whether some Nodes still wait for a sweep to end.
-func (l *Ledger) lineUpAll() (sweeping bool) {
-	swept := l.AllPlanned()
+// sync loads the grants once, and then saves them when that is due.
+func (l *Ledger) sync(ctx context.Context) (err error) {
+	if epoch := l.Store.Epoch(); !l.Loaded() {
+		err = l.load(ctx)
+		l.savedEpoch = epoch
+	} else if l.due(epoch != l.savedEpoch, l.Clock.Since(l.savedAt) >= tick) {
+		if err = l.save(ctx); err == nil {
+			l.savedEpoch, l.savedAt = epoch, l.Clock.Now()
+		}
+	}
+	l.setStoreFailing(err != nil && !errors.Is(err, ErrUnreachable))
+	return err
+}
+
+// enqueueAllPending reports whether some Nodes still wait for a bulk change to be planned.
+func (l *Ledger) enqueueAllPending() (waiting bool) {
+	allPlanned := l.AllPlanned()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.quietUntil.IsZero() && l.Clock.Now().After(l.quietUntil) {
-		l.quietUntil = time.Time{}
-		l.replanUnsettled()
+	if !l.lostUntil.IsZero() && l.Clock.Now().After(l.lostUntil) {
+		l.lostUntil = time.Time{}
+		l.replanWaiting()
 	}
 	for _, a := range l.accounts {
-		if len(a.asking) > 0 && !swept && l.Clock.Since(a.askingSince) < longestSweep {
-			sweeping = true
+		if len(a.pending) > 0 && !allPlanned && l.Clock.Since(a.pendingSince) < maxBulkWait {
+			waiting = true
 			continue
 		}
-		lined := a.lineUp()
-		l.settle(a)
-		for _, node := range lined {
+		queued := a.enqueuePending()
+		l.grantFreeRoom(a)
+		for _, node := range queued {
 			if a.grants[node] == nil {
 				l.Replan(node, a.id.owner)
 			}
 		}
 	}
-	return sweeping
+	return waiting
 }
 
 // due lets dropped grants wait for a tick: a stale one only withholds room.
 func (l *Ledger) due(newEpoch, ticked bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return newEpoch || l.urgent || l.troubled || l.dirty && ticked
+	return newEpoch || l.urgent || l.storeFailing || l.dirty && ticked
 }
 
-func (l *Ledger) setTrouble(troubled bool) {
+func (l *Ledger) setStoreFailing(storeFailing bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.troubled != troubled {
-		l.troubled = troubled
-		l.replanUnsettled()
+	if l.storeFailing != storeFailing {
+		l.storeFailing = storeFailing
+		l.replanWaiting()
 	}
 }
 
-// replanUnsettled follows a change in what keeps Nodes waiting.
-func (l *Ledger) replanUnsettled() {
+// replanWaiting follows a change in what keeps Nodes waiting.
+func (l *Ledger) replanWaiting() {
 	for _, a := range l.accounts {
-		l.settle(a)
+		l.grantFreeRoom(a)
 		for node := range a.waiting {
 			l.Replan(node, a.id.owner)
 		}
@@ -147,15 +162,15 @@ func (l *Ledger) load(ctx context.Context) error {
 		for _, uid := range stored.Nodes {
 			if name, exists := names[uid]; exists && !a.holders[name] && a.grants[name] == nil {
 				a.stopWaiting(name)
-				a.grants[name] = &grant{usable: true, exposedAt: l.node(name).ResourceVersion}
+				a.grants[name] = &grant{usable: true, usedAtVersion: l.node(name).ResourceVersion}
 			}
 		}
 	}
 	if lost {
-		l.quietUntil = l.Clock.Now().Add(writeLifetime)
+		l.lostUntil = l.Clock.Now().Add(writeLifetime)
 	}
 	l.loaded, l.dirty = true, len(grants) > 0
-	l.replanUnsettled()
+	l.replanWaiting()
 	return nil
 }
 

@@ -10,7 +10,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/nats/kv"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 	"github.com/labelsync/labelsync/services/internal/planner/budget"
 )
 
@@ -36,20 +38,18 @@ type value struct {
 // Decode reads a stored value.
 func Decode(data []byte) ([]budget.Grant, error) {
 	var stored value
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return nil, err
-	}
-	if stored.Version != FormatVersion {
+	switch err := versioned.Decode(data, &stored, &stored.Version, FormatVersion); {
+	case errors.Is(err, versioned.ErrNewer), errors.Is(err, versioned.ErrUnversioned):
 		return nil, fmt.Errorf("the grants have version %d, not %d", stored.Version, FormatVersion)
+	case err != nil:
+		return nil, err
 	}
 	return stored.Grants, nil
 }
 
-func (s *Store) subject() string { return s.Conn.Instance + ".grants." + bus.ClusterToken(s.Cluster) }
-
 // A plain stream, unlike a KV bucket, is read from its leader and so is never stale.
-func (s *Store) stream(ctx context.Context) (jetstream.Stream, error) {
-	return s.Conn.EnsureStream(ctx, jetstream.StreamConfig{
+func (s *Store) bucket() *kv.Bucket {
+	return kv.OnStream(s.Conn, jetstream.StreamConfig{
 		Name:        s.Conn.Instance + "-grants",
 		Description: "labelsync: room in budgets given to writes that have not landed yet",
 		Subjects:    []string{s.Conn.Instance + ".grants.*"},
@@ -59,19 +59,15 @@ func (s *Store) stream(ctx context.Context) (jetstream.Stream, error) {
 
 // Load implements budget.Store.
 func (s *Store) Load(ctx context.Context) (grants []budget.Grant, lost bool, err error) {
-	stream, err := s.stream(ctx)
+	stored, err := s.bucket().Get(ctx, bus.ClusterToken(s.Cluster))
 	if err != nil {
-		return nil, false, s.outcome(err)
+		return nil, false, s.report(err)
 	}
-	message, err := stream.GetLastMsgForSubject(ctx, s.subject())
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, s.Expected, s.outcome(nil)
+	if stored.Revision == 0 {
+		return nil, s.Expected, s.report(nil)
 	}
-	if err != nil {
-		return nil, false, s.outcome(err)
-	}
-	grants, err = Decode(message.Data)
-	return grants, err != nil, s.outcome(nil)
+	grants, err = Decode(stored.Value)
+	return grants, err != nil, s.report(nil)
 }
 
 // Save implements budget.Store.
@@ -83,13 +79,7 @@ func (s *Store) Save(ctx context.Context, grants []budget.Grant) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.Conn.JetStream.Publish(ctx, s.subject(), data, jetstream.WithRetryAttempts(0))
-	if errors.Is(err, jetstream.ErrNoStreamResponse) {
-		if _, err = s.stream(ctx); err == nil {
-			_, err = s.Conn.JetStream.Publish(ctx, s.subject(), data)
-		}
-	}
-	return s.outcome(err)
+	return s.report(s.bucket().PutNow(ctx, bus.ClusterToken(s.Cluster), data))
 }
 
 // Epoch implements budget.Store.
@@ -97,14 +87,10 @@ func (s *Store) Epoch() uint64 { return s.Conn.Epoch() }
 
 // Delete forgets the grants of a cluster that is gone.
 func (s *Store) Delete(ctx context.Context) error {
-	stream, err := s.stream(ctx)
-	if err != nil {
-		return err
-	}
-	return stream.Purge(ctx, jetstream.WithPurgeSubject(s.subject()))
+	return s.bucket().Purge(ctx, bus.ClusterToken(s.Cluster))
 }
 
-func (s *Store) outcome(err error) error {
+func (s *Store) report(err error) error {
 	if err != nil && (s.Conn.Connected() != nil || errors.Is(err, context.Canceled)) {
 		return budget.ErrUnreachable
 	}

@@ -13,25 +13,25 @@ import (
 // ReasonMismatch reports a Machine that nearly matches a Node.
 const ReasonMismatch plan.Reason = "MachineMismatch"
 
-// outcome is how the search for a Node's Machine ended.
-type outcome uint8
+// matchResult is how the search for a Node's Machine ended.
+type matchResult uint8
 
 const (
 	// noMachine leaves recorded entries in place, as the Machine may have moved.
-	noMachine outcome = iota
+	noMachine matchResult = iota
 	nearMiss
 	// boundElsewhere means that the Machine exists and is known not to be this Node's.
 	boundElsewhere
 	conflicting
-	// unreadable and notReadYet mean that Machines are unknown.
-	unreadable
-	notReadYet
+	// syncFailed and notSynced mean that Machines are unknown.
+	syncFailed
+	notSynced
 	matched
 )
 
 type match struct {
-	outcome outcome
-	// machine is set if the outcome is matched, and reason if it is not.
+	result matchResult
+	// machine is set if the result is matched, and reason if it is not.
 	machine *machine
 	reason  string
 	// elsewhere is the Machine of boundElsewhere, and paused says whether it or its Cluster is.
@@ -57,25 +57,25 @@ func matchMachine(node *corev1.Node, cluster string, machines []*machine, nodes 
 	case len(machines) == 0:
 		return match{reason: fmt.Sprintf("no Machine of the Cluster %s has the providerID %.300q", cluster, id)}
 	case len(exact) == 0:
-		return match{outcome: nearMiss, reason: fmt.Sprintf("the providerID %.300q differs only in letter case from %.300q of %s, and must be equal",
+		return match{result: nearMiss, reason: fmt.Sprintf("the providerID %.300q differs only in letter case from %.300q of %s, and must be equal",
 			id, machines[0].providerID, machines[0].id())}
 	case len(exact) > 1:
-		return match{outcome: conflicting, reason: fmt.Sprintf("%s and %s both have the providerID %.300q", exact[0].id(), exact[1].id(), id)}
+		return match{result: conflicting, reason: fmt.Sprintf("%s and %s both have the providerID %.300q", exact[0].id(), exact[1].id(), id)}
 	}
 	m := exact[0]
 	if m.nodeName != "" && m.nodeName != node.Name {
 		return match{
-			outcome: boundElsewhere, elsewhere: m.id(), paused: m.paused,
+			result: boundElsewhere, elsewhere: m.id(), paused: m.paused,
 			reason: fmt.Sprintf("%s has this Node's providerID, but its status.nodeRef names the Node %s", m.id(), m.nodeName),
 		}
 	}
-	if twin := firstTwin(node, nodes); twin != "" && m.nodeName == "" {
-		return match{outcome: conflicting, reason: fmt.Sprintf("the Node %s also has the providerID %.300q, and %s has no status.nodeRef to decide", twin, id, m.id())}
+	if duplicate := firstDuplicate(node, nodes); duplicate != "" && m.nodeName == "" {
+		return match{result: conflicting, reason: fmt.Sprintf("the Node %s also has the providerID %.300q, and %s has no status.nodeRef to decide", duplicate, id, m.id())}
 	}
-	return match{outcome: matched, machine: m}
+	return match{result: matched, machine: m}
 }
 
-func firstTwin(node *corev1.Node, nodes []*corev1.Node) (name string) {
+func firstDuplicate(node *corev1.Node, nodes []*corev1.Node) (name string) {
 	for _, other := range nodes {
 		if other.Name != node.Name && other.Spec.ProviderID == node.Spec.ProviderID && (name == "" || other.Name < name) {
 			name = other.Name

@@ -146,11 +146,11 @@ var machineIndexes = map[string]func(*machine) []string{
 // related is a Cluster, MachineSet, MachineDeployment or infrastructure machine.
 type related struct {
 	metav1.ObjectMeta
-	traits
+	relatedFields
 }
 
-// traits are all that matters of a related object. Each kind has some of them.
-type traits struct {
+// relatedFields are all that matters of a related object. Each kind has some of them.
+type relatedFields struct {
 	paused, interruptible bool
 	revision, deployment  string
 }

@@ -11,6 +11,7 @@ import (
 const objectsPerDictionary = 1000
 
 // packer compresses each Machine's JSON against an earlier Machine's, which is nearly the same text.
+// That more than halves the cache: see BenchmarkCachedMachines.
 type packer struct {
 	mu         sync.Mutex
 	dictionary *s2.Dict

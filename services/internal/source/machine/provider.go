@@ -19,7 +19,7 @@ import (
 
 // provider serves the Nodes of one cluster.
 type provider struct {
-	kind    *kind
+	factory *factory
 	cluster source.Cluster
 	// named is the Cluster whose Machines count, or empty for the only one.
 	named   string
@@ -29,13 +29,13 @@ type provider struct {
 	lastScope string
 }
 
-func newProvider(ctx context.Context, k *kind, cluster source.Cluster) *provider {
-	read := func(m *machine) (*machine, error) { return k.readLive(ctx, m) }
+func newProvider(ctx context.Context, f *factory, cluster source.Cluster) *provider {
+	read := func(m *machine) (*machine, error) { return f.readLive(ctx, m) }
 	done := func(node string) { cluster.Replan.Node(node, anyMachine, source.Urgent) }
-	return &provider{kind: k, cluster: cluster, named: cmp.Or(cluster.Name, k.settings.Cluster), rereads: &rereads{read: read, done: done, clock: k.clock}}
+	return &provider{factory: f, cluster: cluster, named: cmp.Or(cluster.Name, f.settings.Cluster), rereads: &rereads{read: read, done: done, clock: f.clock}}
 }
 
-func (p *provider) HasSynced() bool { return p.kind.settled() }
+func (p *provider) HasSynced() bool { return p.factory.hasSynced() }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
 	if subject.Peek {
@@ -48,21 +48,21 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 
 	var a answer
 	switch {
-	case p.kind.settings.Mode != state.MachinesSync:
-		a = translateUnsynced(p.kind.settings.Mode, found, subject)
-	case found.outcome != matched:
+	case p.factory.settings.Mode != state.MachinesSync:
+		a = translateUnsynced(p.factory.settings.Mode, found, subject)
+	case found.result != matched:
 		a = translateMiss(found, subject)
 	default:
-		around := surroundings{
+		facts := relatedFacts{
 			clusterPaused:      scope.paused,
-			outdated:           p.kind.outdated(found.machine),
-			interruptible:      p.kind.interruptible(found.machine),
-			joinedWhileSyncing: p.kind.syncingAt(subject.JoinedAt),
+			outdated:           p.factory.outdated(found.machine),
+			interruptible:      p.factory.interruptible(found.machine),
+			joinedWhileSyncing: p.factory.syncingAt(subject.JoinedAt),
 		}
-		if around.pending() {
+		if facts.pending() {
 			findings.RecheckAt(anyMachine, subject.Now.Add(time.Second))
 		}
-		a = translate(found.machine, around, subject)
+		a = translate(found.machine, facts, subject)
 	}
 	findings.RecheckAt(anyMachine, p.rereads.confirm(&a, found.machine, subject))
 	a.addTo(findings, subject)
@@ -76,9 +76,9 @@ func (p *provider) find(subject source.Subject, scope scope, err error) match {
 	case errors.Is(err, kube.ErrCRDAbsent):
 		return match{reason: noProviderID}
 	case kube.Pending(err):
-		return match{outcome: notReadYet, reason: "Machines have not been read yet"}
+		return match{result: notSynced, reason: "Machines have not been read yet"}
 	case err != nil:
-		return match{outcome: unreadable, reason: err.Error()}
+		return match{result: syncFailed, reason: err.Error()}
 	case node.Spec.ProviderID == "":
 		return match{reason: noProviderID}
 	}
@@ -100,15 +100,15 @@ type scope struct {
 
 // scope returns kube.ErrCRDAbsent if there can be no Machines, and any other error if they are unknown.
 func (p *provider) scope() (scope, error) {
-	k := p.kind
-	if k.namespace != "" && domainOf(p.named) != k.namespace {
-		return scope{}, fmt.Errorf("LABELSYNC_MACHINE_CLUSTER limits Machines to the namespace %s: unset it to serve the Cluster %s", k.namespace, p.named)
+	f := p.factory
+	if f.namespace != "" && domainOf(p.named) != f.namespace {
+		return scope{}, fmt.Errorf("LABELSYNC_MACHINE_CLUSTER limits Machines to the namespace %s: unset it to serve the Cluster %s", f.namespace, p.named)
 	}
-	machines, err := k.machines.Current()
+	machines, err := f.machines.Current()
 	if err != nil {
 		return scope{}, err
 	}
-	clusters, err := k.clusters.Current()
+	clusters, err := f.clusters.Current()
 	if err != nil && !errors.Is(err, kube.ErrCRDAbsent) {
 		return scope{}, err
 	}
@@ -151,8 +151,8 @@ func onlyCluster(names []string) (string, error) {
 	return "", fmt.Errorf("there are several Clusters, such as %s and %s: set LABELSYNC_MACHINE_CLUSTER to the NAMESPACE/NAME of this one", names[0], names[1])
 }
 
-// reviewScope replans every Node when another Cluster, or none, comes to count.
-func (p *provider) reviewScope() {
+// syncScope replans every Node when another Cluster, or none, comes to count.
+func (p *provider) syncScope() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	scope, err := p.scope()
@@ -165,6 +165,6 @@ func (p *provider) reviewScope() {
 	// A fault is reported on the Nodes that could have a Machine. With none, it would go unsaid.
 	hasProviderID := func(node *corev1.Node) bool { return node.Spec.ProviderID != "" }
 	if err != nil && !kube.Pending(err) && !errors.Is(err, kube.ErrCRDAbsent) && !slices.ContainsFunc(p.cluster.Nodes.List(), hasProviderID) {
-		p.kind.log.Warn("Machines are unknown", "cause", err)
+		p.factory.log.Warn("Machines are unknown", "cause", err)
 	}
 }

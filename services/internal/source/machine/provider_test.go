@@ -105,7 +105,7 @@ func TestProvidersOnARealServer(t *testing.T) {
 		t.Errorf("a finished re-read has the urgency %d", urgency)
 	}
 
-	watch := syncing.(*kind).machines.CRD
+	watch := syncing.(*factory).machines.CRD
 	if _, err := watch.GetLive(t.Context()); err != nil {
 		t.Errorf("the live check of an installed CRD gave %v", err)
 	}

@@ -27,24 +27,24 @@ type relatedCache struct {
 	started time.Time
 }
 
-// startRelated calls changed for each object that comes, goes or changes its traits.
-func (k *kind) startRelated(of schema.GroupKind, versions func(*kube.CRD) []string, changed func(*related)) *relatedCache {
+// startRelated calls changed for each object that comes, goes or changes a field that matters.
+func (f *factory) startRelated(of schema.GroupKind, versions func(*kube.CRD) []string, changed func(*related)) *relatedCache {
 	resource, _ := meta.UnsafeGuessKindToResource(of.WithVersion(""))
-	cache, run := kube.NewCustomCache(k.client, kube.CustomOptions[*related]{
-		What: of.Kind + "s", Resource: resource.GroupResource(), Namespace: k.namespace,
+	cache, run := kube.NewCustomCache(f.client, kube.CustomOptions[*related]{
+		What: of.Kind + "s", Resource: resource.GroupResource(), Namespace: f.namespace,
 		Versions: versions, Trim: trimRelated,
 		OnChange: func(before, after *related, initial bool) {
-			if !initial && (before == nil || after == nil || before.traits != after.traits) {
+			if !initial && (before == nil || after == nil || before.relatedFields != after.relatedFields) {
 				changed(cmp.Or(after, before))
 			}
 		},
-		OnHealth: k.replanAll,
+		OnHealth: f.replanAll,
 	})
 	go func() {
-		<-k.wired
-		run(k.ctx)
+		<-f.cachesReady
+		run(f.ctx)
 	}()
-	return &relatedCache{CustomCache: cache, kind: of.Kind, clock: k.clock, started: k.clock.Now()}
+	return &relatedCache{CustomCache: cache, kind: of.Kind, clock: f.clock, started: f.clock.Now()}
 }
 
 func (c *relatedCache) inGrace() bool { return c.clock.Since(c.started) < firstReadGrace }
@@ -68,14 +68,14 @@ func (c *relatedCache) get(namespace, name string) (*related, fact) {
 	return object, fact{}
 }
 
-func (k *kind) outdated(m *machine) fact {
+func (f *factory) outdated(m *machine) fact {
 	switch {
 	case m.machineSet == "" && m.deployment == "":
 		return fact{}
 	case m.machineSet == "":
 		return fact{unknown: "no MachineSet owns the Machine"}
 	}
-	set, unknown := k.machineSets.get(m.Namespace, m.machineSet)
+	set, unknown := f.machineSets.get(m.Namespace, m.machineSet)
 	if set == nil {
 		return unknown
 	}
@@ -83,7 +83,7 @@ func (k *kind) outdated(m *machine) fact {
 	if name == "" {
 		return fact{}
 	}
-	deployment, unknown := k.deployments.get(m.Namespace, name)
+	deployment, unknown := f.deployments.get(m.Namespace, name)
 	if deployment == nil {
 		return unknown
 	}
@@ -102,8 +102,8 @@ func lowerRevision(set, deployment *related) fact {
 	return fact{holds: revisions[0] < revisions[1]}
 }
 
-func (k *kind) interruptible(m *machine) fact {
-	cache := k.infrastructureOf(m)
+func (f *factory) interruptible(m *machine) fact {
+	cache := f.infrastructureOf(m)
 	if cache == nil {
 		return fact{}
 	}
@@ -115,16 +115,16 @@ func (k *kind) interruptible(m *machine) fact {
 }
 
 // infrastructureOf starts a cache on first use, as only Machines say which kinds there are.
-func (k *kind) infrastructureOf(m *machine) *relatedCache {
+func (f *factory) infrastructureOf(m *machine) *relatedCache {
 	if m.infrastructureKind.Kind == "" || m.infrastructureName == "" {
 		return nil
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	cache := k.infrastructure[m.infrastructureKind]
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	cache := f.infrastructure[m.infrastructureKind]
 	if cache == nil {
-		cache = k.startRelated(m.infrastructureKind, contractVersions, func(object *related) { k.replanIndexed(byInfrastructure, object) })
-		k.infrastructure[m.infrastructureKind] = cache
+		cache = f.startRelated(m.infrastructureKind, contractVersions, func(object *related) { f.replanIndexed(byInfrastructure, object) })
+		f.infrastructure[m.infrastructureKind] = cache
 	}
 	return cache
 }
@@ -144,15 +144,15 @@ func contractVersions(crd *kube.CRD) []string {
 }
 
 // deploymentChanged replans by MachineSet or label, as either may name the MachineDeployment.
-func (k *kind) deploymentChanged(deployment *related) {
-	k.replanIndexed(byDeployment, deployment)
-	sets, err := k.machineSets.Current()
+func (f *factory) deploymentChanged(deployment *related) {
+	f.replanIndexed(byDeployment, deployment)
+	sets, err := f.machineSets.Current()
 	if err != nil {
 		return
 	}
 	for _, set := range sets.List() {
 		if set.Namespace == deployment.Namespace && set.deployment == deployment.Name {
-			k.replanIndexed(byMachineSet, set)
+			f.replanIndexed(byMachineSet, set)
 		}
 	}
 }

@@ -33,7 +33,7 @@ type drift struct {
 func driftOf(wanted plan.Source, subject source.Subject) []drift {
 	recorded, _ := subject.Record.Source(anyMachine)
 	var drifts []drift
-	check := func(key plan.Key, goal drift) {
+	compare := func(key plan.Key, goal drift) {
 		now := drift{Entry: plan.Entry{Key: key}}
 		now.Value, now.present = plan.Lookup(subject.Node, key)
 		written := drift{Entry: plan.Entry{Key: key}}
@@ -47,12 +47,12 @@ func driftOf(wanted plan.Source, subject source.Subject) []drift {
 	}
 	for _, want := range wanted.Wants {
 		if want.Mode == plan.Enforce && plan.ValidateKey(plan.Machine, want.Key) == nil {
-			check(want.Key, drift{want.Entry, true})
+			compare(want.Key, drift{want.Entry, true})
 		}
 	}
 	for _, prior := range recorded.Entries {
 		if prior.Owned && !slices.ContainsFunc(wanted.Wants, func(w plan.Want) bool { return w.Key == prior.Key }) {
-			check(prior.Key, drift{Entry: plan.Entry{Key: prior.Key}})
+			compare(prior.Key, drift{Entry: plan.Entry{Key: prior.Key}})
 		}
 	}
 	return drifts
@@ -135,8 +135,8 @@ func (r *rereads) confirm(a *answer, m *machine, subject source.Subject) (retryA
 		return time.Time{}
 	}
 	state.confirmed = slices.DeleteFunc(state.confirmed, func(d drift) bool { return !slices.Contains(drifts, d) })
-	doubts := slices.DeleteFunc(slices.Clone(drifts), func(d drift) bool { return slices.Contains(state.confirmed, d) })
-	if len(doubts) == 0 {
+	unconfirmed := slices.DeleteFunc(slices.Clone(drifts), func(d drift) bool { return slices.Contains(state.confirmed, d) })
+	if len(unconfirmed) == 0 {
 		state.failure = nil
 		if len(drifts) == 0 && !state.reading && state.stale == nil {
 			*state = reread{}
@@ -151,15 +151,15 @@ func (r *rereads) confirm(a *answer, m *machine, subject source.Subject) (retryA
 		a.await(beingReread)
 		return time.Time{}
 	}
-	a.doubt(doubts, fmt.Sprintf("the Machine must be read afresh before this is reverted: %v", state.failure))
+	a.markUnconfirmed(unconfirmed, fmt.Sprintf("the Machine must be read afresh before this is reverted: %v", state.failure))
 	if state.reading {
 		return time.Time{}
 	}
 	return state.retryAt
 }
 
-// doubt leaves the drifted entries alone and lets the Machine's other changes land.
-func (a *answer) doubt(drifts []drift, reason string) {
+// markUnconfirmed leaves the drifted entries alone and lets the Machine's other changes land.
+func (a *answer) markUnconfirmed(drifts []drift, reason string) {
 	a.holdsGates, a.source.Reason = true, reason
 	for _, d := range drifts {
 		a.source.Wants = slices.DeleteFunc(a.source.Wants, func(w plan.Want) bool { return w.Key == d.Key })
@@ -182,15 +182,15 @@ func (r *rereads) refresh(node string, state *reread, m *machine, drifts []drift
 	r.done(node)
 }
 
-func (k *kind) readLive(ctx context.Context, m *machine) (*machine, error) {
+func (f *factory) readLive(ctx context.Context, m *machine) (*machine, error) {
 	select {
-	case k.liveReads <- struct{}{}:
-		defer func() { <-k.liveReads }()
+	case f.liveReads <- struct{}{}:
+		defer func() { <-f.liveReads }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, liveReadTimeout)
 	defer cancel()
-	fresh, _, err := k.machines.GetLive(ctx, m.Namespace, m.Name)
+	fresh, _, err := f.machines.GetLive(ctx, m.Namespace, m.Name)
 	return fresh, err
 }

@@ -28,7 +28,7 @@ type drifting struct {
 func newDrifting(t *testing.T) *drifting {
 	t.Helper()
 	m := testMachine(t, "m")
-	d := &drifting{node: synced(m, surroundings{}, testNode("n", "p://id")), cached: m, live: m}
+	d := &drifting{node: synced(m, relatedFacts{}, testNode("n", "p://id")), cached: m, live: m}
 	d.rereads = &rereads{clock: clock.RealClock{}, read: func(*machine) (*machine, error) {
 		d.reads++
 		return d.live, d.failure
@@ -49,7 +49,7 @@ func (d *drifting) plan() string {
 	found := matchMachine(d.node, "", d.rereads.freshest(&d.state, []*machine{d.cached}), nil)
 	a := translateMiss(found, subject)
 	if found.machine != nil {
-		a = translate(found.machine, surroundings{}, subject)
+		a = translate(found.machine, relatedFacts{}, subject)
 	}
 	d.rereads.confirm(&a, found.machine, subject)
 	return apply(a, d.node, nil).Labels[poolKey.Name]
@@ -105,7 +105,7 @@ func TestAStaleCacheRevertsNothing(t *testing.T) {
 		d.live = edited(d.cached, "11", "c")
 		d.node.Labels[poolKey.Name] = "c"
 		d.check(t, 1, "c", "c")
-		d.node = synced(d.live, surroundings{}, d.node)
+		d.node = synced(d.live, relatedFacts{}, d.node)
 		d.cached = edited(d.cached, "10", "b")
 		d.check(t, 1, "c")
 		d.cached = edited(d.cached, "12", "d")
@@ -125,7 +125,7 @@ func TestAReadThatEndsDuringAPlanRevertsNothing(t *testing.T) {
 			}
 			d.node.Labels[poolKey.Name] = "c"
 			subject := d.subject()
-			early := translate(d.cached, surroundings{}, subject)
+			early := translate(d.cached, relatedFacts{}, subject)
 			d.check(t, 1, "c")
 			d.rereads.confirm(&early, d.cached, subject)
 			if got := apply(early, d.node, nil).Labels[poolKey.Name]; got != "c" {
@@ -142,7 +142,7 @@ func TestAFailedReadHoldsOnlyTheDriftedEntry(t *testing.T) {
 		d.failure, d.node.Labels[poolKey.Name] = errors.New("forbidden"), "by-hand"
 		d.check(t, 1, "by-hand", "by-hand")
 
-		a := translate(d.cached, surroundings{outdated: fact{holds: true}}, d.subject())
+		a := translate(d.cached, relatedFacts{outdated: fact{holds: true}}, d.subject())
 		retryAt := d.rereads.confirm(&a, d.cached, d.subject())
 		if !has(apply(a, d.node, nil), outdatedKey) || !a.holdsGates || len(a.notes) != 1 {
 			t.Errorf("got %+v", a)

@@ -22,8 +22,8 @@ type answer struct {
 	provisional bool
 }
 
-// surroundings is what a matched Machine's wants depend on besides the Machine and the Node.
-type surroundings struct {
+// relatedFacts are what a matched Machine's wants depend on besides the Machine and the Node.
+type relatedFacts struct {
 	clusterPaused           bool
 	outdated, interruptible fact
 	// joinedWhileSyncing means that the Node appeared while Machines were being synced.
@@ -79,7 +79,7 @@ func (a *answer) addTo(findings *source.Findings, subject source.Subject) {
 func translateMiss(miss match, subject source.Subject) answer {
 	a := answer{source: plan.Source{ID: anyMachine, State: plan.Dormant, Reason: miss.reason}}
 	_, recorded := subject.Record.Source(anyMachine)
-	switch miss.outcome {
+	switch miss.result {
 	case nearMiss:
 		a.note(ReasonMismatch, miss.reason)
 	case boundElsewhere:
@@ -91,12 +91,12 @@ func translateMiss(miss match, subject source.Subject) answer {
 	case conflicting:
 		a.source.Freeze(miss.reason)
 		a.note(plan.ReasonConflict, miss.reason)
-	case unreadable:
+	case syncFailed:
 		a.hold(miss.reason)
 		if subject.Node.Spec.ProviderID != "" {
 			a.sharedNote(plan.ReasonSourceUnknown, plan.Key{}, miss.reason)
 		}
-	case notReadYet:
+	case notSynced:
 		a.await(miss.reason)
 	case noMachine, matched:
 	}
@@ -107,47 +107,47 @@ func translateMiss(miss match, subject source.Subject) answer {
 func translateUnsynced(mode state.MachineMode, found match, subject source.Subject) answer {
 	return answer{
 		source: plan.Source{ID: anyMachine, State: plan.Dormant, Reason: fmt.Sprintf("LABELSYNC_MACHINES is %s, so Machines are not synced", mode)},
-		notes:  translateMiss(found, subject).notes, provisional: found.outcome == notReadYet,
+		notes:  translateMiss(found, subject).notes, provisional: found.result == notSynced,
 	}
 }
 
 // translate turns a Node's Machine into what it wants there.
-func translate(m *machine, around surroundings, subject source.Subject) answer {
+func translate(m *machine, facts relatedFacts, subject source.Subject) answer {
 	a := answer{source: plan.Source{ID: m.id(), State: plan.Active, Adopt: true, Remember: true}}
 	switch {
 	case m.malformed != nil:
 		a.hold(m.malformed.Error())
 		a.note(plan.ReasonSourceUnknown, a.source.Reason)
-	case around.clusterPaused:
+	case facts.clusterPaused:
 		a.hold("the Cluster " + m.cluster + " is paused")
 		a.sharedNote(plan.ReasonPaused, plan.Key{}, a.source.Reason)
 	case m.paused:
 		a.hold("the Machine has the annotation " + pausedAnnotation)
 		a.note(plan.ReasonPaused, a.source.Reason)
-	case around.pending() && !subject.Record.Initialized():
+	case facts.pending() && !subject.Record.Initialized():
 		a.await("the objects that the Machine refers to have not been read yet")
 	default:
-		a.wantAll(m, around, subject)
+		a.wantAll(m, facts, subject)
 	}
 	return a
 }
 
-func (s surroundings) pending() bool { return s.outdated.pending || s.interruptible.pending }
+func (s relatedFacts) pending() bool { return s.outdated.pending || s.interruptible.pending }
 
-func (a *answer) wantAll(m *machine, around surroundings, subject source.Subject) {
+func (a *answer) wantAll(m *machine, facts relatedFacts, subject source.Subject) {
 	recorded, _ := subject.Record.Source(anyMachine)
 	wants := make([]plan.Want, 0, len(m.entries)+len(m.taints))
 	for _, entry := range m.entries {
 		wants = append(wants, plan.Want{Entry: entry})
 	}
-	initializing := initializes(subject, around.joinedWhileSyncing)
+	initializing := initializes(subject, facts.joinedWhileSyncing)
 	for _, taint := range m.taints {
 		wants = append(wants, taintWant(taint, initializing, recorded))
 	}
 	a.source.Wants = wants
 	a.markInitialized(recorded)
-	a.wantComputed(outdatedKey, around.outdated, recorded)
-	a.wantComputed(interruptibleKey, around.interruptible, recorded)
+	a.wantComputed(outdatedKey, facts.outdated, recorded)
+	a.wantComputed(interruptibleKey, facts.interruptible, recorded)
 }
 
 // initializes reports whether this is a first sync that may add OnInitialization taints.
@@ -204,10 +204,10 @@ func (a *answer) wantComputed(key plan.Key, wanted fact, recorded plan.RecordedS
 
 // facts is the search's result for expressions.
 func (m match) facts() source.MachineFacts {
-	switch m.outcome {
+	switch m.result {
 	case matched:
 		return source.MachineFacts{JSON: m.machine.json.unpack}
-	case conflicting, unreadable, notReadYet:
+	case conflicting, syncFailed, notSynced:
 		return source.MachineFacts{Unknown: m.reason}
 	default:
 		return source.MachineFacts{}

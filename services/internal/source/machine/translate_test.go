@@ -68,8 +68,8 @@ func apply(a answer, node *corev1.Node, refused map[plan.Key]string) *corev1.Nod
 	return plan.Compute(in).After(in)
 }
 
-func synced(m *machine, around surroundings, node *corev1.Node) *corev1.Node {
-	return apply(translate(m, around, subjectOf(node)), node, nil)
+func synced(m *machine, facts relatedFacts, node *corev1.Node) *corev1.Node {
+	return apply(translate(m, facts, subjectOf(node)), node, nil)
 }
 
 func has(node *corev1.Node, key plan.Key) bool {
@@ -86,19 +86,19 @@ func TestTrimKeepsWhatIsNeeded(t *testing.T) {
 		t.Errorf("expressions would read %s, %v", text, err)
 	}
 	malformed := parseMachine(t, "spec: {providerID: p://id, taints: 7}")
-	if a := translate(malformed, surroundings{}, subjectOf(testNode("n", "p://id"))); a.source.State != plan.Frozen || !a.holdsGates {
+	if a := translate(malformed, relatedFacts{}, subjectOf(testNode("n", "p://id"))); a.source.State != plan.Frozen || !a.holdsGates {
 		t.Errorf("a malformed Machine gave %+v", a)
 	}
 }
 
 func TestMatching(t *testing.T) {
-	node, twin, upper := testNode("n", "p://id"), testNode("twin", "p://id"), testNode("upper", "p://ID")
+	node, duplicate, upper := testNode("n", "p://id"), testNode("twin", "p://id"), testNode("upper", "p://ID")
 	free, bound := testMachine(t, "free"), testMachine(t, "bound")
 	bound.nodeName = "n"
 	for name, test := range map[string]struct {
 		nodes    []*corev1.Node // the first is the subject
 		machines []*machine
-		want     outcome
+		want     matchResult
 	}{
 		"equal IDs":                 {[]*corev1.Node{node}, []*machine{free}, matched},
 		"no Machine":                {[]*corev1.Node{node}, nil, noMachine},
@@ -106,36 +106,36 @@ func TestMatching(t *testing.T) {
 		"another case":              {[]*corev1.Node{upper}, []*machine{free}, nearMiss},
 		"a near miss is no twin":    {[]*corev1.Node{node, upper}, []*machine{free}, matched},
 		"two Machines":              {[]*corev1.Node{node}, []*machine{free, bound}, conflicting},
-		"two Nodes":                 {[]*corev1.Node{node, twin}, []*machine{free}, conflicting},
-		"nodeRef names this Node":   {[]*corev1.Node{node, twin}, []*machine{bound}, matched},
-		"nodeRef names another one": {[]*corev1.Node{twin}, []*machine{bound}, boundElsewhere},
+		"two Nodes":                 {[]*corev1.Node{node, duplicate}, []*machine{free}, conflicting},
+		"nodeRef names this Node":   {[]*corev1.Node{node, duplicate}, []*machine{bound}, matched},
+		"nodeRef names another one": {[]*corev1.Node{duplicate}, []*machine{bound}, boundElsewhere},
 	} {
-		if got := matchMachine(test.nodes[0], "ns/c", test.machines, test.nodes); got.outcome != test.want {
-			t.Errorf("%s: got %+v, want outcome %d", name, got, test.want)
+		if got := matchMachine(test.nodes[0], "ns/c", test.machines, test.nodes); got.result != test.want {
+			t.Errorf("%s: got %+v, want result %d", name, got, test.want)
 		}
 	}
 }
 
 func TestWithoutAUsableMachine(t *testing.T) {
-	node := synced(testMachine(t, "m"), surroundings{}, testNode("n", "p://id"))
+	node := synced(testMachine(t, "m"), relatedFacts{}, testNode("n", "p://id"))
 	node.Spec.Taints = testNode("", "", uninitializedKey).Spec.Taints
-	for miss, want := range map[outcome]struct{ keeps, holdsGates, reported bool }{
+	for miss, want := range map[matchResult]struct{ keeps, holdsGates, reported bool }{
 		noMachine:      {keeps: true},
 		nearMiss:       {keeps: true, reported: true},
 		conflicting:    {keeps: true, reported: true},
-		unreadable:     {keeps: true, holdsGates: true, reported: true},
-		notReadYet:     {keeps: true, holdsGates: true},
+		syncFailed:     {keeps: true, holdsGates: true, reported: true},
+		notSynced:      {keeps: true, holdsGates: true},
 		boundElsewhere: {reported: true},
 	} {
-		a := translateMiss(match{outcome: miss, reason: "why"}, subjectOf(node))
+		a := translateMiss(match{result: miss, reason: "why"}, subjectOf(node))
 		after := apply(a, node, nil)
 		if has(after, poolKey) != want.keeps || a.holdsGates != want.holdsGates || len(a.notes) > 0 != want.reported ||
 			!has(after, uninitializedKey) || !subjectOf(after).Record.Initialized() {
-			t.Errorf("outcome %d gave %+v and %+v, want %+v", miss, a, after, want)
+			t.Errorf("result %d gave %+v and %+v, want %+v", miss, a, after, want)
 		}
 		bare := testNode("bare", "p://id")
-		if subjectOf(apply(translateMiss(match{outcome: miss, reason: "why"}, subjectOf(bare)), bare, nil)).Record.Initialized() {
-			t.Errorf("outcome %d counts as a first sync", miss)
+		if subjectOf(apply(translateMiss(match{result: miss, reason: "why"}, subjectOf(bare)), bare, nil)).Record.Initialized() {
+			t.Errorf("result %d counts as a first sync", miss)
 		}
 	}
 }
@@ -156,30 +156,30 @@ func TestOnInitializationIsAddedOnlyToANewNode(t *testing.T) {
 		"joined, seen by Cluster API": {seen(testNode("n", "")), true, false},
 		"there before":                {testNode("n", ""), false, false},
 	} {
-		around := surroundings{joinedWhileSyncing: test.joined}
-		node := synced(m, around, test.node)
+		facts := relatedFacts{joinedWhileSyncing: test.joined}
+		node := synced(m, facts, test.node)
 		if has(node, onceKey) != test.added || has(node, uninitializedKey) {
 			t.Errorf("%s: the first sync left %v", name, node.Spec.Taints)
 		}
 		node.Spec.Taints = testNode("", "", uninitializedKey).Spec.Taints
-		if again := synced(m, around, node); len(again.Spec.Taints) > 0 {
+		if again := synced(m, facts, node); len(again.Spec.Taints) > 0 {
 			t.Errorf("%s: the second sync left %v", name, again.Spec.Taints)
 		}
 	}
 
 	node := testNode("n", "", uninitializedKey)
-	node = apply(translate(m, surroundings{}, subjectOf(node)), node, map[plan.Key]string{onceKey: "denied"})
-	if has(node, onceKey) || !has(synced(m, surroundings{}, node), onceKey) {
+	node = apply(translate(m, relatedFacts{}, subjectOf(node)), node, map[plan.Key]string{onceKey: "denied"})
+	if has(node, onceKey) || !has(synced(m, relatedFacts{}, node), onceKey) {
 		t.Error("a refused taint was not added at the next try")
 	}
 }
 
 func TestOnlyAFirstSyncWaitsForRelatedObjects(t *testing.T) {
-	m, waiting := testMachine(t, "m"), surroundings{interruptible: fact{unknown: "not yet", pending: true}}
+	m, waiting := testMachine(t, "m"), relatedFacts{interruptible: fact{unknown: "not yet", pending: true}}
 	if node := synced(m, waiting, testNode("n", "", uninitializedKey)); has(node, poolKey) || !has(node, uninitializedKey) {
 		t.Errorf("the first sync went ahead: %+v", node)
 	}
-	node := synced(m, surroundings{interruptible: fact{holds: true}}, testNode("n", ""))
+	node := synced(m, relatedFacts{interruptible: fact{holds: true}}, testNode("n", ""))
 	delete(node.Labels, poolKey.Name)
 	if node = synced(m, waiting, node); !has(node, poolKey) || !has(node, interruptibleKey) {
 		t.Errorf("a later sync left %v", node.Labels)
@@ -189,7 +189,7 @@ func TestOnlyAFirstSyncWaitsForRelatedObjects(t *testing.T) {
 // cluster-autoscaler compares labels, the seal among them, to find similar node groups.
 func TestEqualMachinesGiveEqualSeals(t *testing.T) {
 	seal := func(name string) string {
-		value, _ := plan.Lookup(synced(testMachine(t, name), surroundings{}, testNode(name, "")), plan.SealKey("test"))
+		value, _ := plan.Lookup(synced(testMachine(t, name), relatedFacts{}, testNode(name, "")), plan.SealKey("test"))
 		return value
 	}
 	if a, b := seal("a"), seal("b"); a == "" || a != b {
@@ -201,7 +201,7 @@ func TestRevisionsCompareAsNumbers(t *testing.T) {
 	for revisions, want := range map[[2]string]fact{
 		{"9", "10"}: {holds: true}, {"", "1"}: {holds: true}, {"2", "2"}: {}, {"3", ""}: {}, {"x", "1"}: {fault: true},
 	} {
-		got := lowerRevision(&related{traits: traits{revision: revisions[0]}}, &related{traits: traits{revision: revisions[1]}})
+		got := lowerRevision(&related{relatedFields: relatedFields{revision: revisions[0]}}, &related{relatedFields: relatedFields{revision: revisions[1]}})
 		if got.holds != want.holds || got.fault != want.fault || got.fault != (got.unknown != "") {
 			t.Errorf("%q gave %+v", revisions, got)
 		}

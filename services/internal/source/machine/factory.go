@@ -27,8 +27,8 @@ import (
 // maxLiveReads bounds the reads in flight when many Nodes drift at once.
 const maxLiveReads = 16
 
-// kind holds the caches, which all clusters share.
-type kind struct {
+// factory holds the caches, which all clusters share.
+type factory struct {
 	ctx      context.Context
 	settings state.MachineSettings
 	client   dynamic.Interface
@@ -39,8 +39,8 @@ type kind struct {
 	liveReads chan struct{}
 	edits     editRate
 
-	// wired is closed once the caches are assigned, as their callbacks use each other.
-	wired                              chan struct{}
+	// cachesReady is closed once the caches are assigned, as their callbacks use each other.
+	cachesReady                        chan struct{}
 	machines                           *kube.CustomCache[*machine]
 	clusters, machineSets, deployments *relatedCache
 
@@ -75,137 +75,137 @@ func Start(ctx context.Context, options source.Options, s state.MachineSettings)
 	if err != nil {
 		return nil, fmt.Errorf("making a client for Machines: %w", err)
 	}
-	k := &kind{
+	f := &factory{
 		ctx: ctx, settings: s, client: client, log: options.Log, clock: options.Clock, namespace: domainOf(s.Cluster),
-		liveReads: make(chan struct{}, maxLiveReads), wired: make(chan struct{}),
+		liveReads: make(chan struct{}, maxLiveReads), cachesReady: make(chan struct{}),
 		infrastructure: map[schema.GroupKind]*relatedCache{},
 	}
-	k.startCaches(filter)
-	return k, nil
+	f.startCaches(filter)
+	return f, nil
 }
 
 func coreVersions(*kube.CRD) []string { return []string{"v1beta2", "v1beta1"} }
 
-func (k *kind) startCaches(filter keyFilter) {
+func (f *factory) startCaches(filter keyFilter) {
 	var texts packer
 	trim := func(raw *unstructured.Unstructured) *machine { return trimMachine(raw, filter, &texts) }
 	var run func(context.Context)
-	k.machines, run = kube.NewCustomCache(k.client, kube.CustomOptions[*machine]{
-		What: "Machines", Resource: schema.GroupResource{Group: group, Resource: "machines"}, Namespace: k.namespace,
+	f.machines, run = kube.NewCustomCache(f.client, kube.CustomOptions[*machine]{
+		What: "Machines", Resource: schema.GroupResource{Group: group, Resource: "machines"}, Namespace: f.namespace,
 		Versions: coreVersions, Trim: trim, Indexes: machineIndexes,
-		OnChange: k.machineChanged, OnHealth: k.machineHealthChanged,
+		OnChange: f.machineChanged, OnHealth: f.machineHealthChanged,
 	})
-	k.clusters = k.startRelated(schema.GroupKind{Group: group, Kind: "Cluster"}, coreVersions, func(cluster *related) {
-		k.replanIndexed(byCluster, cluster)
-		k.reviewScopes()
+	f.clusters = f.startRelated(schema.GroupKind{Group: group, Kind: "Cluster"}, coreVersions, func(cluster *related) {
+		f.replanIndexed(byCluster, cluster)
+		f.syncScopes()
 	})
-	if k.settings.Mode == state.MachinesSync {
-		k.machineSets = k.startRelated(schema.GroupKind{Group: group, Kind: "MachineSet"}, coreVersions, func(set *related) { k.replanIndexed(byMachineSet, set) })
-		k.deployments = k.startRelated(schema.GroupKind{Group: group, Kind: "MachineDeployment"}, coreVersions, k.deploymentChanged)
+	if f.settings.Mode == state.MachinesSync {
+		f.machineSets = f.startRelated(schema.GroupKind{Group: group, Kind: "MachineSet"}, coreVersions, func(set *related) { f.replanIndexed(byMachineSet, set) })
+		f.deployments = f.startRelated(schema.GroupKind{Group: group, Kind: "MachineDeployment"}, coreVersions, f.deploymentChanged)
 	}
-	close(k.wired)
-	go run(k.ctx)
+	close(f.cachesReady)
+	go run(f.ctx)
 }
 
 // Attach serves cluster.Name's Machines, or without a name those that the settings choose.
-func (k *kind) Attach(ctx context.Context, cluster source.Cluster) source.Provider {
-	p := newProvider(ctx, k, cluster)
-	k.mu.Lock()
-	k.providers = append(k.providers, p)
-	k.mu.Unlock()
+func (f *factory) Attach(ctx context.Context, cluster source.Cluster) source.Provider {
+	p := newProvider(ctx, f, cluster)
+	f.mu.Lock()
+	f.providers = append(f.providers, p)
+	f.mu.Unlock()
 	context.AfterFunc(ctx, func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		k.providers = slices.DeleteFunc(slices.Clone(k.providers), func(other *provider) bool { return other == p })
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.providers = slices.DeleteFunc(slices.Clone(f.providers), func(other *provider) bool { return other == p })
 	})
-	p.reviewScope()
+	p.syncScope()
 	return p
 }
 
-func (k *kind) attached() []*provider {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.providers
+func (f *factory) attached() []*provider {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.providers
 }
 
-func (k *kind) settled() bool {
-	if !k.machines.HasSynced() || !k.clusters.HasSynced() {
+func (f *factory) hasSynced() bool {
+	if !f.machines.HasSynced() || !f.clusters.HasSynced() {
 		return false
 	}
-	if k.settings.Mode != state.MachinesSync {
+	if f.settings.Mode != state.MachinesSync {
 		return true
 	}
-	k.mu.Lock()
-	caches := slices.AppendSeq([]*relatedCache{k.machineSets, k.deployments}, maps.Values(k.infrastructure))
-	k.mu.Unlock()
+	f.mu.Lock()
+	caches := slices.AppendSeq([]*relatedCache{f.machineSets, f.deployments}, maps.Values(f.infrastructure))
+	f.mu.Unlock()
 	return !slices.ContainsFunc(caches, func(c *relatedCache) bool { return !c.HasSynced() && c.inGrace() })
 }
 
 // machineChanged replans for any change, because expressions can read any field.
-func (k *kind) machineChanged(before, after *machine, initial bool) {
-	if after != nil && k.settings.Mode == state.MachinesSync {
-		k.infrastructureOf(after) // so that it is read before the Node joins
+func (f *factory) machineChanged(before, after *machine, initial bool) {
+	if after != nil && f.settings.Mode == state.MachinesSync {
+		f.infrastructureOf(after) // so that it is read before the Node joins
 	}
 	if initial || before != nil && after != nil && before.ResourceVersion == after.ResourceVersion {
 		return
 	}
-	k.replan(k.edits.urgency(before, after, k.clock.Now()), before, after)
+	f.replan(f.edits.urgency(before, after, f.clock.Now()), before, after)
 	if before == nil || after == nil || before.cluster != after.cluster {
-		k.reviewScopes()
+		f.syncScopes()
 	}
 }
 
-func (k *kind) machineHealthChanged() {
-	_, err := k.machines.CRD.Get()
-	k.mu.Lock()
+func (f *factory) machineHealthChanged() {
+	_, err := f.machines.CRD.Get()
+	f.mu.Lock()
 	switch {
-	case errors.Is(err, kube.ErrCRDAbsent) && !k.crdAbsent:
-		k.crdAbsent = true
-		k.log.Info("Cluster API is not installed; Machines will be read once its CRD appears")
-	case err == nil && k.crdAbsent:
-		k.crdAbsent, k.installedAt = false, k.clock.Now()
-		k.log.Info("the Machine CRD appeared")
+	case errors.Is(err, kube.ErrCRDAbsent) && !f.crdAbsent:
+		f.crdAbsent = true
+		f.log.Info("Cluster API is not installed; Machines will be read once its CRD appears")
+	case err == nil && f.crdAbsent:
+		f.crdAbsent, f.installedAt = false, f.clock.Now()
+		f.log.Info("the Machine CRD appeared")
 	}
-	k.mu.Unlock()
-	k.replanAll()
+	f.mu.Unlock()
+	f.replanAll()
 }
 
 // syncingAt reports whether there were Machines to sync when a Node joined.
-func (k *kind) syncingAt(joined time.Time) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return !k.crdAbsent && joined.After(k.installedAt)
+func (f *factory) syncingAt(joined time.Time) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !f.crdAbsent && joined.After(f.installedAt)
 }
 
-func (k *kind) replanAll() {
-	for _, p := range k.attached() {
-		p.reviewScope()
+func (f *factory) replanAll() {
+	for _, p := range f.attached() {
+		p.syncScope()
 		p.cluster.Replan.All()
 	}
 }
 
-func (k *kind) reviewScopes() {
-	for _, p := range k.attached() {
-		p.reviewScope()
+func (f *factory) syncScopes() {
+	for _, p := range f.attached() {
+		p.syncScope()
 	}
 }
 
 // replanIndexed replans the Nodes of the Machines that refer to object.
-func (k *kind) replanIndexed(index string, object *related) {
+func (f *factory) replanIndexed(index string, object *related) {
 	// When the cache recovers, every Node is replanned.
-	cache, err := k.machines.Current()
+	cache, err := f.machines.Current()
 	if err != nil {
 		return
 	}
 	machines, urgency := cache.ByIndex(index, qualified(object.Namespace, object.Name)), source.Bulk
 	if index == byInfrastructure && len(machines) == 1 {
-		urgency = k.edits.urgency(nil, machines[0], k.clock.Now())
+		urgency = f.edits.urgency(nil, machines[0], f.clock.Now())
 	}
-	k.replan(urgency, machines...)
+	f.replan(urgency, machines...)
 }
 
-func (k *kind) replan(urgency source.Urgency, machines ...*machine) {
-	for _, p := range k.attached() {
+func (f *factory) replan(urgency source.Urgency, machines ...*machine) {
+	for _, p := range f.attached() {
 		for _, m := range machines {
 			if m == nil || m.providerID == "" || p.named != "" && p.named != m.cluster {
 				continue
@@ -217,7 +217,7 @@ func (k *kind) replan(urgency source.Urgency, machines ...*machine) {
 	}
 }
 
-// ignoring is the Kind and Provider that reads nothing.
+// ignoring is the Factory and Provider that reads nothing.
 type ignoring struct{}
 
 func (ignoring) Attach(context.Context, source.Cluster) source.Provider { return ignoring{} }

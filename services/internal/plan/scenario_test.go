@@ -20,8 +20,8 @@ var (
 	openGate = plan.Gate{Source: plan.SourceID{Kind: plan.NodeGate, Name: "cni"}, Taint: startup, Open: true}
 )
 
-// story follows one Node through several plans.
-type story struct {
+// scenario follows one Node through several plans.
+type scenario struct {
 	*testing.T
 	// Input is kept from one plan to the next, but for its sources and overrides.
 	plan.Input
@@ -29,24 +29,24 @@ type story struct {
 	last     plan.Plan
 }
 
-func newStory(t *testing.T) *story {
-	return &story{T: t, Input: plan.Input{Instance: instance, Node: &corev1.Node{}, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}}
+func newScenario(t *testing.T) *scenario {
+	return &scenario{T: t, Input: plan.Input{Instance: instance, Node: &corev1.Node{}, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}}
 }
 
-func (s *story) sync(sources ...plan.Source) *story {
+func (s *scenario) sync(sources ...plan.Source) *scenario {
 	s.Sources, s.Prior = sources, plan.ReadRecord(s.Node, instance, s.lastGood)
 	s.last = plan.Compute(s.Input)
 	s.Node, s.StartOverrides, s.EndOverrides = s.last.After(s.Input), nil, nil
 	return s
 }
 
-func (s *story) byHand(action plan.Action, key plan.Key, value string) *story {
+func (s *scenario) byHand(action plan.Action, key plan.Key, value string) *scenario {
 	edit := plan.Plan{Changes: []plan.Change{{Entry: plan.Entry{Key: key, Value: value}, Action: action}}}
 	s.Node = edit.After(s.Input)
 	return s
 }
 
-func (s *story) has(key plan.Key, value string) *story {
+func (s *scenario) has(key plan.Key, value string) *scenario {
 	s.Helper()
 	if got, present := plan.Lookup(s.Node, key); !present || got != value {
 		s.Fatalf("%s is %.50q (present: %v), want %.50q; notes: %.2000v", key, got, present, value, s.last.Notes)
@@ -54,7 +54,7 @@ func (s *story) has(key plan.Key, value string) *story {
 	return s
 }
 
-func (s *story) lacks(key plan.Key) *story {
+func (s *scenario) lacks(key plan.Key) *scenario {
 	s.Helper()
 	if _, present := plan.Lookup(s.Node, key); present {
 		s.Fatalf("%s is present; notes: %v", key, s.last.Notes)
@@ -62,14 +62,14 @@ func (s *story) lacks(key plan.Key) *story {
 	return s
 }
 
-func (s *story) notes(reason plan.Reason, text string) {
+func (s *scenario) notes(reason plan.Reason, text string) {
 	s.Helper()
 	if !slices.ContainsFunc(s.last.Notes, func(n plan.Note) bool { return n.Reason == reason && strings.Contains(n.String(), text) }) {
 		s.Fatalf("no %s note with %q in %v", reason, text, s.last.Notes)
 	}
 }
 
-func (s *story) wroteNothing() *story {
+func (s *scenario) wroteNothing() *scenario {
 	s.Helper()
 	if !s.last.Empty() {
 		s.Fatalf("the plan has %+v and the record %s", s.last.Changes, s.last.RecordText)

@@ -1,0 +1,4 @@
+package state
+
+// Deprecated: use NodesNotSynced.
+const NotReadYet = NodesNotSynced
