@@ -67,7 +67,7 @@ func (s *Store) Apply(ctx context.Context, events ...claim.Event) ([]Result, err
 // ScanBytes is the memory that reading a sender's keys takes: the client's channel, and the entries on their way.
 const ScanBytes = 10 << 20
 
-// ApplyBytes estimates the memory that Apply needs for the stored claims that the events reach.
+// ApplyBytes estimates the memory that Apply needs for the stored claims that the events touch.
 func (s *Store) ApplyBytes(ctx context.Context, events ...claim.Event) (int, error) {
 	const perUpdate, perStoredByte = 1 << 10, 4
 	if len(events) == 0 {

@@ -99,13 +99,3 @@ func (s *Set) withToken(digest [sha256.Size]byte) *Sender {
 	}
 	return found
 }
-
-// CheckName is ValidateName.
-//
-// Deprecated: use ValidateName.
-func CheckName(text string) error { return ValidateName(text) }
-
-// CheckNewName is ValidateNewName.
-//
-// Deprecated: use ValidateNewName.
-func CheckNewName(text string) error { return ValidateNewName(text) }

@@ -7,7 +7,7 @@ import (
 )
 
 // KeepInProgress keeps NATS from delivering the message again until stop is called.
-// ackWait is that of its consumer.
+// ackWait is that of its consumer. It runs for every message, so it has a bare ticker and no wait helper.
 func KeepInProgress(message jetstream.Msg, ackWait time.Duration) (stop func()) {
 	done := make(chan struct{})
 	go func() {

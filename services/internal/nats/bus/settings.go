@@ -69,7 +69,8 @@ func (s Settings) securityOptions() ([]nats.Option, error) {
 	}
 	var options []nats.Option
 	if s.CredsFile != "" {
-		if err := checkCredentials(s.CredsFile); err != nil {
+		// A credentials file holds a seed, so the seed reader finds a wrong file at start.
+		if _, err := nats.NkeyOptionFromSeed(s.CredsFile); err != nil {
 			return nil, badFile("LABELSYNC_NATS_CREDS_FILE", s.CredsFile, "a NATS credentials file", err)
 		}
 		options = append(options, nats.UserCredentials(s.CredsFile))
@@ -95,12 +96,6 @@ func (s Settings) securityOptions() ([]nats.Option, error) {
 		options = append(options, nats.ClientCert(s.CertFile, s.KeyFile))
 	}
 	return options, nil
-}
-
-// A credentials file holds a seed, so the seed reader finds a wrong file at start.
-func checkCredentials(path string) error {
-	_, err := nats.NkeyOptionFromSeed(path)
-	return err
 }
 
 func badFile(variable, path, expected string, cause error) error {

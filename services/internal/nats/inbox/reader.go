@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -60,17 +61,8 @@ type Reader struct {
 
 // pull is the reading of one consumer.
 type pull struct {
-	stop context.CancelFunc
-	done chan struct{}
-}
-
-func (p *pull) ended() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
+	stop  context.CancelFunc
+	ended atomic.Bool
 }
 
 // Run returns when ctx has ended and the events in hand are handled.
@@ -123,7 +115,7 @@ func (r *Reader) poll(pullCtx, ctx context.Context, stream jetstream.Stream) err
 			p.stop()
 		}
 		switch {
-		case p.ended():
+		case p.ended.Load():
 			delete(r.pulls, name)
 		case !slices.Contains(senders, name):
 			unknown++
@@ -158,14 +150,14 @@ func (r *Reader) waiting(info *jetstream.StreamInfo) map[string]uint64 {
 
 // start reports false if that consumer is being read already.
 func (r *Reader) start(ctx context.Context, name string, handled handled) bool {
-	if p := r.pulls[name]; p != nil && !p.ended() {
+	if p := r.pulls[name]; p != nil && !p.ended.Load() {
 		return false
 	}
 	ctx, stop := context.WithCancel(ctx)
-	p := &pull{stop: stop, done: make(chan struct{})}
+	p := &pull{stop: stop}
 	r.pulls[name] = p
 	r.running.Go(func() {
-		defer close(p.done)
+		defer p.ended.Store(true)
 		defer stop()
 		consumer, err := r.open(ctx, name)
 		if err == nil {

@@ -47,7 +47,7 @@ func (h handled) covers(stored *jetstream.MsgMetadata) bool {
 }
 
 func consumerConfig(name string) jetstream.ConsumerConfig {
-	// One at a time, across all gateways: a repeat that overtook its original would undo the events between them.
+	// One at a time, across all gateways: a duplicate that overtook its original would undo the events between them.
 	return jetstream.ConsumerConfig{Durable: name, AckPolicy: jetstream.AckExplicitPolicy, AckWait: AckWait, MaxAckPending: 1}
 }
 

@@ -27,20 +27,22 @@ type binding struct {
 	// generation is that of the stored version when the Node was evaluated.
 	generation time.Time
 	// state is empty until the Node is planned, unless it is fixed: it then does not depend on the plan.
-	state      nodeState
+	state      nodeProgress
 	fixed      bool
 	role       role
 	fromRecord bool
 }
 
 func (b *binding) setFixed(state api.ClaimState, reason string) {
-	b.state, b.fixed = nodeState{state, reason}, true
+	b.state, b.fixed = nodeProgress{state, reason}, true
 }
 
 // nodeBindings are one sender's on one Node. The share bounds their number.
 type nodeBindings struct {
 	// claims is by name. The map does not change once it is in the index.
 	claims map[string]*binding
+	// hasFromRecord means that one of them is known only from the Node's record.
+	hasFromRecord bool
 	// overflows means that every other claim up to revision that picks a Node with these labels was left out.
 	overflows bool
 	revision  uint64
@@ -56,10 +58,6 @@ type bindingIndex struct {
 	byClaim map[string]map[string]*binding
 	// overflowing counts the Nodes that overflow.
 	overflowing int
-}
-
-func newBindingIndex(s *sender, cluster string) *bindingIndex {
-	return &bindingIndex{sender: s, cluster: cluster, byNode: map[string]nodeBindings{}, byClaim: map[string]map[string]*binding{}}
 }
 
 func (x *bindingIndex) idOf(name string) claim.ID {

@@ -48,6 +48,13 @@ func (cat *catalog) put(c, before *storedClaim) {
 	cat.index.add(c)
 }
 
+// setWritten takes nil for progress that was deleted.
+func (cat *catalog) setWritten(id claim.ID, progress *claim.Progress) {
+	if delete(cat.written, id); progress != nil {
+		cat.written[id] = *progress
+	}
+}
+
 // putInventory takes one that cannot be read as ending nothing.
 func (cat *catalog) putInventory(stored claimstore.StoredInventory) {
 	cat.inventoryChanges++

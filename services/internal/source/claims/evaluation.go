@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
@@ -49,6 +48,7 @@ func (e *evaluation) run(recorded []*plan.RecordedSource, findings *source.Findi
 			continue
 		}
 		next.claims[c.id.Name] = new(result.binding)
+		next.hasFromRecord = next.hasFromRecord || result.binding.fromRecord
 		findings.Sources = append(findings.Sources, result.source)
 		if result.note != (plan.Note{}) {
 			findings.Notes = append(findings.Notes, result.note)
@@ -106,8 +106,4 @@ func (e *evaluation) commit(claims []*claimOnNode, next nodeBindings, findings *
 	if missed {
 		e.provider.cluster.Replan.Node(e.Node.Name, s.id(), source.Urgent)
 	}
-}
-
-func (p *provider) idOf(id plan.SourceID) claim.ID {
-	return claim.ID{Cluster: p.cluster.Name, Sender: id.Name, Name: id.Claim}
 }

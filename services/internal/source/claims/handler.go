@@ -22,6 +22,7 @@ func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 	catalogOf := func(sender string) *catalog {
 		if catalogs[sender] == nil {
 			catalogs[sender] = newCatalog()
+			h.sender(sender) // so that it is listed below
 		}
 		return catalogs[sender]
 	}
@@ -39,9 +40,6 @@ func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 		catalog.put(c, s.catalog.claims[stored.ID])
 		s.mu.Unlock()
 		s.noteBudgetOf(stored.Value)
-	}
-	for name := range catalogs {
-		h.sender(name)
 	}
 	senders := h.listSenders()
 	for _, s := range senders {
@@ -78,13 +76,9 @@ func (h handler) OnProgress(id claim.ID, progress *claim.Progress) {
 	s := h.sender(id.Sender)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch c := s.catalog.claims[id]; {
-	case progress == nil:
-		delete(s.catalog.written, id)
-	case c == nil || sameProgress(*progress, s.catalog.written[id]):
-		s.catalog.written[id] = *progress
-	default:
-		s.catalog.written[id] = *progress
+	changed := progress != nil && !sameProgress(*progress, s.catalog.written[id])
+	s.catalog.setWritten(id, progress)
+	if c := s.catalog.claims[id]; c != nil && changed {
 		s.catalog.put(c, nil)
 	}
 }
@@ -95,7 +89,7 @@ func (h handler) OnFailed(err error) {
 	}
 	if before := h.lastSync.Swap(&syncState{err: err}); before != nil && before.err == nil {
 		for _, s := range h.listSenders() {
-			s.replanWhere(anyNode)
+			s.replanWhere(func(nodeBindings) bool { return true })
 		}
 	}
 }

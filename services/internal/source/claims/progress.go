@@ -17,8 +17,8 @@ func (x *bindingIndex) progress(c *storedClaim, matched []*corev1.Node, now time
 	defer x.sender.mu.Unlock()
 	version, bindings := c.Value, x.byClaim[c.ID.Name]
 	progress = claim.Progress{ObservedGeneration: version.Generation(), ProviderID: c.providerID, Node: c.lastNode}
-	worst, worstNode, waitsFor := nodeState{state: api.ClaimApplied}, "", waitForWrite
-	consider := func(node string, state nodeState) {
+	worst, worstNode, waitsFor := nodeProgress{state: api.ClaimApplied}, "", waitForWrite
+	consider := func(node string, state nodeProgress) {
 		if state.worseThan(worst) || state.state == worst.state && node < worstNode {
 			worst, worstNode = state, node
 		}
@@ -31,7 +31,7 @@ func (x *bindingIndex) progress(c *storedClaim, matched []*corev1.Node, now time
 			return progress, false
 		}
 		progress.Nodes++
-		consider(node.Name, nodeState{api.ClaimConflict, overShare})
+		consider(node.Name, nodeProgress{api.ClaimConflict, overShare})
 	}
 	for node, b := range bindings {
 		if b.role == roleUnrelated {

@@ -100,7 +100,7 @@ func (b *progressBatch) add(id claim.ID) {
 			s.progressQueue.AddRateLimited(id)
 		case sameProgress(progress, written):
 			s.progressQueue.Forget(id)
-			// An earlier answer in this batch is out of date.
+			// An earlier result in this batch is out of date.
 			delete(b.progress, id)
 		default:
 			b.progress[id] = &progress
@@ -141,16 +141,12 @@ func (b *progressBatch) write(ctx context.Context) error {
 		done(c.ID)
 	}
 	for id, progress := range b.progress {
-		s.mu.Lock()
-		switch {
-		case err != nil:
-			// The write may have landed, so the next one must not be skipped as a repeat.
-			s.catalog.written[id] = claim.Progress{}
-		case progress == nil:
-			delete(s.catalog.written, id)
-		default:
-			s.catalog.written[id] = *progress
+		if err != nil {
+			// The write may have landed, so the next one must not be skipped as unchanged.
+			progress = &claim.Progress{}
 		}
+		s.mu.Lock()
+		s.catalog.setWritten(id, progress)
 		s.mu.Unlock()
 		done(id)
 	}

@@ -35,16 +35,16 @@ type evaluated struct{}
 func (p *provider) HasSynced() bool { return p.factory.lastSync.Load() != nil }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	synced, kind := p.factory.synced(), plan.SourceID{Kind: plan.Sender}
+	synced, allSenders := p.factory.synced(), plan.SourceID{Kind: plan.Sender}
 	switch {
 	case synced:
 	case p.factory.options.ReadOnly:
 		findings.Notes = append(findings.Notes, plan.Note{
-			Reason: plan.ReasonSourceUnknown, Source: kind, Shared: true,
+			Reason: plan.ReasonSourceUnknown, Source: allSenders, Shared: true,
 			Message: "NATS cannot be read, so claims that are not on Nodes yet are unknown",
 		})
 	default:
-		findings.HoldGates(kind, "claims have not been read from NATS yet")
+		findings.HoldGates(allSenders, "claims have not been read from NATS yet")
 	}
 
 	recorded := map[*sender][]*plan.RecordedSource{}
@@ -108,11 +108,15 @@ func (p *provider) Gone(node string) {
 	}
 }
 
+func (p *provider) idOf(id plan.SourceID) claim.ID {
+	return claim.ID{Cluster: p.cluster.Name, Sender: id.Name, Name: id.Claim}
+}
+
 func (p *provider) bindingsOf(s *sender) *bindingIndex {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bindings[s] == nil {
-		p.bindings[s] = newBindingIndex(s, p.cluster.Name)
+		p.bindings[s] = &bindingIndex{sender: s, cluster: p.cluster.Name, byNode: map[string]nodeBindings{}, byClaim: map[string]map[string]*binding{}}
 	}
 	return p.bindings[s]
 }

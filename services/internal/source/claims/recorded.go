@@ -1,6 +1,7 @@
 package claims
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -50,11 +51,8 @@ func (c *claimOnNode) rebuild() claimResult {
 		r.note = plan.Note{Reason: plan.ReasonHeld, Source: r.source.ID.Owner(), Message: err.Error(), Shared: true}
 	}
 	selector, err := labels.Parse(c.memo.Selector)
-	if err != nil {
-		return c.unknown(err.Error())
-	}
-	within, err := labels.Parse(c.memo.Scope.NodeSelector)
-	switch {
+	within, scopeErr := labels.Parse(c.memo.Scope.NodeSelector)
+	switch err = cmp.Or(err, scopeErr); {
 	case err != nil:
 		return c.unknown(err.Error())
 	case !within.Matches(labels.Set(c.Node.Labels)):

@@ -79,7 +79,7 @@ func (s *sender) replanDirty(dirty dirtySet) {
 	}
 	if dirty.budget || dirty.overflow || dirty.inventories {
 		s.replanWhere(func(node nodeBindings) bool {
-			return dirty.budget || dirty.overflow && node.overflows || dirty.inventories && hasRecordOnly(node)
+			return dirty.budget || dirty.overflow && node.overflows || dirty.inventories && node.hasFromRecord
 		})
 	}
 	if dirty.inventories || dirty.allProgress {
@@ -183,15 +183,4 @@ func (s *sender) replanWhere(affected func(nodeBindings) bool) {
 			}
 		}
 	}
-}
-
-func anyNode(nodeBindings) bool { return true }
-
-func hasRecordOnly(node nodeBindings) bool {
-	for _, b := range node.claims {
-		if b.fromRecord {
-			return true
-		}
-	}
-	return false
 }

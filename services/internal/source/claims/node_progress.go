@@ -9,8 +9,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// nodeState is how far a claim has come on one Node.
-type nodeState struct {
+// nodeProgress is how far a claim has come on one Node.
+type nodeProgress struct {
 	state  api.ClaimState
 	reason string
 }
@@ -18,7 +18,7 @@ type nodeState struct {
 // severity orders states. Pending is the worst, so that whoever waits sees the last write.
 var severity = []api.ClaimState{api.ClaimApplied, api.ClaimHeld, api.ClaimConflict, api.ClaimPending}
 
-func (s nodeState) worseThan(other nodeState) bool {
+func (s nodeProgress) worseThan(other nodeProgress) bool {
 	return s.state != other.state && slices.Index(severity, s.state) > slices.Index(severity, other.state)
 }
 
@@ -33,7 +33,7 @@ type plannedClaim struct {
 	source        *plan.Source
 	before, after plan.RecordedSource
 	// worst is empty if the plan decides none of the claim's entries.
-	worst nodeState
+	worst nodeProgress
 	// unwritten means that the plan applies an entry which the Node does not show yet.
 	unwritten, dryRun bool
 }
@@ -52,7 +52,7 @@ func newPlanView(in plan.Input, result plan.Plan) *planView {
 	for _, decision := range result.Decisions {
 		value, present := plan.Lookup(in.Node, decision.Key)
 		for _, candidate := range decision.Stakes {
-			c, found := v.claim(candidate.Source), nodeState{state: stateOf(candidate.Standing)}
+			c, found := v.claim(candidate.Source), nodeProgress{state: stateOf(candidate.Standing)}
 			if found.state == api.ClaimApplied {
 				c.unwritten = c.unwritten || !present || value != candidate.Value
 			} else {
@@ -87,24 +87,24 @@ func (v *planView) claim(id plan.SourceID) *plannedClaim {
 }
 
 // stateOf says applied only for what the Node already shows, not for what the plan will write.
-func (v *planView) stateOf(id plan.SourceID) nodeState {
+func (v *planView) stateOf(id plan.SourceID) nodeProgress {
 	c := v.claim(id)
 	switch {
 	case c.source == nil:
 		// The watcher has left it out of the plan.
-		return nodeState{api.ClaimConflict, overShare}
+		return nodeProgress{api.ClaimConflict, overShare}
 	case c.source.State != plan.Active:
-		return nodeState{api.ClaimHeld, c.source.Reason}
+		return nodeProgress{api.ClaimHeld, c.source.Reason}
 	case v.frozen != "":
-		return nodeState{api.ClaimHeld, v.frozen}
+		return nodeProgress{api.ClaimHeld, v.frozen}
 	case c.worst.state == "" && len(c.source.Wants) > 0:
-		return nodeState{api.ClaimConflict, overShare}
+		return nodeProgress{api.ClaimConflict, overShare}
 	case !c.unwritten && sameInRecords(c.before, c.after):
-		return cmp.Or(c.worst, nodeState{state: api.ClaimApplied})
+		return cmp.Or(c.worst, nodeProgress{state: api.ClaimApplied})
 	case c.dryRun:
-		return nodeState{api.ClaimHeld, "the watcher makes a dry run"}
+		return nodeProgress{api.ClaimHeld, "the watcher makes a dry run"}
 	}
-	return nodeState{api.ClaimPending, cmp.Or(v.failure, "waiting for a worker to write it")}
+	return nodeProgress{api.ClaimPending, cmp.Or(v.failure, "waiting for a worker to write it")}
 }
 
 func stateOf(standing plan.Standing) api.ClaimState {
