@@ -167,11 +167,7 @@ func (c *Cache[T]) errLocked() error {
 }
 
 // HasSynced reports whether the first read has succeeded or failed.
-func (c *Cache[T]) HasSynced() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.synced || c.failure != nil
-}
+func (c *Cache[T]) HasSynced() bool { return !IsNotSynced(c.Err()) }
 
 // setFailure keeps the first error of an outage: later ones differ in detail
 // only, and each new text would be reported as a new cause.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -46,10 +47,7 @@ func trimCRD(raw *unstructured.Unstructured) *CRD {
 			} `json:"versions"`
 		} `json:"spec"`
 		Status struct {
-			Conditions []struct {
-				Type   string `json:"type"`
-				Status string `json:"status"`
-			} `json:"conditions"`
+			Conditions []metav1.Condition `json:"conditions"`
 		} `json:"status"`
 	}
 	// The API server guarantees these types.
@@ -62,9 +60,7 @@ func trimCRD(raw *unstructured.Unstructured) *CRD {
 			crd.Storage = version.Name
 		}
 	}
-	for _, condition := range body.Status.Conditions {
-		crd.established = crd.established || condition.Type == "Established" && condition.Status == "True"
-	}
+	crd.established = meta.IsStatusConditionTrue(body.Status.Conditions, "Established")
 	return crd
 }
 

@@ -31,7 +31,7 @@ type CustomOptions[T Object] struct {
 	Trim     func(*unstructured.Unstructured) T
 	Indexes  map[string]func(T) []string
 	OnChange func(before, after T, initial bool)
-	// OnHealth is called whenever the result of Current may have changed.
+	// OnHealth is called whenever the result of Current may have changed. It is required.
 	OnHealth func()
 }
 
@@ -62,17 +62,11 @@ func NewCustomCache[T Object](client dynamic.Interface, options CustomOptions[T]
 	var watchCRD func(context.Context)
 	c.CRD, watchCRD = newCRDWatch(client, options.Resource.String(), func() {
 		c.followCRD()
-		c.healthChanged()
+		c.options.OnHealth()
 	})
 	return c, func(ctx context.Context) {
 		c.ctx = ctx
 		watchCRD(ctx)
-	}
-}
-
-func (c *CustomCache[T]) healthChanged() {
-	if c.options.OnHealth != nil {
-		c.options.OnHealth()
 	}
 }
 
@@ -126,7 +120,7 @@ func (c *CustomCache[T]) followCRD() {
 		Indexes:  c.options.Indexes,
 		OnChange: c.options.OnChange,
 		OnHealth: func() {
-			c.healthChanged()
+			c.options.OnHealth()
 			c.reportLasting404(ctx)
 		},
 	})
@@ -137,7 +131,7 @@ func (c *CustomCache[T]) reportLasting404(ctx context.Context) {
 	if _, err := c.Current(); IsNotSynced(err) {
 		time.AfterFunc(servingDelay, func() {
 			if _, err := c.Current(); ctx.Err() == nil && apierrors.IsNotFound(err) {
-				c.healthChanged()
+				c.options.OnHealth()
 			}
 		})
 	}
@@ -170,26 +164,6 @@ func (c *CustomCache[T]) current() (*versionCache[T], error) {
 	}
 	return c.active, err
 }
-
-// List returns every object, or Current's error.
-func (c *CustomCache[T]) List() ([]T, error) {
-	cache, err := c.Current()
-	if err != nil {
-		return nil, err
-	}
-	return cache.List(), nil
-}
-
-// Get finds nothing while Current has an error.
-func (c *CustomCache[T]) Get(namespace, name string) (object T, found bool) {
-	if cache, err := c.Current(); err == nil {
-		return cache.Get(namespace, name)
-	}
-	return object, false
-}
-
-// LiveCRD implements Lister.
-func (c *CustomCache[T]) LiveCRD(ctx context.Context) (*CRD, error) { return c.CRD.GetLive(ctx) }
 
 // HasSynced reports whether the first read has succeeded or failed, or there is nothing to read.
 func (c *CustomCache[T]) HasSynced() bool {

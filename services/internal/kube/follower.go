@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -22,8 +23,8 @@ import (
 
 const (
 	confirmTimeout = 10 * time.Second
-	// FollowerRetry is how often a Follower looks again when no event may come to prompt it.
-	FollowerRetry = time.Second
+	// retryInterval is how often a Follower reads again when no event may come to prompt it.
+	retryInterval = time.Second
 )
 
 // ErrCRDReinstalled means that the CRD is new, so that an object which is missing may only be late.
@@ -45,24 +46,15 @@ type FollowerOptions[T Object] struct {
 	// ReinstallGrace is the time to apply the objects again after their CRD comes back, by Clock.
 	ReinstallGrace time.Duration
 	Clock          clock.PassiveClock
-	// Resync calls the handler at each FollowerRetry, even if nothing has changed.
+	// Resync calls the handler each second, even if nothing has changed.
 	Resync bool
-}
-
-// Lister reads the objects of one CRD. A CustomCache is one.
-type Lister[T Object] interface {
-	// List fails unless the result is complete and current, and Get finds nothing then.
-	List() ([]T, error)
-	Get(namespace, name string) (T, bool)
-	// LiveCRD asks the API server.
-	LiveCRD(context.Context) (*CRD, error)
 }
 
 // Follower follows one installation's objects of one of labelsync's own CRDs,
 // and tells an object that was deleted from one that only cannot be read.
 type Follower[T Object] struct {
 	options  FollowerOptions[T]
-	lister   Lister[T]
+	cache    *CustomCache[T]
 	runCache func(context.Context)
 	client   dynamic.Interface
 	queue    workqueue.TypedDelayingInterface[struct{}]
@@ -80,26 +72,15 @@ type Follower[T Object] struct {
 
 // NewFollower reads nothing until Run, which must be called.
 func NewFollower[T Object](client dynamic.Interface, options FollowerOptions[T]) *Follower[T] {
-	f := NewFollowerOf(nil, options)
-	f.client = client
-	f.lister, f.runCache = NewCustomCache(client, CustomOptions[T]{
+	f := &Follower[T]{options: options, client: client, queue: workqueue.NewTypedDelayingQueue[struct{}](), known: sets.New[string]()}
+	enqueue := func() { f.queue.Add(struct{}{}) }
+	f.cache, f.runCache = NewCustomCache(client, CustomOptions[T]{
 		What: options.What, Resource: options.Resource.GroupResource(), Trim: options.Trim,
 		Versions: func(*CRD) []string { return []string{options.Resource.Version} },
-		OnChange: func(_, _ T, _ bool) { f.Enqueue() }, OnHealth: f.Enqueue,
+		OnChange: func(_, _ T, _ bool) { enqueue() }, OnHealth: enqueue,
 	})
 	return f
 }
-
-// NewFollowerOf reads from lister, whose owner calls Enqueue after each change. It cannot write.
-func NewFollowerOf[T Object](lister Lister[T], options FollowerOptions[T]) *Follower[T] {
-	return &Follower[T]{
-		options: options, lister: lister, runCache: func(context.Context) {},
-		queue: workqueue.NewTypedDelayingQueue[struct{}](), known: sets.New[string](),
-	}
-}
-
-// Enqueue has the handler called again. It never blocks.
-func (f *Follower[T]) Enqueue() { f.queue.Add(struct{}{}) }
 
 // Run calls handle after each change, one call at a time, until ctx ends. The objects are
 // by name, and nil if they cannot be read. Only without an error is a missing one deleted.
@@ -108,7 +89,7 @@ func (f *Follower[T]) Run(ctx context.Context, handle func(objects map[string]T,
 	go f.runCache(ctx)
 	for again := f.options.Resync; ; {
 		if again {
-			f.queue.AddAfter(struct{}{}, FollowerRetry)
+			f.queue.AddAfter(struct{}{}, retryInterval)
 		}
 		key, _ := f.queue.Get()
 		objects, err := f.read(ctx)
@@ -123,13 +104,13 @@ func (f *Follower[T]) Run(ctx context.Context, handle func(objects map[string]T,
 }
 
 func (f *Follower[T]) read(ctx context.Context) (map[string]T, error) {
-	listed, err := f.lister.List()
+	cache, err := f.cache.Current()
 	if err != nil {
 		f.wasAbsent = f.wasAbsent || errors.Is(err, ErrCRDAbsent) || errors.Is(err, ErrCRDDeleted)
 		return nil, err
 	}
-	objects := make(map[string]T, len(listed))
-	for _, object := range listed {
+	objects := map[string]T{}
+	for _, object := range cache.List() {
 		if InstanceOf(object.GetLabels()) == f.options.Instance {
 			objects[object.GetName()] = object
 			f.known.Insert(object.GetName())
@@ -149,7 +130,7 @@ func (f *Follower[T]) read(ctx context.Context) (map[string]T, error) {
 func (f *Follower[T]) confirm(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	crd, err := f.lister.LiveCRD(ctx)
+	crd, err := f.cache.CRD.GetLive(ctx)
 	if err != nil || f.options.ReinstallGrace == 0 {
 		return err
 	}
@@ -164,14 +145,12 @@ func (f *Follower[T]) confirm(ctx context.Context) error {
 	return nil
 }
 
-// Get returns the installation's object as the cache has it now.
-func (f *Follower[T]) Get(name string) (T, bool) {
-	object, found := f.lister.Get("", name)
-	return object, found && InstanceOf(object.GetLabels()) == f.options.Instance
-}
-
-// PatchStatus writes under the installation's field manager.
-func (f *Follower[T]) PatchStatus(ctx context.Context, name string, patchType types.PatchType, patch []byte) error {
-	_, err := f.client.Resource(f.options.Resource).Patch(ctx, name, patchType, patch, metav1.PatchOptions{FieldManager: f.options.Instance}, "status")
+// PatchStatus sends patch as JSON, under the installation's field manager.
+func (f *Follower[T]) PatchStatus(ctx context.Context, name string, patchType types.PatchType, patch any) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = f.client.Resource(f.options.Resource).Patch(ctx, name, patchType, body, metav1.PatchOptions{FieldManager: f.options.Instance}, "status")
 	return WithoutURL(err)
 }

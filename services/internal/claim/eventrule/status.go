@@ -2,7 +2,6 @@ package eventrule
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -56,12 +55,8 @@ func (s *Syncer) report(ctx context.Context, rule *object, copyErr error) error 
 
 // patchStatus writes only over the version that was cached.
 func (s *Syncer) patchStatus(ctx context.Context, rule *object, status v1alpha1.EventRuleStatus) error {
-	patch, err := json.Marshal(struct {
+	return s.follower.PatchStatus(ctx, rule.Name, types.MergePatchType, struct {
 		Metadata metav1.ObjectMeta        `json:"metadata"`
 		Status   v1alpha1.EventRuleStatus `json:"status"`
 	}{metav1.ObjectMeta{ResourceVersion: rule.ResourceVersion}, status})
-	if err != nil {
-		return err
-	}
-	return s.follower.PatchStatus(ctx, rule.Name, types.MergePatchType, patch)
 }

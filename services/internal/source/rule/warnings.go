@@ -34,17 +34,17 @@ func warningsOf(entry catalog.Entry, counts *status.Counts) (warnings []string) 
 		return []string{entry.Broken().Error()}
 	case !entry.Overlaid():
 		warnings = append(warnings, entry.Warnings...)
-	case counts.Matched() == 0:
+	case counts.Matched == 0:
 		warnings = append(warnings, "its nodeSelector matches no Node")
 	}
 	if entry.Suspend || entry.DryRun {
-		warnings = append(warnings, frozenWarning(entry, counts.Owning()))
+		warnings = append(warnings, frozenWarning(entry, counts.Owning))
 	}
 	return warnings
 }
 
 // frozenWarning says that neither suspend nor dryRun holds back what a deletion does.
-func frozenWarning(entry catalog.Entry, owning int) string {
+func frozenWarning(entry catalog.Entry, owning int32) string {
 	text := "it changes nothing while dryRun is set"
 	if entry.Suspend {
 		text = "it changes nothing while suspend is set"

@@ -5,7 +5,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -44,6 +43,8 @@ type Catalog struct {
 	options  Options
 	follower *kube.Follower[*object]
 	snapshot atomic.Pointer[Snapshot]
+	// objects has the statuses, which make no new Snapshot. It is set before there is any Entry.
+	objects atomic.Pointer[map[string]*object]
 
 	mu sync.Mutex
 	// keeping holds the deletionPolicy of each object's last event. An edit that
@@ -53,31 +54,32 @@ type Catalog struct {
 
 // New reads nothing until Run.
 func New(client dynamic.Interface, options Options) *Catalog {
-	c, following := newCatalog(options)
-	c.follower = kube.NewFollower(client, following)
+	c := newCatalog(options)
+	c.follower = kube.NewFollower(client, kube.FollowerOptions[*object]{
+		What: options.Type.Plural, Resource: options.Type.Resource, Instance: options.Instance, Trim: c.trim,
+		ReinstallGrace: reinstallGrace, Clock: options.Clock,
+	})
 	return c
 }
 
-func newCatalog(options Options) (*Catalog, kube.FollowerOptions[*object]) {
+func newCatalog(options Options) *Catalog {
 	c := &Catalog{options: options, keeping: map[types.UID]bool{}}
 	c.snapshot.Store(&Snapshot{Type: options.Type, Incomplete: kube.NotSyncedError{What: options.Type.Plural}})
-	return c, kube.FollowerOptions[*object]{
-		What: options.Type.Plural, Resource: options.Type.Resource, Instance: options.Instance, Trim: c.trim,
-		ReinstallGrace: reinstallGrace, Clock: options.Clock,
-	}
+	return c
 }
 
 // Run blocks until ctx ends.
-func (c *Catalog) Run(ctx context.Context) {
-	c.follower.Run(ctx, func(objects map[string]*object, err error) {
-		last := c.Snapshot()
-		if next := c.next(last, objects, err); !next.equal(last) {
-			c.logChanges(last, next)
-			c.snapshot.Store(next)
-			c.options.OnChange()
-		}
-		c.options.OnStatus()
-	})
+func (c *Catalog) Run(ctx context.Context) { c.follower.Run(ctx, c.update) }
+
+func (c *Catalog) update(objects map[string]*object, err error) {
+	c.objects.Store(&objects)
+	last := c.Snapshot()
+	if next := c.next(last, objects, err); !next.equal(last) {
+		c.logChanges(last, next)
+		c.snapshot.Store(next)
+		c.options.OnChange()
+	}
+	c.options.OnStatus()
 }
 
 // Snapshot returns the latest one.
@@ -85,7 +87,7 @@ func (c *Catalog) Snapshot() *Snapshot { return c.snapshot.Load() }
 
 // Status returns the status that the API server has for the entry's object, unless that has changed since.
 func (c *Catalog) Status(entry Entry) (status v1alpha1.Status, current bool) {
-	o, found := c.follower.Get(entry.ID.Name)
+	o, found := (*c.objects.Load())[entry.ID.Name]
 	if !found || o.UID != entry.UID || o.Generation != entry.Generation {
 		return status, false
 	}
@@ -94,12 +96,10 @@ func (c *Catalog) Status(entry Entry) (status v1alpha1.Status, current bool) {
 
 // WriteStatus replaces the whole status, and only that of the entry's own object.
 func (c *Catalog) WriteStatus(ctx context.Context, entry Entry, status v1alpha1.Status) error {
-	body, err := json.Marshal(status)
-	if err != nil {
-		return err
-	}
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"add","path":"/status","value":%s}]`, entry.UID, body)
-	return c.follower.PatchStatus(ctx, entry.ID.Name, types.JSONPatchType, patch)
+	return c.follower.PatchStatus(ctx, entry.ID.Name, types.JSONPatchType, []map[string]any{
+		{"op": "test", "path": "/metadata/uid", "value": entry.UID},
+		{"op": "add", "path": "/status", "value": status},
+	})
 }
 
 func (c *Catalog) next(last *Snapshot, objects map[string]*object, err error) *Snapshot {

@@ -1,22 +1,17 @@
 package catalog
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/yaml"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
@@ -24,64 +19,39 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
-// fixture is what a Catalog reads. The tests run on synctest's clock.
+// fixture gives a Catalog what its kube.Follower would.
 type fixture struct {
 	t       *testing.T
 	catalog *Catalog
+	clock   *clocktesting.FakePassiveClock
 
-	mu      sync.Mutex
 	objects map[string]*object
-	crd     types.UID
-	// cacheErr is what the cache knows, and liveErr what the API server would say.
+	// cacheErr means that nothing can be read, and liveErr that deletions are not confirmed.
 	cacheErr, liveErr error
 	changes, statuses int
 }
 
-func (f *fixture) List() ([]*object, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Collect(maps.Values(f.objects)), f.cacheErr
-}
-
-func (f *fixture) Get(_, name string) (*object, bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	o, found := f.objects[name]
-	return o, found
-}
-
-func (f *fixture) LiveCRD(context.Context) (*kube.CRD, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return &kube.CRD{ObjectMeta: metav1.ObjectMeta{Name: "noderules", UID: f.crd}}, f.liveErr
-}
-
 func withCatalog(t *testing.T, overlay map[string]*spec.Rule, test func(*fixture)) {
-	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{t: t, objects: map[string]*object{}, crd: "first"}
-		var following kube.FollowerOptions[*object]
-		f.catalog, following = newCatalog(Options{
-			Type: NodeRules, Instance: "labelsync", Log: slog.New(slog.DiscardHandler), Overlay: overlay,
-			Clock: clock.RealClock{}, OnChange: func() { f.changes++ }, OnStatus: func() { f.statuses++ },
-		})
-		f.catalog.follower = kube.NewFollowerOf(f, following)
-		go f.catalog.Run(t.Context())
-		test(f)
+	f := &fixture{t: t, objects: map[string]*object{}, clock: clocktesting.NewFakePassiveClock(time.Unix(0, 0))}
+	f.catalog = newCatalog(Options{
+		Type: NodeRules, Instance: "labelsync", Log: slog.New(slog.DiscardHandler), Overlay: overlay,
+		Clock: f.clock, OnChange: func() { f.changes++ }, OnStatus: func() { f.statuses++ },
 	})
+	test(f)
 }
 
-// change returns once the catalog has seen the result.
 func (f *fixture) change(edit func()) {
-	f.mu.Lock()
-	edit()
-	f.mu.Unlock()
-	f.catalog.follower.Enqueue()
-	synctest.Wait()
+	if edit(); f.cacheErr != nil {
+		f.catalog.update(nil, f.cacheErr)
+		return
+	}
+	ours := maps.Clone(f.objects)
+	maps.DeleteFunc(ours, func(_ string, o *object) bool { return kube.InstanceOf(o.Labels) != "labelsync" })
+	f.catalog.update(ours, f.liveErr)
 }
 
 func (f *fixture) pass(d time.Duration) {
-	<-time.After(d)
-	synctest.Wait()
+	f.change(func() { f.clock.SetTime(f.clock.Now().Add(d)) })
 }
 
 // put takes further fields of the metadata and of the spec.
@@ -129,16 +99,13 @@ func TestADeletionCountsOnlyOnceTheCRDIsKnownToStand(t *testing.T) {
 		f.want("a? b", down)
 		f.wantKeeps("a", "unknown")
 
-		f.mu.Lock()
-		f.liveErr = nil // no event tells of this
-		f.mu.Unlock()
-		f.pass(kube.FollowerRetry)
+		f.change(func() { f.liveErr = nil })
 		f.want("b", nil)
 		f.wantKeeps("a", "false")
 	})
 }
 
-func TestObjectsThatWentWithTheirCRDGetTimeToComeBack(t *testing.T) {
+func TestObjectsThatWentWithTheirCRDStayUnconfirmed(t *testing.T) {
 	withCatalog(t, nil, func(f *fixture) {
 		f.change(func() { f.put("a", "", ""); f.put("b", "", "") })
 		// The objects' events may come before the CRD's.
@@ -148,16 +115,15 @@ func TestObjectsThatWentWithTheirCRDGetTimeToComeBack(t *testing.T) {
 		f.pass(48 * time.Hour)
 		f.want("a? b?", kube.ErrCRDDeleted)
 
-		f.change(func() { f.crd, f.cacheErr, f.liveErr = "second", nil, nil })
-		f.pass(reinstallGrace - kube.FollowerRetry)
+		f.change(func() { f.cacheErr, f.liveErr = nil, kube.ErrCRDReinstalled })
 		f.change(func() { f.put("a", "", "") })
 		f.want("a b?", kube.ErrCRDReinstalled)
-		f.pass(kube.FollowerRetry)
+		f.change(func() { f.liveErr = nil })
 		f.want("a", nil)
 	})
 }
 
-func TestACRDThatWasMissingCountsAsReadAndGetsTheSameTime(t *testing.T) {
+func TestACRDThatWasMissingCountsAsRead(t *testing.T) {
 	withCatalog(t, nil, func(f *fixture) {
 		forbidden := errors.New("forbidden")
 		f.change(func() { f.cacheErr = forbidden })
@@ -168,9 +134,9 @@ func TestACRDThatWasMissingCountsAsReadAndGetsTheSameTime(t *testing.T) {
 		if !f.want("", kube.ErrCRDAbsent).Listed {
 			f.t.Error("a missing CRD does not count as read")
 		}
-		f.change(func() { f.cacheErr = nil })
+		f.change(func() { f.cacheErr, f.liveErr = nil, kube.ErrCRDReinstalled })
 		f.want("", kube.ErrCRDReinstalled)
-		f.pass(reinstallGrace)
+		f.change(func() { f.liveErr = nil })
 		f.want("", nil)
 	})
 }
@@ -217,5 +183,35 @@ func TestOverlaysAndOtherInstancesHideObjects(t *testing.T) {
 			f.t.Errorf("the entry is %+v, want the overlay's", entry)
 		}
 		f.wantKeeps("moved", "false")
+	})
+}
+
+func TestAnObjectThatIsCreatedAgainIsCompiledAgain(t *testing.T) {
+	withCatalog(t, nil, func(f *fixture) {
+		f.change(func() { f.put("a", "generation: 1", "") })
+		first := f.want("a", nil).Entries[0]
+		f.change(func() { f.put("a", "generation: 1", "suspend: true"); f.objects["a"].UID = "another" })
+		if _, current := f.catalog.Status(first); current || !f.want("a", nil).Entries[0].Suspend {
+			t.Error("the deleted object still counts")
+		}
+	})
+}
+
+func TestAnOutageKeepsTheRulesAndWritesNoStatus(t *testing.T) {
+	withCatalog(t, nil, func(f *fixture) {
+		f.change(func() { f.put("a", "", "") })
+		before, down := f.want("a", nil).Entries[0], errors.New("down")
+		f.change(func() { f.cacheErr = down })
+		if _, current := f.catalog.Status(before); current || !f.want("a?", down).Listed {
+			t.Error("a status that cannot be read is current, or the rules count as never listed")
+		}
+		f.change(func() { f.cacheErr = nil })
+		if f.want("a", nil).Entries[0].Rule != before.Rule {
+			t.Error("the rule was compiled again")
+		}
+		f.change(func() { f.put("a", "resourceVersion: '2'", "") })
+		if f.changes != 3 || f.statuses != 4 {
+			t.Errorf("there were %d snapshots and %d calls of OnStatus, want 3 and 4", f.changes, f.statuses)
+		}
 	})
 }

@@ -51,7 +51,7 @@ func (in *Input) owns(object *csiNode) bool {
 type csiNodes struct{}
 
 func (csiNodes) Start(ctx context.Context, cluster *informers.Cluster) (informers.Informer, error) {
-	client, err := storageclient.NewForConfigAndClient(kube.Protobuf(cluster.Config), cluster.HTTP)
+	client, err := storageclient.NewForConfig(kube.Protobuf(cluster.Config))
 	if err != nil {
 		return nil, err
 	}

@@ -162,7 +162,7 @@ func copyPath(from, to map[string]any, path expr.Path) {
 }
 
 func (j JobSucceeded) Start(ctx context.Context, cluster *informers.Cluster) (informers.Informer, error) {
-	client, err := batchclient.NewForConfigAndClient(kube.Protobuf(cluster.Config), cluster.HTTP)
+	client, err := batchclient.NewForConfig(kube.Protobuf(cluster.Config))
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (in *Input) runsHere(pod *Pod) bool {
 }
 
 func (p PodReady) Start(ctx context.Context, cluster *informers.Cluster) (informers.Informer, error) {
-	client, err := coreclient.NewForConfigAndClient(kube.Protobuf(cluster.Config), cluster.HTTP)
+	client, err := coreclient.NewForConfig(kube.Protobuf(cluster.Config))
 	if err != nil {
 		return nil, err
 	}

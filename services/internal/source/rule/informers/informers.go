@@ -3,15 +3,12 @@
 package informers
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
@@ -44,14 +41,14 @@ var errUndeclared = errors.New("the check reads an informer that it did not ask 
 
 // Get returns the informer that spec started, if it can be trusted.
 func Get[I Informer](set Set, spec Spec) (I, error) {
-	informer, is := set[spec].(I)
-	switch {
-	case set[spec] == nil:
-		return informer, errUndeclared
-	case !is: // it did not start
-		return informer, cmp.Or(set[spec].Err(), errUndeclared)
+	if informer, is := set[spec].(I); is {
+		return informer, informer.Err()
 	}
-	return informer, informer.Err()
+	var none I
+	if stub, is := set[spec].(failed); is {
+		return none, stub.err
+	}
+	return none, errUndeclared
 }
 
 // HasSynced reports whether every first read has succeeded or failed.
@@ -82,8 +79,6 @@ type Subscriber struct {
 // Cluster is what one informer reads from and reports to.
 type Cluster struct {
 	source.Cluster
-	// HTTP is shared by the cluster's informers.
-	HTTP *http.Client
 	// subscribers is never empty.
 	subscribers atomic.Pointer[[]Subscriber]
 }
@@ -103,8 +98,6 @@ func (c *Cluster) Changed(name string, initial bool) {
 // Manager starts and stops one cluster's informers. It is not safe for concurrent use.
 type Manager struct {
 	cluster source.Cluster
-	http    *http.Client
-	httpErr error
 	running map[Spec]*running
 }
 
@@ -116,9 +109,7 @@ type running struct {
 
 // NewManager watches nothing yet.
 func NewManager(cluster source.Cluster) *Manager {
-	m := &Manager{cluster: cluster, running: map[Spec]*running{}}
-	m.http, m.httpErr = rest.HTTPClientFor(cluster.Config)
-	return m
+	return &Manager{cluster: cluster, running: map[Spec]*running{}}
 }
 
 // Sync starts the needed informers that are not running, until ctx ends, and stops the others.
@@ -127,7 +118,7 @@ func (m *Manager) Sync(ctx context.Context, needed map[Spec][]Subscriber) Set {
 	for spec, subscribers := range needed {
 		r, started := m.running[spec]
 		if !started {
-			r = &running{cluster: Cluster{Cluster: m.cluster, HTTP: m.http}}
+			r = &running{cluster: Cluster{Cluster: m.cluster}}
 		}
 		r.cluster.subscribers.Store(&subscribers)
 		if !started {
@@ -146,11 +137,8 @@ func (m *Manager) Sync(ctx context.Context, needed map[Spec][]Subscriber) Set {
 
 func (m *Manager) start(ctx context.Context, spec Spec, r *running) {
 	ctx, r.stop = context.WithCancel(ctx)
-	err := m.httpErr
-	if err == nil {
-		r.informer, err = spec.Start(ctx, &r.cluster)
-	}
-	if err != nil {
+	var err error
+	if r.informer, err = spec.Start(ctx, &r.cluster); err != nil {
 		r.informer = failed{err}
 	}
 	m.running[spec] = r

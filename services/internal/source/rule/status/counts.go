@@ -42,7 +42,8 @@ func FlagFor(reason plan.Reason) Flags {
 
 // Counts sum up one rule.
 type Counts struct {
-	matched, waiting, held, conflicting, failing, owning int32
+	// These count the Nodes with each flag.
+	Matched, Waiting, Held, Conflicting, Failing, Owning int32
 	// failure is that of the first Node by name, so that the text is stable.
 	failedNode, failure string
 }
@@ -50,19 +51,13 @@ type Counts struct {
 // Add counts one Node.
 func (c *Counts) Add(flags Flags) {
 	one := func(flag Flags) int32 { return int32(min(flags&flag, 1)) }
-	c.matched += one(Matched)
-	c.waiting += one(Waiting)
-	c.held += one(Held)
-	c.conflicting += one(Conflicting)
-	c.failing += one(Failing)
-	c.owning += one(Owning)
+	c.Matched += one(Matched)
+	c.Waiting += one(Waiting)
+	c.Held += one(Held)
+	c.Conflicting += one(Conflicting)
+	c.Failing += one(Failing)
+	c.Owning += one(Owning)
 }
-
-// Matched is how many Nodes have that flag.
-func (c *Counts) Matched() int { return int(c.matched) }
-
-// Owning is how many Nodes have that flag.
-func (c *Counts) Owning() int { return int(c.owning) }
 
 // Fail notes why the rule could not be evaluated on a Node.
 func (c *Counts) Fail(node, failure string) {
@@ -105,7 +100,7 @@ func statusOf(entry catalog.Entry, counts *Counts, current v1alpha1.Status) v1al
 	}
 	status := v1alpha1.Status{
 		ObservedGeneration: entry.Generation, Conditions: current.DeepCopy().Conditions, Warnings: entry.Warnings,
-		Matched: counts.matched, Waiting: counts.waiting, Held: counts.held, Conflicting: counts.conflicting, Failing: counts.failing,
+		Matched: counts.Matched, Waiting: counts.Waiting, Held: counts.Held, Conflicting: counts.Conflicting, Failing: counts.Failing,
 	}
 	meta.SetStatusCondition(&status.Conditions, ready)
 	return status
