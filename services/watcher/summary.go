@@ -129,7 +129,7 @@ func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 		}
 	}
 	if part.Problem = firstFailure(reading...); part.Problem == "" && errors.Join(reading...) != nil {
-		part.Problem, part.StartingSince = state.NotReadYet, m.firstSeen.of(problemKey{cluster: name, reason: health.ReasonStarting}, now)
+		part.Problem, part.StartingSince = state.NodesNotSynced, m.firstSeen.of(problemKey{cluster: name, reason: health.ReasonStarting}, now)
 	}
 	return part
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/planner"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -39,7 +40,7 @@ func TestTheSummaryIsWrittenOnlyByALeaderThatHasReadTheLastOne(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &watcher{config: config, log: slog.New(slog.DiscardHandler), leading: leading.Load, metrics: newMetrics(prometheus.NewRegistry())}
+	w := &watcher{config: config, conn: &bus.Conn{}, log: slog.New(slog.DiscardHandler), leading: leading.Load, metrics: newMetrics(prometheus.NewRegistry())}
 	term := &term{watcher: w, sources: &planner.Sources{}}
 	term.state, _ = store.Follow(func() {})
 	m := term.newMonitor()
