@@ -47,6 +47,12 @@ func (k Key) Covers(other Key) bool {
 	return k.Kind == other.Kind && k.Name == other.Name && (k.Effect == "" || k.Effect == other.Effect)
 }
 
+// Evicts reports whether the entry makes Kubernetes remove Pods from a Node. On
+// the out-of-service key it force-deletes them, whatever the taint's effect.
+func (k Key) Evicts() bool {
+	return k.Kind == Taint && (k.Effect == corev1.TaintEffectNoExecute || k.Name == corev1.TaintNodeOutOfService)
+}
+
 // anyEffect returns the key that covers k whatever its effect.
 func (k Key) anyEffect() Key { return Key{Kind: k.Kind, Name: k.Name} }
 

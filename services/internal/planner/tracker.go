@@ -71,7 +71,7 @@ func (t *tracker) get(name string) (*source.NodeState, history) {
 	return nil, history{}
 }
 
-// planned follows a Gather that began with seen.
+// planned follows a Gather that began with seen. joined ends the Node's joining.
 func (t *tracker) planned(state *source.NodeState, seen history, joined bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

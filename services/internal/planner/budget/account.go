@@ -38,7 +38,7 @@ type account struct {
 	// limit is zero until a source has stated it, so nothing is granted.
 	limit    plan.Limit
 	selector labels.Selector
-	// base counts the Nodes that selector selects.
+	// base counts the Nodes that match selector.
 	base int
 
 	// pending Nodes have not been put in the queue yet.
