@@ -63,14 +63,20 @@ func (b *Bucket) put(ctx context.Context, key string, value []byte, options ...j
 // UpdateAll writes all the entries or none, which needs Config.AllowAtomicPublish. Each gives the
 // revision that it replaces, and has its new one after a success. It neither deletes nor creates the stream.
 func (b *Bucket) UpdateAll(ctx context.Context, entries []Entry) error {
-	messages := make([]*nats.Msg, len(entries))
-	for i, entry := range entries {
-		messages[i] = &nats.Msg{Subject: b.prefix + entry.Key, Data: entry.Value, Header: nats.Header{
-			jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(entry.Revision, 10)},
-		}}
-	}
 	// By default the first message waits for an answer of its own, and ignores ctx meanwhile.
-	ack, err := jetstreamext.PublishMsgBatch(ctx, b.conn.JetStream, messages, jetstreamext.BatchFlowControl{AckFirst: false})
+	batch, err := jetstreamext.NewBatchPublisher(b.conn.JetStream, jetstreamext.BatchFlowControl{AckFirst: false})
+	var ack *jetstreamext.BatchAck
+	// Each message is copied as it is sent, so one serves for all.
+	expected := []string{""}
+	message := &nats.Msg{Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: expected}}
+	for i := 0; err == nil && i < len(entries); i++ {
+		message.Subject, message.Data, expected[0] = b.prefix+entries[i].Key, entries[i].Value, strconv.FormatUint(entries[i].Revision, 10)
+		if i < len(entries)-1 {
+			err = batch.AddMsg(message)
+		} else {
+			ack, err = batch.CommitMsg(ctx, message)
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,10 @@ func (s *sender) runProgressWriter(ctx context.Context) {
 		if shutDown || ctx.Err() != nil {
 			return
 		}
-		began, b := time.Now(), newProgressBatch(s, s.factory.options.Clock.Now())
+		began, b := time.Now(), &progressBatch{
+			sender: s, now: s.factory.options.Clock.Now(), progress: map[claim.ID]*claim.Progress{}, superseded: map[*storedClaim]*claim.Version{},
+			nodes: map[*provider][]*corev1.Node{}, selected: map[selection][]*corev1.Node{},
+		}
 		b.add(id)
 		for taken := 1; taken < maxBatchClaims && s.progressQueue.Len() > 0 && time.Since(began) < maxBatchTime; taken++ {
 			id, _ = s.progressQueue.Get()
@@ -58,13 +61,6 @@ type progressBatch struct {
 type selection struct {
 	provider        *provider
 	selector, scope *selector
-}
-
-func newProgressBatch(s *sender, now time.Time) *progressBatch {
-	return &progressBatch{
-		sender: s, now: now, progress: map[claim.ID]*claim.Progress{}, superseded: map[*storedClaim]*claim.Version{},
-		nodes: map[*provider][]*corev1.Node{}, selected: map[selection][]*corev1.Node{},
-	}
 }
 
 // add drops a claim that cannot be worked out before the store is read or every Node is evaluated, after which all are.
