@@ -15,6 +15,17 @@ tasks:
     desc: Run all tests (task test -- -run NAME picks some)
     cmd: go test -timeout 60m ./... {{.CLI_ARGS}}
 
+  cover:
+    desc: Measure what the unit tests and the scenarios' processes cover (task cover -- -run NAME picks some)
+    env: {LABELSYNC_TEST_COVER_DIR: "{{.ROOT_DIR}}/bin/cover"}
+    cmds:
+      - rm -rf bin/cover && mkdir -p bin/cover
+      - go test -count 1 -covermode atomic -coverpkg ./services/...,./pkg/... ./services/... ./pkg/... {{.CLI_ARGS}} -args -test.gocoverdir="$LABELSYNC_TEST_COVER_DIR" >bin/cover.log || { cat bin/cover.log; exit 1; }
+      - go test -count 1 -timeout 60m ./integration {{.CLI_ARGS}}
+      - go tool covdata percent -i bin/cover
+      - go tool covdata textfmt -i bin/cover -o bin/cover.out
+      - go tool cover -func bin/cover.out | tail -n 1
+
   lint:
     desc: Run go vet and golangci-lint
     cmds:

@@ -5,7 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"github.com/gofrs/flock"
+
+	"github.com/labelsync/labelsync/integration/harness/process"
 )
 
 // turnVariable tells a test binary that the one that started it has the turn.
@@ -24,13 +27,10 @@ func takeTurn() error {
 	if !strings.HasPrefix(filepath.Base(work), "go-build") || os.Getenv(turnVariable) != "" {
 		return nil
 	}
-	// An os.File would be closed, and so unlocked, by the garbage collector.
-	folder, err := syscall.Open(work, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err == nil {
-		err = syscall.Flock(folder, syscall.LOCK_EX)
+	lock := flock.New(filepath.Join(work, "turn.lock"))
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("locking %s: %w", lock, err)
 	}
-	if err != nil {
-		return fmt.Errorf("locking %s: %w", work, err)
-	}
+	process.HoldUntilExit(lock)
 	return os.Setenv(turnVariable, "true")
 }

@@ -28,8 +28,11 @@ func Root() (string, error) {
 	return dir, nil
 }
 
+// CoverDir is the folder in which labelsync's processes leave their coverage, or empty if none is wanted.
+func CoverDir() string { return os.Getenv("LABELSYNC_TEST_COVER_DIR") }
+
 // Labelsync returns the product's binary, built from the checkout once per run,
-// with the race detector if this program has it.
+// with the race detector if this program has it, and with counters if there is a CoverDir.
 func Labelsync() (string, error) { return buildLabelsync() }
 
 var buildLabelsync = sync.OnceValues(func() (string, error) {
@@ -45,6 +48,9 @@ var buildLabelsync = sync.OnceValues(func() (string, error) {
 	args := []string{"-ldflags", "-w", "-o", path}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
+	}
+	if CoverDir() != "" {
+		args = append(args, "-cover", "-covermode=atomic")
 	}
 	progress := startProgress("labelsync")
 	defer progress.stop()

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"syscall"
 )
 
 // Pinned is a third-party program, built from the pinned module.
@@ -52,45 +51,24 @@ func (p Pinned) cached(ctx context.Context, system string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
 	digest := sha256.Sum256(pins)
-	path := filepath.Join(cache, "labelsync", fmt.Sprintf("servers-%s-%s-%x", system, runtime.GOARCH, digest[:6]), p.name)
-	if exists(path) {
-		return path, nil
+	path, err := cachePath(fmt.Sprintf("servers-%s-%s-%x", system, runtime.GOARCH, digest[:6]), p.name)
+	if err != nil || exists(path) {
+		return path, err
 	}
-	return path, p.build(ctx, system, module, pins, path)
-}
-
-func (p Pinned) build(ctx context.Context, system, module string, pins []byte, path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return err
-	}
-	lock, err := os.Create(path + ".lock")
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-
+	// Whoever waits for another's build shows progress too.
 	progress := startProgress(p.name + " (once, into " + filepath.Dir(path) + ")")
 	defer progress.stop()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return fmt.Errorf("locking %s: %w", lock.Name(), err)
-	}
-	if exists(path) {
+	return path, createOnce(path, func(partial string) error {
+		flags, err := linkerFlags(pins)
+		if err != nil {
+			return err
+		}
+		if err := goBuild(ctx, progress, module, staticEnv(system), "-ldflags", flags, "-o", partial, p.pkg); err != nil {
+			return fmt.Errorf("building %s: %w", p.name, err)
+		}
 		return nil
-	}
-	flags, err := linkerFlags(pins)
-	if err != nil {
-		return err
-	}
-	partial := path + ".partial"
-	if err := goBuild(ctx, progress, module, staticEnv(system), "-ldflags", flags, "-o", partial, p.pkg); err != nil {
-		return fmt.Errorf("building %s: %w", p.name, err)
-	}
-	return os.Rename(partial, path)
+	})
 }
 
 var kubernetesPin = regexp.MustCompile(`(?m)^\s*(?:require )?k8s\.io/kubernetes (v(\d+)\.(\d+)\S+)`)

@@ -8,8 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-
 	"github.com/labelsync/labelsync/integration/harness/process"
 )
 
@@ -70,30 +68,11 @@ func (r Release) Labelsync(ctx context.Context) (string, error) {
 
 // cached returns the release's file or folder of that name, and calls create if it is missing.
 func (r Release) cached(name string, create func(path string) error) (string, error) {
-	cache, err := os.UserCacheDir()
+	path, err := cachePath("release-"+string(r), name)
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(cache, "labelsync", "release-"+string(r), name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return "", err
-	}
-	lock := flock.New(path + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	if exists(path) {
-		return path, nil
-	}
-	partial := path + ".partial"
-	if err := os.RemoveAll(partial); err != nil {
-		return "", err
-	}
-	if err := create(partial); err != nil {
-		return "", err
-	}
-	return path, os.Rename(partial, path)
+	return path, createOnce(path, create)
 }
 
 func run(ctx context.Context, dir, program string, args ...string) error {

@@ -4,10 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
-
-	"github.com/gofrs/flock"
 )
 
 // Own is a program of this checkout, by its folder.
@@ -20,25 +17,18 @@ func (o Own) ForImage(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cache, err := os.UserCacheDir()
+	path, err := cachePath("static-"+CheckoutID(root), filepath.Base(string(o)))
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(cache, "labelsync", "static-"+CheckoutID(root), filepath.Base(string(o)))
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return "", err
-	}
-	lock := flock.New(path + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	progress := startProgress("a static " + filepath.Base(path))
-	defer progress.stop()
-	if err := goBuild(ctx, progress, root, staticEnv("linux"), "-ldflags=-s -w", "-o", path, "./"+string(o)); err != nil {
-		return "", fmt.Errorf("building %s: %w", o, err)
-	}
-	return path, nil
+	return path, locked(path, func() error {
+		progress := startProgress("a static " + filepath.Base(path))
+		defer progress.stop()
+		if err := goBuild(ctx, progress, root, staticEnv("linux"), "-ldflags=-s -w", "-o", path, "./"+string(o)); err != nil {
+			return fmt.Errorf("building %s: %w", o, err)
+		}
+		return nil
+	})
 }
 
 // CheckoutID tells apart what several checkouts on one machine leave behind.

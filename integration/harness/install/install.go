@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -68,6 +69,9 @@ func New(ctx context.Context, plane *kube.ControlPlane, natsURL string) (*Instal
 		"LABELSYNC_DATA_DIR=" + filepath.Join(home, "data"),
 		"LABELSYNC_OPS_ADDR=127.0.0.1:0",
 		"LABELSYNC_GATEWAY_ADDR=127.0.0.1:0",
+	}
+	if dir := binaries.CoverDir(); dir != "" {
+		settings = append(settings, "GOCOVERDIR="+dir)
 	}
 	if natsURL != "" {
 		settings = append(settings, "LABELSYNC_NATS_URL="+natsURL)
@@ -175,9 +179,17 @@ func (i *Installation) Services() []*Service {
 	return slices.Clone(i.services)
 }
 
-// Stop kills every service.
+// exitPatience is how long a service gets to write its coverage. One that is frozen or cut off may not.
+const exitPatience = 10 * time.Second
+
+// Stop kills every service. If coverage is wanted it asks first, because a process writes that as it exits.
 func (i *Installation) Stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), exitPatience)
+	defer cancel()
 	for _, service := range i.Services() {
+		if binaries.CoverDir() != "" {
+			_, _ = service.Terminate(ctx)
+		}
 		service.Kill()
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // These ports lie below the range from which the kernel picks on its own.
@@ -25,16 +27,16 @@ func ReserveAddress(ctx context.Context) (string, error) {
 	start := rand.IntN(portCount)
 	for i := range portCount {
 		port := strconv.Itoa(firstPort + (start+i)%portCount)
-		// A bare descriptor, because the garbage collector would close an os.File.
-		lock, err := syscall.Open(filepath.Join(dir, port), syscall.O_CREAT|syscall.O_RDWR|syscall.O_CLOEXEC, 0o600)
+		lock := flock.New(filepath.Join(dir, port))
+		locked, err := lock.TryLock()
 		if err != nil {
 			return "", fmt.Errorf("reserving port %s: %w", port, err)
 		}
-		address := net.JoinHostPort("127.0.0.1", port)
-		if syscall.Flock(lock, syscall.LOCK_EX|syscall.LOCK_NB) == nil && isFree(ctx, address) {
+		if address := net.JoinHostPort("127.0.0.1", port); locked && isFree(ctx, address) {
+			HoldUntilExit(lock)
 			return address, nil
 		}
-		_ = syscall.Close(lock)
+		_ = lock.Close()
 	}
 	return "", fmt.Errorf("no free port from %d to %d", firstPort, firstPort+portCount-1)
 }
