@@ -90,9 +90,6 @@ func (d *doctor) ownStreams(ctx context.Context) (own []*jetstream.StreamInfo, e
 // checkStream finds what makes a stream refuse messages.
 func (d *doctor) checkStream(info *jetstream.StreamInfo) {
 	config := info.Config
-	if bus.Leaderless(info) {
-		d.addf(levelProblem, fixQuorum, "the stream %s has no leader, and takes nothing", config.Name)
-	}
 	if config.Discard == jetstream.DiscardNew && config.MaxBytes > 0 && float64(info.State.Bytes) >= nearlyFull*float64(config.MaxBytes) {
 		d.addf(levelProblem, "raise its limit with 'nats stream edit "+config.Name+" --max-bytes', or have less sent to it",
 			"the stream %s holds %d of its %d bytes, and refuses what does not fit", config.Name, info.State.Bytes, config.MaxBytes)
@@ -100,13 +97,20 @@ func (d *doctor) checkStream(info *jetstream.StreamInfo) {
 }
 
 func (d *doctor) checkReplicas(streams []*jetstream.StreamInfo) {
-	var single, lagging []string
+	var single, lagging, leaderless []string
 	for _, info := range streams {
+		if bus.Leaderless(info) {
+			leaderless = append(leaderless, info.Config.Name)
+		}
 		if info.Config.Replicas < 3 {
 			single = append(single, info.Config.Name)
 		} else if info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Offline }) {
 			lagging = append(lagging, info.Config.Name)
 		}
+	}
+	// The server that led the cluster goes on answering for a while after it has lost its peers.
+	if len(leaderless) > 0 {
+		d.addf(levelProblem, fixQuorum, "%v (streams with no leader take nothing: %s)", bus.ErrNoQuorum, strings.Join(leaderless, ", "))
 	}
 	const loss = "if its disk is lost, so are the history and the claims that are not yet on Nodes"
 	switch {
