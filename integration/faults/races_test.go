@@ -129,15 +129,15 @@ func TestMutants(t *testing.T) {
 		// A stale write undoes a rival's change or one of labelsync's own, whichever race comes first.
 		{"no resourceVersion", "kube/writer/request.go", `json:"resourceVersion"`, `json:"-"`, checker.OnlyOurs + ": |" + checker.NeverBackwards + ": the "},
 		{"no uid", "kube/writer/request.go", `json:"uid"`, `json:"-"`, checker.NeverBackwards + ": a deleted Node was created again"},
-		{"unknown is empty", "plan/stake.go", "p.Wants, p.Priority, p.Adopt = nil,", "p.State, p.Wants, p.Priority, p.Adopt = Active, nil,", checker.UnknownIsNotEmpty},
+		{"unknown is empty", "plan/candidate.go", "s.Wants, s.Priority, s.Adopt = nil,", "s.State, s.Wants, s.Priority, s.Adopt = Active, nil,", checker.UnknownIsNotEmpty},
 		{"no seal", "plan/seal.go", "ok && sealOf(record) == seal {", "ok {", checker.OnlyOurs + ": .*/quarantine"},
-		{"no backoff", "../watcher/fights.go", "freeWrites = 5", "freeWrites = 5000", checker.NoFights},
-		{"no precedence", "plan/stake.go", "outranks(&a.Source, &b.Source)", "outranks(&b.Source, &a.Source)", checker.Shared + ": "},
+		{"no backoff", "../watcher/drift.go", "writesBeforeBackoff = 5", "writesBeforeBackoff = 5000", checker.NoFights},
+		{"no precedence", "plan/candidate.go", "outranks(&a.Source, &b.Source)", "outranks(&b.Source, &a.Source)", checker.Shared + ": "},
 		{"no paused Nodes", "plan/compute.go", "Labels[PausedLabel]; paused {", "Labels[PausedLabel]; paused && false {", checker.Paused + ": .* on a paused Node"},
-		{"no paused sources", "planner/controls.go", "c.PauseOf(cluster, id); covered {", "c.PauseOf(cluster, id); covered && false {", checker.Paused + ": .* went on to step"},
-		{"no lasting overrides", "plan/resolve.go", "d.overrideOf(e.key); overridden {", "d.overrideOf(e.key); overridden && d.overrideStarts(e.key) {", checker.Overridden + ": "},
-		{"no damping", "../watcher/loops.go", "if !review.notBefore.After(now) {", "if true {", checker.NoLoops + ": "},
-		{"no hold after a restore", "source/claims/evaluation.go", "findings.RequireApproval(a.source.ID, mayBeReleased)", "", checker.NeverBackwards + ": the claim "},
+		{"no paused sources", "planner/policy_pause.go", "c.PauseOf(cluster, id); covered {", "c.PauseOf(cluster, id); covered && false {", checker.Paused + ": .* went on to step"},
+		{"no lasting overrides", "plan/resolve.go", "b.overrideOf(e.key); overridden {", "b.overrideOf(e.key); overridden && b.overrideStarts(e.key) {", checker.Overridden + ": "},
+		{"no damping", "../watcher/loops.go", "if !decision.notBefore.After(now) {", "if true {", checker.NoLoops + ": "},
+		{"no hold after a restore", "source/claims/evaluation.go", "findings.RequireApproval(result.source.ID, mayBeReleased)", "", checker.NeverBackwards + ": the claim "},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			original := filepath.Join(root, "services", "internal", mutant.file)
