@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
-	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -134,7 +134,7 @@ func groupNotes(plans []nodePlan, fromWatcher []state.Report) []Report {
 // unread warns of the objects that this installation would pass over.
 func (p Proposal) unread(instance string, fleet bool) (warnings []string) {
 	warn := func(kind string, meta metav1.ObjectMeta, clusters *v1alpha1.Selector) {
-		if owner := catalog.InstanceOf(meta.Labels); owner != instance {
+		if owner := kube.InstanceOf(meta.Labels); owner != instance {
 			warnings = append(warnings, fmt.Sprintf("%s %s is not planned: its label %s gives it to the installation %s, and this is %s", kind, meta.Name, v1alpha1.InstanceLabel, owner, instance))
 		} else if fleet && clusters == nil {
 			warnings = append(warnings, fmt.Sprintf("%s %s has no clusterSelector, so it picks no cluster of this fleet", kind, meta.Name))
