@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"container/list"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,18 +45,12 @@ type account struct {
 	// pending Nodes have not been put in the queue yet.
 	pending      map[string]bool
 	pendingSince time.Time
-	// waiting gives each Node's position. queue may hold positions that no longer count.
-	waiting      map[string]uint64
-	queue        []position
-	lastPosition uint64
-	grants       map[string]*grant
+	// queue has the names of the waiting Nodes, oldest first.
+	queue   list.List
+	waiting map[string]*list.Element
+	grants  map[string]*grant
 	// holders have the entry in their record.
 	holders map[string]bool
-}
-
-type position struct {
-	node   string
-	number uint64
 }
 
 // grant is room given to a Node whose record does not show it yet.
@@ -71,7 +66,7 @@ type grant struct {
 }
 
 func newAccount(id accountID) *account {
-	return &account{id: id, pending: map[string]bool{}, waiting: map[string]uint64{}, grants: map[string]*grant{}, holders: map[string]bool{}}
+	return &account{id: id, pending: map[string]bool{}, waiting: map[string]*list.Element{}, grants: map[string]*grant{}, holders: map[string]bool{}}
 }
 
 func (a *account) empty() bool {
@@ -109,42 +104,30 @@ func (a *account) selects(nodeLabels map[string]string) bool {
 
 func (a *account) stopWaiting(node string) {
 	delete(a.pending, node)
-	delete(a.waiting, node)
-	if len(a.waiting) == 0 {
-		a.queue = nil
-	}
+	a.dequeue(node)
 }
 
 // enqueuePending orders Nodes that asked together by name, so that `plan` can predict which get room.
 func (a *account) enqueuePending() (nodes []string) {
 	nodes = slices.Sorted(maps.Keys(a.pending))
 	clear(a.pending)
-	if len(a.queue) > 2*len(a.waiting) {
-		a.queue = slices.DeleteFunc(a.queue, func(t position) bool { return !a.counts(t) })
-	}
 	for _, node := range nodes {
 		a.enqueue(node)
 	}
 	return nodes
 }
 
+// enqueue puts the Node last, even if it is waiting already.
 func (a *account) enqueue(node string) {
-	a.lastPosition++
-	a.waiting[node], a.queue = a.lastPosition, append(a.queue, position{node, a.lastPosition})
+	a.dequeue(node)
+	a.waiting[node] = a.queue.PushBack(node)
 }
 
-func (a *account) counts(t position) bool { return a.waiting[t.node] == t.number }
-
-// dequeue takes the Node that has waited longest out of the queue.
-func (a *account) dequeue() (node string, found bool) {
-	for len(a.queue) > 0 {
-		next := a.queue[0]
-		if a.queue = a.queue[1:]; a.counts(next) {
-			delete(a.waiting, next.node)
-			return next.node, true
-		}
+func (a *account) dequeue(node string) {
+	if place := a.waiting[node]; place != nil {
+		a.queue.Remove(place)
+		delete(a.waiting, node)
 	}
-	return "", false
 }
 
 func (a *account) usedUp() string {
@@ -156,10 +139,8 @@ func (a *account) hold() state.Hold {
 	if a.id.class == state.Restore {
 		hold.Budget = "approval"
 	}
-	for _, t := range a.queue {
-		if a.counts(t) {
-			hold.Nodes = append(hold.Nodes, t.node)
-		}
+	for place := a.queue.Front(); place != nil; place = place.Next() {
+		hold.Nodes = append(hold.Nodes, place.Value.(string))
 	}
 	return hold
 }

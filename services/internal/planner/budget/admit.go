@@ -161,12 +161,8 @@ func (l *Ledger) admit(a *account, subject source.Subject, free bool) (heldFor s
 		a.stopWaiting(name)
 		return "", true
 	}
-	if approval := l.approvalFor(a.id, name); free || approval != "" {
-		a.stopWaiting(name)
-		a.grants[name], l.dirty = &grant{usable: true, free: true, approval: approval}, true
-		l.wake()
-	}
-	if _, waiting := a.waiting[name]; !waiting && (a.grants[name] == nil || a.grants[name].revoked) {
+	l.grantExempt(a, name, free)
+	if a.waiting[name] == nil && (a.grants[name] == nil || a.grants[name].revoked) {
 		l.request(a, name, subject.Now)
 	}
 	if g := a.grants[name]; g != nil && !g.free && !g.revoked && a.overLimit() {

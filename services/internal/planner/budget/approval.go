@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
@@ -87,10 +85,11 @@ func (l *Ledger) holdUnapproved(subject source.Subject, findings *source.Finding
 			continue
 		}
 		a := l.account(accountID{s.ID.Owner(), state.Restore})
-		if wanted[a.id] = true; l.approved(a, subject.Node) {
+		wanted[a.id] = true
+		if l.grantExempt(a, name, false); a.grants[name] != nil {
 			continue
 		}
-		if _, waiting := a.waiting[name]; !waiting {
+		if a.waiting[name] == nil {
 			a.enqueue(name)
 		}
 		wants := slices.Clone(s.Wants)
@@ -104,14 +103,14 @@ func (l *Ledger) holdUnapproved(subject source.Subject, findings *source.Finding
 	return wanted
 }
 
-// approved turns an approval into a grant, which lasts until its write has landed.
-func (l *Ledger) approved(a *account, node *corev1.Node) bool {
-	if approval := l.approvalFor(a.id, node.Name); approval != "" {
-		a.stopWaiting(node.Name)
-		a.grants[node.Name], l.dirty = &grant{usable: true, free: true, approval: approval}, true
+// grantExempt gives a grant that needs no room to a Node that is approved, or is free
+// of budgets. The grant lasts until its write has landed.
+func (l *Ledger) grantExempt(a *account, node string, free bool) {
+	if approval := l.approvalFor(a.id, node); free || approval != "" {
+		a.stopWaiting(node)
+		a.grants[node], l.dirty = &grant{usable: true, free: true, approval: approval}, true
 		l.wake()
 	}
-	return a.grants[node.Name] != nil
 }
 
 // spendApprovals spares those whose source is frozen or not synced, and so could not use them.

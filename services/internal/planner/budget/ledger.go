@@ -5,7 +5,6 @@ package budget
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -183,7 +182,8 @@ func (l *Ledger) dropGrant(a *account, node string) {
 // grantFreeRoom gives free room to the Nodes that have waited longest, and closes an empty account.
 func (l *Ledger) grantFreeRoom(a *account) {
 	for len(a.waiting) > 0 && a.hasRoom() && l.blockedReason() == "" && l.loaded {
-		node, _ := a.dequeue()
+		node := a.queue.Front().Value.(string)
+		a.dequeue(node)
 		if g := a.grants[node]; g != nil {
 			g.revoked = false
 			l.Replan(node, a.id.owner)
@@ -203,13 +203,14 @@ func (l *Ledger) Holds() []state.Hold {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var holds []state.Hold
-	for _, id := range slices.SortedFunc(maps.Keys(l.accounts), func(a, b accountID) int {
-		return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.owner.String(), b.owner.String()))
-	}) {
-		if a := l.accounts[id]; len(a.waiting) > 0 && !a.hasRoom() {
+	for _, a := range l.accounts {
+		if len(a.waiting) > 0 && !a.hasRoom() {
 			holds = append(holds, a.hold())
 		}
 	}
+	slices.SortFunc(holds, func(a, b state.Hold) int {
+		return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(a.Source.String(), b.Source.String()))
+	})
 	return holds
 }
 
