@@ -25,6 +25,8 @@ const (
 	ReasonRecordNewer    Reason = "RecordTooNew"
 	ReasonDryRun         Reason = "DryRun"
 	ReasonWriteFailed    Reason = "WriteFailed"
+	// ReasonLoop reports a source whose writes to a Node are slowed down, because they do not end.
+	ReasonLoop Reason = "Loop"
 )
 
 // Routine reports whether the reason describes normal operation, not a fault.

@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// ReasonLoop reports a source whose writes to a Node are slowed down, because they do not end.
-const ReasonLoop Reason = "Loop"
-
 // Writers lists, in order, the sources for whose sake the plan writes: those with a change, or a new part of the record.
 func (p Plan) Writers(prior Record) []SourceID {
 	before := make(map[SourceID]RecordedSource, len(prior.Sources))

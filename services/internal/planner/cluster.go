@@ -27,7 +27,7 @@ type Target struct {
 	// Name is NAMESPACE/NAME in a fleet, and empty otherwise.
 	Name   string
 	Config *rest.Config
-	// Labels returns those of the Cluster object, in a fleet.
+	// Labels returns those of the Cluster object in a fleet, and none otherwise. It must be set.
 	Labels func() map[string]string
 	// States is an empty table for the planner to fill, if the caller keeps state of its own there. It may be nil.
 	States *source.NodeStates
@@ -76,9 +76,6 @@ func (s *Sources) Open(ctx context.Context, target Target) (*Cluster, error) {
 	}
 
 	cluster := source.Cluster{Name: target.Name, Config: target.Config, Labels: target.Labels, Nodes: c.nodes, States: c.tracker.states, Replan: c.tracker}
-	if cluster.Labels == nil {
-		cluster.Labels = func() map[string]string { return nil }
-	}
 	for _, factory := range s.factories {
 		c.providers = append(c.providers, factory.Attach(ctx, cluster))
 	}

@@ -11,19 +11,10 @@ import (
 
 // kinds lists every kind of source, in the order in which they are asked about a Node.
 // Machines come first because others read them, and claims last because they read the gates.
-func (o Options) kinds() []startFunc {
-	return []startFunc{
-		with(machine.Start, o.Settings.Machines),
-		with(rule.Start, o.Overlay),
-		with(claims.Start, o.LastClaimPosition),
-	}
-}
-
-type startFunc func(context.Context, source.Options) (source.Factory, error)
-
-// with gives a kind the options that are its alone.
-func with[T any](start func(context.Context, source.Options, T) (source.Factory, error), own T) startFunc {
-	return func(ctx context.Context, common source.Options) (source.Factory, error) {
-		return start(ctx, common, own)
+func (o Options) kinds(ctx context.Context, common source.Options) []func() (source.Factory, error) {
+	return []func() (source.Factory, error){
+		func() (source.Factory, error) { return machine.Start(ctx, common, o.Settings.Machines) },
+		func() (source.Factory, error) { return rule.Start(ctx, common, o.Overlay) },
+		func() (source.Factory, error) { return claims.Start(ctx, common, o.LastClaimPosition) },
 	}
 }

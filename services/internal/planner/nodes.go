@@ -66,11 +66,6 @@ func (c nodeCache) WithInstanceID(id string) []*corev1.Node {
 }
 
 func (c nodeCache) WithProviderID(id string) []*corev1.Node {
-	var nodes []*corev1.Node
-	for _, node := range c.WithInstanceID(plan.InstanceID(id)) {
-		if strings.EqualFold(node.Spec.ProviderID, id) {
-			nodes = append(nodes, node)
-		}
-	}
-	return nodes
+	nodes := c.WithInstanceID(plan.InstanceID(id))
+	return slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !strings.EqualFold(node.Spec.ProviderID, id) })
 }

@@ -6,8 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 )
@@ -21,17 +19,10 @@ type Follower struct {
 // Follow returns a Follower that run keeps current. changed is called when Controls may have a new answer.
 func (s *Store) Follow(changed func()) (f *Follower, run func(context.Context)) {
 	byName := fields.OneTermEqualSelector("metadata.name", Name(s.instance)).String()
+	list, watch := kube.ListWatch(s.client, metav1.ListOptions{FieldSelector: byName})
 	f = &Follower{Store: s}
 	f.cache, run = kube.NewCache(kube.CacheOptions[*corev1.ConfigMap, *corev1.ConfigMap]{
-		What: "the state ConfigMap's pauses", Example: &corev1.ConfigMap{},
-		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = byName
-			return s.client.List(ctx, options)
-		},
-		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = byName
-			return s.client.Watch(ctx, options)
-		},
+		What: "the state ConfigMap's pauses", Example: &corev1.ConfigMap{}, List: list, Watch: watch,
 		Trim: func(stored *corev1.ConfigMap) *corev1.ConfigMap { return stored },
 		OnChange: func(before, after *corev1.ConfigMap, _ bool) {
 			if dataOf(before)[controlsKey] != dataOf(after)[controlsKey] {

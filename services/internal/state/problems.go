@@ -10,7 +10,7 @@ import (
 )
 
 // ProblemsByCluster turns all that the state says into problems, in the order of
-// health.Sort. Those of no one cluster are under "", as are all outside a fleet.
+// health.SortProblems. Those of no one cluster are under "", as are all outside a fleet.
 func (s State) ProblemsByCluster(now time.Time) map[string][]health.Problem {
 	byCluster := map[string][]health.Problem{"": slices.Clone(s.Summary.Problems)}
 	if s.Summary.MoreProblems > 0 {

@@ -29,7 +29,7 @@ type Summary struct {
 	Clusters     []ClusterSummary `json:"clusters"`
 	// ClaimStore is how far the claims have been read, by which the next leader notices a restored store.
 	ClaimStore claim.Position `json:"claimStore,omitzero"`
-	// Problems are those of no one cluster, in the order of health.Sort. MoreProblems counts those that did not fit.
+	// Problems are those of no one cluster, in the order of health.SortProblems. MoreProblems counts those that did not fit.
 	Problems     []health.Problem `json:"problems,omitempty"`
 	MoreProblems int              `json:"moreProblems,omitempty"`
 }
@@ -53,7 +53,7 @@ type ClusterSummary struct {
 	// BacklogSince is when the oldest waiting change was first planned.
 	BacklogSince time.Time `json:"backlogSince,omitzero"`
 
-	// Problems are on no Node. They and Reports are in the order of health.Sort. MoreReports counts those of both that did not fit.
+	// Problems are on no Node. They and Reports are in the order of health.SortProblems. MoreReports counts those of both that did not fit.
 	Problems    []health.Problem `json:"problems,omitempty"`
 	Reports     []Report         `json:"reports,omitempty"`
 	MoreReports int              `json:"moreReports,omitempty"`

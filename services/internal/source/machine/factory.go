@@ -3,6 +3,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +110,11 @@ func (f *factory) startCaches(filter keyFilter) {
 
 // Attach serves cluster.Name's Machines, or without a name those that the settings choose.
 func (f *factory) Attach(ctx context.Context, cluster source.Cluster) source.Provider {
-	p := newProvider(ctx, f, cluster)
+	p := &provider{factory: f, cluster: cluster, named: cmp.Or(cluster.Name, f.settings.Cluster), rereads: &rereads{
+		read:  func(m *machine) (*machine, error) { return f.readLive(ctx, m) },
+		done:  func(node string) { cluster.Replan.Node(node, anyMachine, source.Urgent) },
+		clock: f.clock,
+	}}
 	f.mu.Lock()
 	f.providers = append(f.providers, p)
 	f.mu.Unlock()
@@ -225,6 +230,6 @@ func (ignoring) Attach(context.Context, source.Cluster) source.Provider { return
 func (ignoring) HasSynced() bool { return true }
 
 func (ignoring) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	a := translateUnsynced(state.MachinesIgnore, match{}, subject)
+	a := translateWithoutCopying(state.MachinesIgnore, match{}, subject)
 	a.addTo(findings, subject)
 }

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,12 +28,6 @@ type provider struct {
 	lastScope string
 }
 
-func newProvider(ctx context.Context, f *factory, cluster source.Cluster) *provider {
-	read := func(m *machine) (*machine, error) { return f.readLive(ctx, m) }
-	done := func(node string) { cluster.Replan.Node(node, anyMachine, source.Urgent) }
-	return &provider{factory: f, cluster: cluster, named: cmp.Or(cluster.Name, f.settings.Cluster), rereads: &rereads{read: read, done: done, clock: f.clock}}
-}
-
 func (p *provider) HasSynced() bool { return p.factory.hasSynced() }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
@@ -49,7 +42,7 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 	var a answer
 	switch {
 	case p.factory.settings.Mode != state.MachinesSync:
-		a = translateUnsynced(p.factory.settings.Mode, found, subject)
+		a = translateWithoutCopying(p.factory.settings.Mode, found, subject)
 	case found.result != matched:
 		a = translateMiss(found, subject)
 	default:
@@ -75,7 +68,7 @@ func (p *provider) find(subject source.Subject, scope scope, err error) match {
 		return match{reason: err.Error()}
 	case errors.Is(err, kube.ErrCRDAbsent):
 		return match{reason: noProviderID}
-	case kube.Pending(err):
+	case kube.IsNotSynced(err):
 		return match{result: notSynced, reason: "Machines have not been read yet"}
 	case err != nil:
 		return match{result: syncFailed, reason: err.Error()}
@@ -164,7 +157,7 @@ func (p *provider) syncScope() {
 	p.cluster.Replan.All()
 	// A fault is reported on the Nodes that could have a Machine. With none, it would go unsaid.
 	hasProviderID := func(node *corev1.Node) bool { return node.Spec.ProviderID != "" }
-	if err != nil && !kube.Pending(err) && !errors.Is(err, kube.ErrCRDAbsent) && !slices.ContainsFunc(p.cluster.Nodes.List(), hasProviderID) {
+	if err != nil && !kube.IsNotSynced(err) && !errors.Is(err, kube.ErrCRDAbsent) && !slices.ContainsFunc(p.cluster.Nodes.List(), hasProviderID) {
 		p.factory.log.Warn("Machines are unknown", "cause", err)
 	}
 }

@@ -54,7 +54,7 @@ func (c *relatedCache) inGrace() bool { return c.clock.Since(c.started) < firstR
 func (c *relatedCache) get(namespace, name string) (*related, fact) {
 	cache, err := c.Current()
 	if err != nil {
-		pending := kube.Pending(err)
+		pending := kube.IsNotSynced(err)
 		return nil, fact{
 			unknown: err.Error(),
 			fault:   !pending && !errors.Is(err, kube.ErrCRDAbsent),

@@ -103,8 +103,8 @@ func translateMiss(miss match, subject source.Subject) answer {
 	return a
 }
 
-// translateUnsynced answers in the modes that copy nothing. Faults in matching still matter to rules.
-func translateUnsynced(mode state.MachineMode, found match, subject source.Subject) answer {
+// translateWithoutCopying answers in the modes that copy nothing. Faults in matching still matter to rules.
+func translateWithoutCopying(mode state.MachineMode, found match, subject source.Subject) answer {
 	return answer{
 		source: plan.Source{ID: anyMachine, State: plan.Dormant, Reason: fmt.Sprintf("LABELSYNC_MACHINES is %s, so Machines are not synced", mode)},
 		notes:  translateMiss(found, subject).notes, provisional: found.result == notSynced,

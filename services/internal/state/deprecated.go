@@ -1,4 +1,0 @@
-package state
-
-// Deprecated: use NodesNotSynced.
-const NotReadYet = NodesNotSynced
