@@ -83,7 +83,7 @@ type Observer interface {
 	// Planned is called after each plan, under the same rules as Evaluate. The
 	// plan's notes include the providers' and the watcher's own.
 	Planned(in plan.Input, result plan.Plan)
-	// Gone is called once the Node is deleted, or replaced by another of its name.
+	// Gone is called once no Node has that name. A Node that is replaced at once may get no call.
 	Gone(node string)
 }
 

@@ -62,7 +62,7 @@ type ClusterSummary struct {
 	GrantsOut bool `json:"grantsOut,omitempty"`
 }
 
-// Report is one standing cause, with the Nodes that have it.
+// Report is one lasting cause, with the Nodes that have it.
 type Report struct {
 	plan.Note
 	Count int `json:"count"`

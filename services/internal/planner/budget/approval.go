@@ -103,8 +103,7 @@ func (l *Ledger) holdUnapproved(subject source.Subject, findings *source.Finding
 	return wanted
 }
 
-// grantExempt gives a grant that needs no room to a Node that is approved, or is free
-// of budgets. The grant lasts until its write has landed.
+// grantExempt lets a Node past the budget if it is approved or free is set. The grant lasts until its write has landed.
 func (l *Ledger) grantExempt(a *account, node string, free bool) {
 	if approval := l.approvalFor(a.id, node); free || approval != "" {
 		a.stopWaiting(node)
