@@ -64,9 +64,7 @@ func (c ClusterSummary) nodeProblems(now time.Time) (problems []health.Problem) 
 	}
 	for _, report := range c.Reports {
 		if report.Reason != plan.ReasonHeld || !budgeted[report.Source] {
-			problem := health.OfNote(report.Note, report.Since)
-			problem.Count, problem.Nodes = report.Count, report.Nodes
-			problems = append(problems, problem)
+			problems = append(problems, report.Problem())
 		}
 	}
 	// The counts stay exact when the reports behind them are cut.
@@ -84,6 +82,13 @@ func (c ClusterSummary) nodeProblems(now time.Time) (problems []health.Problem) 
 
 func truncated(count int) health.Problem {
 	return health.Problem{Reason: health.ReasonSummaryTruncated, Message: fmt.Sprintf("%d causes did not fit in the watcher's summary", count)}
+}
+
+// Problem is the report in the model of health.
+func (r Report) Problem() health.Problem {
+	problem := health.OfNote(r.Note, r.Since)
+	problem.Count, problem.Nodes = r.Count, r.Nodes
+	return problem
 }
 
 // Budgeted reports whether a hold of this class ends by itself as room frees.
