@@ -49,8 +49,10 @@ func (q *eventQueue) push(pending pendingEvent) {
 		pending.serial = q.serial
 	}
 	q.byOwner[owner] = append(q.byOwner[owner], pending)
-	q.length++
-	q.owners.Add(owner)
+	// An owner with earlier Events has its turn already, or gets the next one from pop.
+	if q.length++; len(q.byOwner[owner]) == 1 {
+		q.owners.Add(owner)
+	}
 }
 
 // pop blocks until there is an Event, or the queue is shut down.
