@@ -206,8 +206,11 @@ func (s *submission) reserveFor(ctx context.Context, store *claimstore.Store) er
 	return s.reserve(bytes)
 }
 
-// refusalOf gives a fault in a claim its status.
+// refusalOf gives a fault in a claim its status. It returns nil for nil.
 func refusalOf(err error) error {
+	if err == nil {
+		return nil
+	}
 	if outside, is := errors.AsType[*sender.ScopeError](err); is {
 		return refusal.New(http.StatusForbidden, outside.Field, "%s", outside.Reason)
 	}

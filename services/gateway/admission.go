@@ -35,10 +35,7 @@ func (a admission) permitSet(set claim.Set) error {
 	if err := a.admitCluster(set.Cluster); err != nil {
 		return err
 	}
-	if err := a.caller.MaySet(set); err != nil {
-		return refusalOf(err)
-	}
-	return nil
+	return refusalOf(a.caller.MaySet(set))
 }
 
 func (a admission) admitRelease(release api.ClaimRelease) error {
@@ -55,10 +52,7 @@ func (a admission) admitCluster(cluster string) error {
 	case !a.fleet && cluster != "":
 		return refusal.Malformed("cluster", "is only for a fleet, and this installation serves one cluster")
 	}
-	if err := a.caller.MayTouch(cluster); err != nil {
-		return refusalOf(err)
-	}
-	return nil
+	return refusalOf(a.caller.MayTouch(cluster))
 }
 
 func (a admission) admitReplace(inventory api.ClaimsReplace) error {

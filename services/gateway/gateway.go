@@ -4,7 +4,9 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
@@ -13,6 +15,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/nats/feed"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/ops/tracing"
 	"github.com/labelsync/labelsync/services/internal/service"
 )
@@ -23,7 +26,7 @@ type gateway struct {
 	conn     *bus.Conn
 	senders  *sender.File
 	tokens   *sender.Authenticator
-	limiters *callerLimiters
+	requests *limiters[callerKey]
 	pools    pools
 	rules    *eventrule.Loader
 	claims   *claimstore.Store
@@ -43,7 +46,7 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	}
 	g := &gateway{
 		settings: s, log: runtime.Log, conn: runtime.Bus, tracer: runtime.Tracer, checkLeader: runtime.CheckLeader,
-		senders: senders, tokens: sender.NewAuthenticator(), limiters: newCallerLimiters(), pools: newPools(),
+		senders: senders, tokens: sender.NewAuthenticator(), requests: newLimiters(newRequestLimiter), pools: newPools(),
 		rules: eventrule.NewLoader(runtime.Bus, s.Fleet), claims: claimstore.New(runtime.Bus), report: newReporter(runtime),
 		claimsHealth: runtime.Require("reading the stored claims"),
 		inboxHealth:  runtime.Require("reading senders' events from NATS"),
@@ -53,10 +56,11 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 }
 
 func (g *gateway) run(ctx context.Context) error {
-	listener, err := g.listen(ctx)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", g.settings.Addr)
 	if err != nil {
-		return err
+		return settings.Invalid("LABELSYNC_GATEWAY_ADDR", g.settings.Addr, fmt.Sprintf("a free address (%v)", err))
 	}
+	g.log.Info("listening", "server", "gateway", "addr", listener.Addr().String(), "tls", g.settings.CertFile != "")
 	g.report.sendersLoaded(g.senders.Current(), nil)
 
 	// The store outlives ctx, to serve the requests that are still being finished.

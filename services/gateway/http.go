@@ -21,7 +21,6 @@ import (
 type request struct {
 	*http.Request
 	caller  sender.Caller
-	limiter *callerLimiter
 	arrival time.Time
 }
 
@@ -56,17 +55,17 @@ func methodNotAllowed(methods string) http.HandlerFunc {
 // authenticated checks the token and the rate before any of the body is read.
 func (g *gateway) authenticated(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		req := request{Request: r, arrival: time.Now()}
-		var err error
-		if req.caller, err = g.authenticate(r); err == nil {
-			req.limiter = g.limiters.of(req.caller)
-			err = g.serve(handle, w, req)
+		arrival := time.Now()
+		caller, err := g.authenticate(r)
+		known := err == nil
+		if known {
+			err = g.serve(handle, w, request{Request: r, caller: caller, arrival: arrival})
 		}
 		if err != nil {
 			if r.Method == http.MethodPost {
-				g.report.refused(req.caller.Sender, err)
+				g.report.refused(caller.Sender, err)
 			}
-			if req.limiter != nil {
+			if known {
 				discardRest(r)
 			}
 			writeProblem(w, err)
@@ -75,7 +74,7 @@ func (g *gateway) authenticated(handle handler) http.HandlerFunc {
 }
 
 func (g *gateway) serve(handle handler, w http.ResponseWriter, r request) error {
-	if !r.limiter.requests.Allow() {
+	if !g.requests.of(keyOf(r.caller)).Allow() {
 		return refusal.Unavailable("the sender is over its rate of %d requests a second", r.caller.Rate)
 	}
 	if err := g.checkLeader(r.Context()); err != nil {
@@ -162,7 +161,7 @@ func (g *gateway) receiver(decode decoder) handler {
 			// A sender that hangs up must not leave half an inventory behind.
 			ctx := context.WithoutCancel(r.Context())
 			result, err = g.accept(ctx, r.caller, events, r.arrival)
-			if err != nil && refusal.Of(err).OverQuota && r.limiter.quotaAudits.Allow() {
+			if err != nil && refusal.Of(err).OverQuota && g.report.quotaAudits.of(keyOf(r.caller)).Allow() {
 				g.report.tryAudit(ctx, refusedEvent(r.caller.Name, onlyRef(events), refusal.Of(err)))
 			}
 			return err

@@ -15,35 +15,43 @@ const (
 	maxCallers   = 20_000
 )
 
-// callerLimiter holds one caller's rates. Each Node of an ownNodeOnly sender has its own.
-type callerLimiter struct {
-	requests *rate.Limiter
-	// quotaAudits limits the audit events for requests past a quota, so that they push out nobody's history.
-	quotaAudits *rate.Limiter
+// limiters has a limiter for each recent key, so that one's flood uses up nothing of another's.
+type limiters[K comparable] struct {
+	create func(K) *rate.Limiter
+
+	mu    sync.Mutex
+	cache *lru.Cache
 }
 
-type limiterKey struct {
+func newLimiters[K comparable](create func(K) *rate.Limiter) *limiters[K] {
+	return &limiters[K]{create: create, cache: lru.New(maxCallers)}
+}
+
+func fixedLimiters[K comparable](limit rate.Limit, burst int) *limiters[K] {
+	return newLimiters(func(K) *rate.Limiter { return rate.NewLimiter(limit, burst) })
+}
+
+func (l *limiters[K]) of(key K) *rate.Limiter {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cached, _ := l.cache.Get(key)
+	limiter, known := cached.(*rate.Limiter)
+	if !known {
+		limiter = l.create(key)
+		l.cache.Add(key, limiter)
+	}
+	return limiter
+}
+
+// callerKey gives each Node of an ownNodeOnly sender its own limiters.
+type callerKey struct {
 	sender, node string
 	// rate is part of the key, so that a reloaded one starts with a full burst.
 	rate int
 }
 
-type callerLimiters struct {
-	mu    sync.Mutex
-	cache *lru.Cache
-}
+func keyOf(caller sender.Caller) callerKey { return callerKey{caller.Name, caller.Node, caller.Rate} }
 
-func newCallerLimiters() *callerLimiters { return &callerLimiters{cache: lru.New(maxCallers)} }
-
-func (l *callerLimiters) of(caller sender.Caller) *callerLimiter {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	key := limiterKey{sender: caller.Name, node: caller.Node, rate: caller.Rate}
-	cached, _ := l.cache.Get(key)
-	found, known := cached.(*callerLimiter)
-	if !known {
-		found = &callerLimiter{requests: rate.NewLimiter(rate.Limit(caller.Rate), burstSeconds*caller.Rate), quotaAudits: rate.NewLimiter(0.1, 5)}
-		l.cache.Add(key, found)
-	}
-	return found
+func newRequestLimiter(caller callerKey) *rate.Limiter {
+	return rate.NewLimiter(rate.Limit(caller.rate), burstSeconds*caller.rate)
 }

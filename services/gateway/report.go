@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -41,28 +40,9 @@ type reporter struct {
 
 	auditHealth                      *health.Check
 	unknownSenderLogs, outageLogs    *rate.Limiter
-	refusalLogs, failureLogs, audits senderLimiters
-}
-
-// senderLimiters has a limiter for each sender, so that one's flood hides nothing of another's.
-type senderLimiters struct {
-	limit rate.Limit
-	burst int
-
-	mu       sync.Mutex
-	bySender map[string]*rate.Limiter
-}
-
-func (l *senderLimiters) of(sender string) *rate.Limiter {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.bySender == nil {
-		l.bySender = map[string]*rate.Limiter{}
-	}
-	if l.bySender[sender] == nil {
-		l.bySender[sender] = rate.NewLimiter(l.limit, l.burst)
-	}
-	return l.bySender[sender]
+	refusalLogs, failureLogs, audits *limiters[string]
+	// quotaAudits limits the audit events for requests past a quota, so that they push out nobody's history.
+	quotaAudits *limiters[callerKey]
 }
 
 func newReporter(runtime *service.Runtime) *reporter {
@@ -77,8 +57,8 @@ func newReporter(runtime *service.Runtime) *reporter {
 		}),
 		auditHealth:       health.NewCheck(runtime.Log, "writing refusals to the audit stream"),
 		unknownSenderLogs: rate.NewLimiter(0.1, 20), outageLogs: rate.NewLimiter(0.1, 20),
-		refusalLogs: senderLimiters{limit: 2, burst: 200}, failureLogs: senderLimiters{limit: 2, burst: 200},
-		audits: senderLimiters{limit: rate.Every(time.Minute), burst: 1000},
+		refusalLogs: fixedLimiters[string](2, 200), failureLogs: fixedLimiters[string](2, 200),
+		audits: fixedLimiters[string](rate.Every(time.Minute), 1000), quotaAudits: fixedLimiters[callerKey](0.1, 5),
 	}
 }
 

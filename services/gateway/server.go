@@ -13,7 +13,6 @@ import (
 
 	"github.com/labelsync/labelsync/services/gateway/share"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
-	"github.com/labelsync/labelsync/services/internal/ops/settings"
 )
 
 const (
@@ -31,15 +30,6 @@ const (
 
 	certificateReloadEvery = 5 * time.Second
 )
-
-func (g *gateway) listen(ctx context.Context) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", g.settings.Addr)
-	if err != nil {
-		return nil, settings.Invalid("LABELSYNC_GATEWAY_ADDR", g.settings.Addr, fmt.Sprintf("a free address (%v)", err))
-	}
-	g.log.Info("listening", "server", "gateway", "addr", listener.Addr().String(), "tls", g.settings.CertFile != "")
-	return listener, nil
-}
 
 // serveHTTP serves until ctx ends, and then finishes the requests that it has begun.
 func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener) error {

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -71,13 +72,8 @@ func unpack(encoding string, body io.Reader) (io.Reader, error) {
 }
 
 func unreadable(err error) error {
-	if slow, ok := errors.AsType[timeoutError](err); ok && slow.Timeout() {
+	if slow, ok := errors.AsType[net.Error](err); ok && slow.Timeout() {
 		return refusal.Unavailable("the body did not arrive in time")
 	}
 	return refusal.Malformed("", "the body cannot be read: %v", err)
-}
-
-type timeoutError interface {
-	error
-	Timeout() bool
 }
