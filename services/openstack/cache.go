@@ -1,6 +1,10 @@
 package openstack
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 const (
 	// lookBack is how far the first poll looks for servers that were deleted while nobody polled.
@@ -37,13 +41,11 @@ func (c *serverCache) observe(s server) {
 	case s.HostID == "" && known:
 		before.At = s.At
 		c.live[s.ID] = before
-	case s.HostID != "":
+	default:
+		// One on no host may have claims from before it was shelved, to be ended when it is deleted.
 		if c.live[s.ID] = s; s.HostID != before.HostID {
 			c.unpublished[s.ID] = s
 		}
-	default:
-		// It may have claims from before it was shelved, to be ended when it is deleted.
-		c.live[s.ID] = s
 	}
 }
 
@@ -87,16 +89,8 @@ func (c *serverCache) requeueAll() {
 	}
 }
 
-// pending returns at most limit of the servers whose claims are still to be published.
-func (c *serverCache) pending(limit int) []server {
-	var pending []server
-	for _, s := range c.unpublished {
-		if pending = append(pending, s); len(pending) == limit {
-			break
-		}
-	}
-	return pending
-}
+// pending returns the servers whose claims are still to be published.
+func (c *serverCache) pending() []server { return slices.Collect(maps.Values(c.unpublished)) }
 
 func (c *serverCache) markPublished(servers []server) {
 	for _, s := range servers {

@@ -16,10 +16,10 @@ func TestTheCacheAsksOnlyAboutServersThatAreMissing(t *testing.T) {
 	c.observe(server{ID: "lost", HostID: "a", At: start})
 	c.observe(server{ID: "shelved", HostID: "a", At: start})
 	c.observe(server{ID: "never-seen", Deleted: true, At: start})
-	if pending := c.pending(10); len(pending) != 2 {
+	if pending := c.pending(); len(pending) != 2 {
 		t.Fatalf("pending %v, want the two live servers", pending)
 	}
-	c.markPublished(c.pending(10))
+	c.markPublished(c.pending())
 	if _, anyMissing := c.missingSince(start); anyMissing {
 		t.Error("a poll that showed every server leaves one missing")
 	}
@@ -29,7 +29,7 @@ func TestTheCacheAsksOnlyAboutServersThatAreMissing(t *testing.T) {
 		t.Errorf("after a minute: deletions since %v (%v), asking for %v", since, anyMissing, c.longMissing(soon))
 	}
 	c.observe(server{ID: "shelved", At: late})
-	if missing := c.longMissing(late); len(missing) != 1 || missing[0].ID != "lost" || len(c.pending(10)) > 0 {
-		t.Errorf("after a day: asking for %v, publishing %v", missing, c.pending(10))
+	if missing := c.longMissing(late); len(missing) != 1 || missing[0].ID != "lost" || len(c.pending()) > 0 {
+		t.Errorf("after a day: asking for %v, publishing %v", missing, c.pending())
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/labelsync/labelsync/pkg/api"
-	"github.com/labelsync/labelsync/services/internal/nats/bus"
 )
 
 const (
@@ -21,15 +20,8 @@ const (
 	publishTimeout    = 5 * time.Second
 )
 
-// publisher sends claims as the sender openstack.
-type publisher struct {
-	conn *bus.Conn
-	// cluster is empty outside fleets.
-	cluster string
-}
-
-// publish returns once JetStream has the events.
-func (p publisher) publish(ctx context.Context, servers []server) error {
+// publish sends claims as the sender openstack, and returns once JetStream has them.
+func (p *poller) publish(ctx context.Context, servers []server) error {
 	var events []*event.Event
 	for _, s := range servers {
 		for _, providerID := range providerIDs(s) {
@@ -63,7 +55,7 @@ func providerIDs(s server) []string {
 	return ids
 }
 
-func (p publisher) eventFor(s server, providerID string) (*event.Event, error) {
+func (p *poller) eventFor(s server, providerID string) (*event.Event, error) {
 	e := new(event.New())
 	e.SetID(rand.Text())
 	e.SetSource("/labelsync/openstack")
@@ -71,11 +63,11 @@ func (p publisher) eventFor(s server, providerID string) (*event.Event, error) {
 	e.SetTime(s.At)
 	if s.Deleted {
 		e.SetType(api.ClaimReleaseType)
-		return e, e.SetData(event.ApplicationJSON, api.ClaimRelease{Name: providerID, Cluster: p.cluster})
+		return e, e.SetData(event.ApplicationJSON, api.ClaimRelease{Name: providerID, Cluster: p.settings.Cluster})
 	}
 	e.SetType(api.ClaimSetType)
 	return e, e.SetData(event.ApplicationJSON, api.Claim{
-		Name: providerID, Cluster: p.cluster, Node: api.ClaimTarget{ProviderID: providerID},
+		Name: providerID, Cluster: p.settings.Cluster, Node: api.ClaimTarget{ProviderID: providerID},
 		Labels: map[string]string{hostIDLabel: s.HostID}, Adopt: true,
 	})
 }

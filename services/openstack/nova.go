@@ -24,8 +24,6 @@ const (
 	maxRetryAfter    = 5 * time.Minute
 )
 
-var errNoSuchServer = errors.New("no such server")
-
 // nova reads the servers of one project in one region.
 type nova struct {
 	client *gophercloud.ServiceClient
@@ -160,16 +158,13 @@ func (n *nova) list(ctx context.Context, changedSince time.Time, visit func(serv
 	return errors.New("listing servers: the pages link in a circle")
 }
 
-// find returns errNoSuchServer for a server that Nova no longer knows.
-func (n *nova) find(ctx context.Context, id string) error {
+// gone reports whether Nova no longer knows the server.
+func (n *nova) gone(ctx context.Context, id string) (bool, error) {
 	_, err := n.client.Get(ctx, n.client.ServiceURL("servers", id), nil, nil) //nolint:bodyclose // gophercloud closes it
-	if gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
-		return errNoSuchServer
+	if err != nil && !gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
+		return false, fmt.Errorf("asking for server %s: %w", id, shortened(err))
 	}
-	if err != nil {
-		return fmt.Errorf("asking for server %s: %w", id, shortened(err))
-	}
-	return nil
+	return err != nil, nil
 }
 
 // shortened keeps a proxy's error page out of the log.

@@ -4,24 +4,52 @@ package openstack
 
 import (
 	"context"
-	"errors"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
+	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/service"
 )
 
 const publishRetryEvery = time.Second
 
+// Settings are the service's own variables. The OS_* ones are read at each sign-in.
+type Settings struct {
+	Interval time.Duration `env:"LABELSYNC_OPENSTACK_INTERVAL, default=1m"`
+	Timeout  time.Duration `env:"LABELSYNC_OPENSTACK_TIMEOUT, default=1m"`
+	Cluster  string        `env:"LABELSYNC_OPENSTACK_CLUSTER"`
+	Fleet    bool          `env:"LABELSYNC_FLEET, default=false"`
+}
+
+// Validate returns the first bad setting.
+func (s Settings) Validate() error {
+	if s.Interval <= 0 {
+		return settings.Invalid("LABELSYNC_OPENSTACK_INTERVAL", s.Interval.String(), "a duration above zero")
+	}
+	if s.Timeout <= 0 {
+		return settings.Invalid("LABELSYNC_OPENSTACK_TIMEOUT", s.Timeout.String(), "a duration above zero")
+	}
+	namespace, name, _ := strings.Cut(s.Cluster, "/")
+	if (s.Fleet || s.Cluster != "") && len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return settings.Invalid("LABELSYNC_OPENSTACK_CLUSTER", s.Cluster, "NAMESPACE/NAME of the fleet's Cluster whose servers these are")
+	}
+	_, err := loadCloudConfig()
+	return err
+}
+
 type poller struct {
-	settings  Settings
-	log       *slog.Logger
-	servers   *serverCache
-	publisher publisher
+	settings Settings
+	log      *slog.Logger
+	servers  *serverCache
+	conn     *bus.Conn
 	// nova is nil until a sign-in has worked.
 	nova *nova
 
@@ -34,7 +62,7 @@ type poller struct {
 func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	metrics := promauto.With(runtime.Metrics)
 	p := &poller{
-		settings: s, log: runtime.Log, servers: newServerCache(time.Now()), publisher: publisher{runtime.Bus, s.Cluster},
+		settings: s, log: runtime.Log, servers: newServerCache(time.Now()), conn: runtime.Bus,
 		polling: runtime.Require("polling Nova").WithoutGrace(), publishing: runtime.Require("publishing claims"),
 		polls: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "labelsync_openstack_polls_total", Help: "Polls of Nova, by result: success or failure.",
@@ -53,13 +81,13 @@ func (p *poller) run(ctx context.Context) error {
 	defer polls.Stop()
 	defer retries.Stop()
 	p.pollAndCount(ctx)
-	for epoch := p.publisher.conn.Epoch(); ; {
+	for epoch := p.conn.Epoch(); ; {
 		// NATS may have lost the claims. Nodes keep theirs, but one that joins would get none.
-		if current := p.publisher.conn.Epoch(); current != epoch {
+		if current := p.conn.Epoch(); current != epoch {
 			epoch = current
 			p.servers.requeueAll()
 		}
-		p.publish(ctx)
+		p.publishPending(ctx)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -106,7 +134,7 @@ func (p *poller) poll(ctx context.Context) (err error) {
 	}
 	for _, missing := range p.servers.longMissing(began) {
 		asked := time.Now()
-		if err := p.nova.find(ctx, missing.ID); errors.Is(err, errNoSuchServer) {
+		if gone, err := p.nova.gone(ctx, missing.ID); gone {
 			missing.Deleted, missing.At = true, asked
 			p.servers.observe(missing)
 		} else if err != nil {
@@ -116,12 +144,12 @@ func (p *poller) poll(ctx context.Context) (err error) {
 	return nil
 }
 
-func (p *poller) publish(ctx context.Context) {
-	for pending := p.servers.pending(serversPerMessage); len(pending) > 0; pending = p.servers.pending(serversPerMessage) {
-		if ctx.Err() != nil || p.publisher.conn.Connected() != nil {
+func (p *poller) publishPending(ctx context.Context) {
+	for pending := range slices.Chunk(p.servers.pending(), serversPerMessage) {
+		if ctx.Err() != nil || p.conn.Connected() != nil {
 			return
 		}
-		if err := p.publisher.publish(context.WithoutCancel(ctx), pending); err != nil {
+		if err := p.publish(context.WithoutCancel(ctx), pending); err != nil {
 			p.publishing.Set(err)
 			return
 		}
