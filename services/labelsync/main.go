@@ -6,7 +6,11 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
+
+	"github.com/spf13/cobra"
 
 	"github.com/labelsync/labelsync/services/cli"
 )
@@ -23,4 +27,14 @@ func run() error {
 	root := rootCommand()
 	actAsPlugin(root, os.Args)
 	return root.ExecuteContext(ctx)
+}
+
+// actAsPlugin serves the two names under which kubectl looks for a plugin and for its completions.
+func actAsPlugin(root *cobra.Command, args []string) {
+	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
+	case "kubectl-labelsync":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl labelsync"}
+	case "kubectl_complete-labelsync":
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
 }

@@ -24,12 +24,11 @@ const (
 
 // clusterSet has every cluster of the term. One that has not been joined yet is nil.
 type clusterSet struct {
-	mu     sync.Mutex
+	mu sync.Mutex
+	// byName is nil until the Clusters have been listed.
 	byName map[string]*cluster
 	// uids are those of the Cluster objects whose claims NATS holds.
 	uids map[string]types.UID
-	// listed means that the Clusters have been listed.
-	listed bool
 }
 
 func (s *clusterSet) get(name string) *cluster {
@@ -82,14 +81,14 @@ func (s *clusterSet) setNames(names []string) (dropped []string) {
 		delete(s.byName, name)
 	}
 	dropped = slices.Collect(maps.Keys(s.byName))
-	s.byName, s.listed = next, true
+	s.byName = next
 	return dropped
 }
 
 func (s *clusterSet) names() (names []string, listed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Sorted(maps.Keys(s.byName)), s.listed
+	return slices.Sorted(maps.Keys(s.byName)), s.byName != nil
 }
 
 // followClusters joins and drops clusters until ctx ends.
@@ -102,20 +101,21 @@ func (t *term) followClusters(ctx context.Context) {
 		if !kube.IsNotSynced(err) {
 			listing.Set(err)
 		}
-		if err == nil {
-			for _, name := range t.clusters.setNames(names) {
-				orphans[name] = true
-			}
-			// Nothing that is known of a Cluster holds for another of its name.
-			t.manager.Set(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(changes.Replaced, name) }))
-			t.manager.Set(ctx, names)
-			for _, name := range changes.Relabelled {
-				if c := t.clusters.synced(name); c != nil {
-					c.planner.ReplanAll()
-				}
+		if err != nil {
+			return
+		}
+		for _, name := range t.clusters.setNames(names) {
+			orphans[name] = true
+		}
+		// Nothing that is known of a Cluster holds for another of its name.
+		t.manager.Set(ctx, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(changes.Replaced, name) }))
+		t.manager.Set(ctx, names)
+		for _, name := range changes.Relabelled {
+			if c := t.clusters.synced(name); c != nil {
+				c.planner.ReplanAll()
 			}
 		}
-		if err == nil && t.settings.Fleet.Enabled && t.conn.Connected() == nil && time.Since(sweptAt) >= sweepEvery {
+		if t.settings.Fleet.Enabled && t.conn.Connected() == nil && time.Since(sweptAt) >= sweepEvery {
 			if err := t.sweep(ctx, names, orphans); ctx.Err() == nil {
 				sweeping.Set(err)
 			}

@@ -2,10 +2,8 @@ package watcher
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -33,15 +31,6 @@ func (t *term) newMonitor() *monitor {
 	return &monitor{term: t, planned: map[string]bool{}, firstSeen: firstSeen{current: map[problemKey]time.Time{}}, eventRules: eventrule.NewSyncer(eventrule.SyncerOptions{
 		Bus: t.conn, Config: t.config, Fleet: t.settings.Fleet.Enabled, Log: t.log, Leading: t.leading,
 	})}
-}
-
-// run returns once ctx has ended.
-func (m *monitor) run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	running.Go(func() { m.otherServices.Run(ctx, m.conn) })
-	running.Go(func() { m.eventRules.Run(ctx) })
-	m.publishSummaries(ctx)
 }
 
 // addProblems completes a summary of the clusters with the problems of the installation.

@@ -143,11 +143,11 @@ func (r *reconciler) handleOutcome(outcome work.Outcome) {
 	if outcome.Result == work.Written && !event.since.IsZero() {
 		r.syncSeconds.Observe(now.Sub(event.since).Seconds())
 	}
-	if state.delivery.failing() && outcome.Result != work.Stale {
-		r.retries.releaseAfter(outcome.Node, retryCooldown/2+rand.N(retryCooldown)) //nolint:gosec // spreads the retries out
-	}
 	// A Node that lost a race keeps its slot: its new version is on the way.
 	if outcome.Result != work.Stale {
+		if state.delivery.failing() {
+			r.retries.releaseAfter(outcome.Node, retryCooldown/2+rand.N(retryCooldown)) //nolint:gosec // spreads the retries out
+		}
 		r.releaseSlots(outcome.Node)
 	}
 	if wasFailing || state.delivery.failing() {

@@ -75,7 +75,9 @@ func (w *watcher) lead(ctx context.Context) (err error) {
 
 	var running sync.WaitGroup
 	monitor := t.newMonitor()
-	running.Go(func() { monitor.run(ctx) })
+	running.Go(func() { monitor.otherServices.Run(ctx, w.conn) })
+	running.Go(func() { monitor.eventRules.Run(ctx) })
+	running.Go(func() { monitor.publishSummaries(ctx) })
 	running.Go(func() { inbox.Keep(ctx, w.conn, w.log) })
 	t.followClusters(ctx)
 	running.Wait()

@@ -68,7 +68,7 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	ownNamespace, _ := os.ReadFile(podNamespaceFile)
 	s.Namespace = cmp.Or(s.Namespace, strings.TrimSpace(string(ownNamespace)), "default")
 	check := runtime.Require("using the Lease " + s.Namespace + "/" + lease.Name(runtime.Instance) + " at " + config.Host)
-	elector, err := lease.NewElector(config, s.Namespace, runtime.Instance, check, runtime.ObserveLease())
+	elector, err := lease.NewElector(config, s.Namespace, runtime.Instance, check, runtime.ObserveLease)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,13 +23,11 @@ import (
 type Server struct {
 	Metrics *prometheus.Registry
 	http    *http.Server
-
-	mu       sync.Mutex
-	required []*health.Check
-	wired    bool
+	// required is nil while the process is starting.
+	required atomic.Pointer[[]*health.Check]
 }
 
-// Listen serves on addr until Close. The process is not ready before Wired is called.
+// Listen serves on addr until Close. The process is not ready before SetRequired is called.
 // profiles adds Go's /debug/pprof pages.
 func Listen(ctx context.Context, addr string, profiles bool, log *slog.Logger) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
@@ -55,21 +53,8 @@ func Listen(ctx context.Context, addr string, profiles bool, log *slog.Logger) (
 	return s, nil
 }
 
-// Require makes readiness depend on check, and returns it.
-func (s *Server) Require(check *health.Check) *health.Check {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	check.Require()
-	s.required = append(s.required, check)
-	return check
-}
-
-// Wired says that every check has been required.
-func (s *Server) Wired() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.wired = true
-}
+// SetRequired makes readiness depend on the checks.
+func (s *Server) SetRequired(checks []*health.Check) { s.required.Store(&checks) }
 
 // Close stops serving.
 func (s *Server) Close() { _ = s.http.Close() }
@@ -88,13 +73,12 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) problems() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.wired {
+	required := s.required.Load()
+	if required == nil {
 		return []string{health.ErrStarting.Error()}
 	}
 	var problems []string
-	for _, check := range s.required {
+	for _, check := range *required {
 		if err := check.Err(); err != nil {
 			problems = append(problems, check.String()+": "+err.Error())
 		}

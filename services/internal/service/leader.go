@@ -34,12 +34,11 @@ func (r *Runtime) CheckLeader(ctx context.Context) error {
 	return r.leadership.check(ctx)
 }
 
-// ObserveLease returns what the watcher must tell the holder, or the error, of each request for the Lease.
-func (r *Runtime) ObserveLease() func(holder, self string, err error) {
-	if r.leadership == nil {
-		return func(string, string, error) {}
+// ObserveLease takes the holder, or the error, of each of the watcher's requests for the Lease.
+func (r *Runtime) ObserveLease(holder, self string, err error) {
+	if r.leadership != nil {
+		r.leadership.observe(holder, self, err)
 	}
-	return r.leadership.observe
 }
 
 // leadership knows whether the last holder of the Lease was a process on this data folder.

@@ -32,14 +32,20 @@ type Runtime struct {
 	Tracer   tracing.Tracer
 	// EmbeddedDir is the data folder of the embedded NATS, if there is one.
 	EmbeddedDir string
-	ops         *ops.Server
+	required    []*health.Check
 	// leadership is nil on an external NATS.
 	leadership *leadership
 }
 
 // Require returns a check that must pass for /readyz. Call it from a Setup, not later.
 func (r *Runtime) Require(what string) *health.Check {
-	return r.ops.Require(health.NewCheck(r.Log, what))
+	return r.require(health.NewCheck(r.Log, what))
+}
+
+func (r *Runtime) require(check *health.Check) *health.Check {
+	check.Require()
+	r.required = append(r.required, check)
+	return check
 }
 
 // Service runs until ctx ends, then finishes what it holds and returns nil.
@@ -107,7 +113,7 @@ func (p Process) Run(ctx context.Context) error {
 		return settings.Invalid("LABELSYNC_OPS_ADDR", s.OpsAddr, fmt.Sprintf("a free address (%v)", err))
 	}
 	defer server.Close()
-	runtime := &Runtime{Instance: s.Instance, Log: log, Metrics: server.Metrics, ops: server}
+	runtime := &Runtime{Instance: s.Instance, Log: log, Metrics: server.Metrics}
 	if runtime.Tracer, err = tracing.Start(ctx, s.Tracing, s.Instance, p.Name, log); err != nil {
 		return err
 	}
@@ -129,15 +135,15 @@ func (p Process) Run(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	server.Require(conn.Health)
+	runtime.require(conn.Health)
 	runtime.Bus = conn
 	if suffix, usesJetStream := monitoredStreams[p.Name]; usesJetStream {
 		setups = append(setups, monitor(s.Instance+suffix))
 	}
-	return runAll(ctx, runtime, setups)
+	return runAll(ctx, runtime, server, setups)
 }
 
-func runAll(ctx context.Context, runtime *Runtime, setups []Setup) error {
+func runAll(ctx context.Context, runtime *Runtime, server *ops.Server, setups []Setup) error {
 	services := make([]Service, len(setups))
 	for i, setup := range setups {
 		var err error
@@ -145,7 +151,7 @@ func runAll(ctx context.Context, runtime *Runtime, setups []Setup) error {
 			return err
 		}
 	}
-	runtime.ops.Wired()
+	server.SetRequired(runtime.required)
 	defer context.AfterFunc(ctx, func() { runtime.Log.Info("stopping") })()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, run := range services {

@@ -30,7 +30,7 @@ func (m *Manager) startRun(ctx context.Context, name string, kubeconfig []byte) 
 	go func() {
 		defer close(r.done)
 		if r.transport != nil {
-			defer r.transport.closeAll()
+			defer r.transport.dialer.CloseAll()
 		}
 		r.err = m.serve(ctx, name, config)
 	}()

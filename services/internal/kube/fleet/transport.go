@@ -61,5 +61,3 @@ func (t *rotatingTransport) rotate(config *rest.Config) error {
 func (t *rotatingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return (*t.current.Load()).RoundTrip(request)
 }
-
-func (t *rotatingTransport) closeAll() { t.dialer.CloseAll() }

@@ -106,4 +106,8 @@ func (e *Elector) runElection(ctx context.Context, lead func(context.Context) er
 // Leading reports whether no other watcher can have been elected, and otherwise
 // ends the term. Ask just before acting: after a freeze, client-go would let
 // this process go on leading for another renewDeadline.
-func (e *Elector) Leading() bool { return e.lock.leading() }
+func (e *Elector) Leading() bool {
+	e.lock.mu.Lock()
+	defer e.lock.mu.Unlock()
+	return e.lock.leadingLocked()
+}

@@ -108,12 +108,6 @@ func (l *observedLock) beginTerm(end func()) {
 	l.endTerm = end
 }
 
-func (l *observedLock) leading() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.leadingLocked()
-}
-
 func (l *observedLock) leadingLocked() bool {
 	// The monotonic clock stands still while a machine sleeps, so the wall clock counts too.
 	age := max(time.Since(l.renewedAt), time.Now().Round(0).Sub(l.renewedAt))

@@ -30,18 +30,13 @@ type ActiveNote struct {
 
 func (n ActiveNote) problem() health.Problem { return health.OfNote(n.Note, n.Since) }
 
-// RepeatIfDue calls list when it is time to create the Events of active notes again. It does not block.
+// RepeatIfDue calls list when it is time to create the Events of active notes again. It is for one goroutine, and does not block.
 func (r *Reporter) RepeatIfDue(list func() []ActiveNote) {
 	now := time.Now()
-	r.mu.Lock()
-	due := now.Sub(r.repeatedAt) >= repeatEvery
-	if due {
-		r.repeatedAt = now
-	}
-	r.mu.Unlock()
-	if !due {
+	if now.Sub(r.repeatedAt) < repeatEvery {
 		return
 	}
+	r.repeatedAt = now
 	for i, note := range chooseRepeats(list(), now) {
 		r.repeats.AddAfter(&note, time.Duration(i+1)*time.Second/repeatsPerSecond)
 	}

@@ -44,12 +44,12 @@ type Reporter struct {
 	queue    *eventQueue
 	health   *health.Check
 	// repeats spaces out the Events for notes that are still active.
-	repeats workqueue.TypedDelayingInterface[*ActiveNote]
+	repeats    workqueue.TypedDelayingInterface[*ActiveNote]
+	repeatedAt time.Time
 
 	mu         sync.Mutex
 	sharedSeen map[plan.Note]time.Time
 	prunedAt   time.Time
-	repeatedAt time.Time
 }
 
 type pendingEvent struct {

@@ -21,7 +21,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// eventRecorder active in for the network, so that hours can pass in no time.
+// eventRecorder stands in for the network, so that hours can pass in no time.
 type eventRecorder struct {
 	mu     sync.Mutex
 	events []corev1.Event
