@@ -17,8 +17,9 @@ import (
 func loadedFixture(t testing.TB, snapshot claimstore.Snapshot) *fixture {
 	t.Helper()
 	f := connectFixture(t)
-	f.start(source.Options{Bus: f.conn, ReadOnly: true})
-	f.until(f.factory.synced)
+	// Started without a Bus it has no reflector, whose requests would count as a benchmark's allocations.
+	f.start(source.Options{ReadOnly: true})
+	f.factory.options.Bus = f.conn
 	handler{f.factory}.OnSynced(snapshot)
 	return f
 }
