@@ -3,6 +3,7 @@
 package claim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -59,16 +60,13 @@ func inField(field string, err error) error {
 
 // Validate returns a *FieldError for the claim's first fault, or nil.
 func Validate(c api.Claim) error {
-	if err := ValidateRelease(api.ClaimRelease{Name: c.Name, Cluster: c.Cluster}); err != nil {
-		return err
-	}
-	if err := ValidateTarget(c.Node); err != nil {
-		return inField("node", err)
-	}
-	if _, err := ParseTTL(c.TTL); err != nil {
-		return inField("ttl", err)
-	}
-	return validateEntries(c)
+	_, ttlErr := ParseTTL(c.TTL)
+	return cmp.Or(
+		ValidateRelease(api.ClaimRelease{Name: c.Name, Cluster: c.Cluster}),
+		inField("node", ValidateTarget(c.Node)),
+		inField("ttl", ttlErr),
+		validateEntries(c),
+	)
 }
 
 // ValidateRelease returns a *FieldError for the first fault, or nil.
@@ -76,10 +74,7 @@ func ValidateRelease(release api.ClaimRelease) error {
 	if release.Name == "" {
 		return inField("name", errors.New("is required"))
 	}
-	if err := validateText(release.Name, MaxNameBytes); err != nil {
-		return inField("name", err)
-	}
-	return inField("cluster", validateCluster(release.Cluster))
+	return cmp.Or(inField("name", validateText(release.Name, MaxNameBytes)), inField("cluster", validateCluster(release.Cluster)))
 }
 
 // ValidateReplace returns a *FieldError for the first fault, or nil. It may wrap ErrTooMany.
@@ -87,18 +82,12 @@ func ValidateReplace(inventory api.ClaimsReplace) error {
 	if len(inventory.Claims) > MaxPerInventory {
 		return inField("claims", ErrTooMany)
 	}
-	if err := validateText(inventory.Prefix, MaxNameBytes); err != nil {
-		return inField("prefix", err)
-	}
-	if err := validateCluster(inventory.Cluster); err != nil {
-		return inField("cluster", err)
+	if err := cmp.Or(inField("prefix", validateText(inventory.Prefix, MaxNameBytes)), inField("cluster", validateCluster(inventory.Cluster))); err != nil {
+		return err
 	}
 	indexes := make(map[ID]int, len(inventory.Claims))
 	for i, c := range inventory.Claims {
-		id := ID{Cluster: c.Cluster, Name: c.Name}
-		if inventory.Cluster != "" {
-			id.Cluster = inventory.Cluster
-		}
+		id := ID{Cluster: cmp.Or(inventory.Cluster, c.Cluster), Name: c.Name}
 		err := Validate(c)
 		if first, twice := indexes[id]; twice {
 			err = inField("name", fmt.Errorf("claims[%d] has the same name", first))

@@ -127,11 +127,11 @@ func (b *batch) findDuplicates(ctx context.Context) error {
 // storeEventIDs comes last, so that an event that failed half way is no duplicate when it is sent again.
 func (b *batch) storeEventIDs(ctx context.Context) error {
 	value := fmt.Appendf(nil, `{"v":%d}`, format)
-	return forEach(ctx, b.events, func(ctx context.Context, ev *batchEvent) (err error) {
-		if ev.key != "" && !ev.duplicate {
-			err = b.store.events.Put(ctx, ev.key, value)
+	return forEach(ctx, b.events, func(ctx context.Context, ev *batchEvent) error {
+		if ev.key == "" || ev.duplicate {
+			return nil
 		}
-		return err
+		return b.store.events.Put(ctx, ev.key, value)
 	})
 }
 

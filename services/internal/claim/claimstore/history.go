@@ -2,7 +2,6 @@ package claimstore
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -80,9 +79,10 @@ func (r *Reflector) Checkpoint(ctx context.Context, w Writer) error {
 	}
 	revision, next := h.checkpointRevision, checkpoint{h.restored}
 	r.mu.Unlock()
-	if err := compareAndSwap(ctx, w, checkpointKey, revision, &next); !errors.Is(err, kv.ErrConflict) {
-		return err
+	conflict, err := compareAndSwap(ctx, w, Ref{revision, checkpointKey}, &next)
+	if conflict {
+		// A purge takes the key and tells no reader. Without it the next read would look like a restore.
+		_, err = compareAndSwap(ctx, w, Ref{key: checkpointKey}, &next)
 	}
-	// A purge takes the key and tells no reader. Without it the next read would look like a restore.
-	return Rewrite(ctx, w, Stored[string, checkpoint]{key: checkpointKey}, &next)
+	return err
 }

@@ -93,7 +93,7 @@ func TestStorePastItsQuotaTakesRenewalsAndReleases(t *testing.T) {
 
 func TestEndedClaimsAndInventoriesCannotFillTheStore(t *testing.T) {
 	t.Parallel()
-	for kind, event := range map[string]func(string) claim.Event{
+	for what, event := range map[string]func(string) claim.Event{
 		"releases": releasing, "inventories": func(prefix string) claim.Event { return replacing(prefix) },
 	} {
 		store := openStore(t)
@@ -103,7 +103,7 @@ func TestEndedClaimsAndInventoriesCannotFillTheStore(t *testing.T) {
 			_, err = store.Apply(t.Context(), event(fmt.Sprintf("%0500d", i)))
 		}
 		if used := usageOf(t, store).Bytes; !errors.As(err, new(*QuotaError)) || used > store.MaxBytes {
-			t.Errorf("%s took %d bytes, and gave %v", kind, used, err)
+			t.Errorf("%s took %d bytes, and gave %v", what, used, err)
 		}
 	}
 }

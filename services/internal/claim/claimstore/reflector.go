@@ -22,9 +22,7 @@ type Stored[K comparable, V any] struct {
 	Err   error
 	// Time is when NATS stored the value.
 	Time time.Time
-	// Revision grows with each write to the store.
-	Revision uint64
-	key      string
+	Ref
 }
 
 // The values of the claims bucket.
@@ -35,7 +33,7 @@ type (
 
 func storedAs[V any, K comparable](id K, e kv.Entry) Stored[K, V] {
 	value, err := decode[V](e)
-	return Stored[K, V]{ID: id, Value: value, Err: err, Time: e.Time, Revision: e.Revision, key: e.Key}
+	return Stored[K, V]{ID: id, Value: value, Err: err, Time: e.Time, Ref: Ref{e.Revision, e.Key}}
 }
 
 // Snapshot is the whole store at one time.

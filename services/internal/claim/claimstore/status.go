@@ -39,10 +39,7 @@ func (s *Store) Get(ctx context.Context, query Query, name string) (api.ClaimSta
 			return nil, err
 		}
 		progress, err := s.progress.Get(ctx, stored.Key)
-		if err != nil {
-			return nil, err
-		}
-		return query.appendStatus(nil, id, stored, progress), nil
+		return query.appendStatus(nil, id, stored, progress), err
 	})
 	if err != nil || len(statuses) == 0 {
 		return api.ClaimStatus{}, cmp.Or(err, ErrNotFound)

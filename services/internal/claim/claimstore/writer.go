@@ -14,6 +14,13 @@ import (
 // ErrNotLeading means that a write was not made, because another watcher may lead by now.
 var ErrNotLeading = errors.New("no longer leading")
 
+// Ref is one revision of one key.
+type Ref struct {
+	// Revision grows with each write to the store.
+	Revision uint64
+	key      string
+}
+
 // Writer makes the watcher's writes to a Store.
 type Writer struct {
 	Store *Store
@@ -44,25 +51,26 @@ func (w Writer) DeleteCluster(ctx context.Context, cluster string, before time.T
 		if len(e.Value) == 0 || !before.IsZero() && (stored.Value == nil || !stored.Value.Arrived.Before(before)) {
 			return nil
 		}
-		return Rewrite(ctx, w, stored, nil)
+		return w.Rewrite(ctx, stored.Ref, nil)
 	})
 }
 
-// Rewrite gives a key another value, or deletes it if that is nil. It does
+// Rewrite gives a claim another version, or deletes any key if that is nil. It does
 // nothing if the key has changed since it was read.
-func Rewrite[K comparable, V any](ctx context.Context, w Writer, was Stored[K, V], value *V) error {
-	if err := compareAndSwap(ctx, w, was.key, was.Revision, value); !errors.Is(err, kv.ErrConflict) {
-		return err
-	}
-	return nil
+func (w Writer) Rewrite(ctx context.Context, was Ref, version *claim.Version) error {
+	_, err := compareAndSwap(ctx, w, was, version)
+	return err
 }
 
-func compareAndSwap[V any](ctx context.Context, w Writer, key string, revision uint64, value *V) error {
+func compareAndSwap[V any](ctx context.Context, w Writer, was Ref, value *V) (conflict bool, err error) {
 	data, err := prepare(w, value)
 	if err == nil {
-		_, err = w.Store.claims.Update(ctx, key, data, revision)
+		_, err = w.Store.claims.Update(ctx, was.key, data, was.Revision)
 	}
-	return err
+	if errors.Is(err, kv.ErrConflict) {
+		return true, nil
+	}
+	return false, err
 }
 
 // prepare is the last step before a write. A nil value gives no data, which deletes the key.

@@ -52,21 +52,15 @@ func (r *Refusals) Add(sender, eventRule string, status int, cause string, now t
 	entry, known := own[key]
 	if !known {
 		entry.first = now
-		evictOldest(own)
+		if len(own) >= maxPerSender {
+			delete(own, slices.MinFunc(slices.Collect(maps.Keys(own)), func(a, b refusalKey) int { return own[a].last.Compare(own[b].last) }))
+		}
 	}
 	if cause = health.Truncate(cause); cause != entry.cause || now.Sub(entry.reported) > redateAfter {
 		entry.cause, entry.reported = cause, now
 	}
 	entry.last = now
 	own[key] = entry
-}
-
-// evictOldest makes room for one more.
-func evictOldest(own map[refusalKey]refusal) {
-	if len(own) < maxPerSender {
-		return
-	}
-	delete(own, slices.MinFunc(slices.Collect(maps.Keys(own)), func(a, b refusalKey) int { return own[a].last.Compare(own[b].last) }))
 }
 
 // Items has the latest failure for each sender, EventRule and status.

@@ -93,25 +93,15 @@ func (a indexed) less(b indexed) bool {
 	return compareRanks(a.claim, b.claim) < 0
 }
 
-func (c *storedClaim) indexed() (places []indexed) {
+func (x index) add(c *storedClaim)    { c.eachPlace(x.tree.ReplaceOrInsert) }
+func (x index) remove(c *storedClaim) { c.eachPlace(x.tree.Delete) }
+
+func (c *storedClaim) eachPlace(change func(indexed) (indexed, bool)) {
 	if c.target.by != 0 {
-		places = append(places, indexed{c.target, c})
+		change(indexed{c.target, c})
 	}
 	if c.target.byID() && c.lastNode != "" {
-		places = append(places, indexed{target{c.ID.Cluster, byLastNode, c.lastNode}, c})
-	}
-	return places
-}
-
-func (x index) add(c *storedClaim) {
-	for _, place := range c.indexed() {
-		x.tree.ReplaceOrInsert(place)
-	}
-}
-
-func (x index) remove(c *storedClaim) {
-	for _, place := range c.indexed() {
-		x.tree.Delete(place)
+		change(indexed{target{c.ID.Cluster, byLastNode, c.lastNode}, c})
 	}
 }
 

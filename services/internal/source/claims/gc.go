@@ -53,32 +53,22 @@ func (s *sender) recompile(now time.Time) {
 
 // collectGarbage deletes the claims and inventories that ended over a day ago, and that no record needs any more.
 func (s *sender) collectGarbage(ctx context.Context, now time.Time) error {
-	claims, inventories := s.garbage(now)
+	garbage := s.garbage(now)
 	deadline := time.Now().Add(gcFor)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if err := deleteAll(ctx, s.factory.writer, claims, deadline); err != nil {
-		return err
-	}
-	return deleteAll(ctx, s.factory.writer, inventories, deadline)
-}
-
-func deleteAll[K comparable, V any](ctx context.Context, writer claimstore.Writer, all []claimstore.Stored[K, V], deadline time.Time) error {
-	for _, stored := range all {
-		if time.Now().After(deadline) {
-			break
-		}
-		if err := claimstore.Rewrite(ctx, writer, stored, nil); err != nil {
+	for _, ref := range garbage {
+		if err := s.factory.writer.Rewrite(ctx, ref, nil); err != nil || time.Now().After(deadline) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sender) garbage(now time.Time) (claims []claimstore.StoredClaim, inventories []claimstore.StoredInventory) {
+func (s *sender) garbage(now time.Time) (refs []claimstore.Ref) {
 	providers := s.factory.listProviders()
 	if !s.factory.synced() || slices.ContainsFunc(providers, func(p *provider) bool { return !p.allEvaluated.Load() }) {
-		return nil, nil
+		return nil
 	}
 	for id, c := range s.claims() {
 		p, retention := s.factory.provider(id.Cluster), claim.Retention
@@ -87,19 +77,19 @@ func (s *sender) garbage(now time.Time) (claims []claimstore.StoredClaim, invent
 		}
 		if since := now.Add(-retention); c.Value != nil && claim.Passed(c.Value.Expires, since) && c.Value.Arrived.Before(since) &&
 			(p == nil || p.allEvaluated.Load() && len(p.bindingsOf(s).nodesOf(id.Name)) == 0) {
-			claims = append(claims, c.StoredClaim)
+			refs = append(refs, c.Ref)
 		}
 	}
 	if len(providers) == 0 {
-		return claims, nil
+		return refs
 	}
 	recordOnly := s.recordOnly(providers)
 	for id, stored := range iterLocked(s, func() map[claim.InventoryID]claimstore.StoredInventory { return s.catalog.storedInventories }) {
 		if now.Sub(stored.Value.Arrived) > claim.Retention && !slices.ContainsFunc(recordOnly, id.Covers) {
-			inventories = append(inventories, stored)
+			refs = append(refs, stored.Ref)
 		}
 	}
-	return claims, inventories
+	return refs
 }
 
 // recordOnly lists the claims that a Node has and the store lacks.

@@ -52,7 +52,9 @@ func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 		s.markDirty(func(dirty *dirtySet) { dirty.allProgress = true })
 	}
 	for _, p := range h.listProviders() {
-		p.forgetValidations()
+		p.mu.Lock()
+		clear(p.validations)
+		p.mu.Unlock()
 		p.cluster.Replan.All()
 	}
 }

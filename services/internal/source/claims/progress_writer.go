@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
-	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 )
 
 const (
@@ -116,7 +115,7 @@ func (b *progressBatch) matchedNodes(p *provider, c *storedClaim) []*corev1.Node
 		if b.nodes[p] == nil {
 			b.nodes[p] = p.cluster.Nodes.List()
 		}
-		b.selected[key] = c.selected(b.nodes[p])
+		b.selected[key] = c.nodes(listedNodes{p.cluster.Nodes, b.nodes[p]})
 	}
 	return b.selected[key]
 }
@@ -127,7 +126,7 @@ func (b *progressBatch) write(ctx context.Context) error {
 	defer cancel()
 	err := s.factory.writer.PutProgress(ctx, b.progress)
 	for c, release := range b.superseded {
-		err = errors.Join(err, claimstore.Rewrite(ctx, s.factory.writer, c.StoredClaim, release))
+		err = errors.Join(err, s.factory.writer.Rewrite(ctx, c.Ref, release))
 	}
 	done := s.progressQueue.Forget
 	if err != nil {

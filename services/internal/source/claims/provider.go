@@ -121,12 +121,6 @@ func (p *provider) bindingsOf(s *sender) *bindingIndex {
 	return p.bindings[s]
 }
 
-func (p *provider) forgetValidations() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	clear(p.validations)
-}
-
 // waitAllEvaluated has the claims' states worked out once every Node has been evaluated.
 func (p *provider) waitAllEvaluated(ctx context.Context) {
 	if !p.factory.writes() || wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(context.Context) (bool, error) {

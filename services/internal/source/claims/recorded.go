@@ -14,7 +14,7 @@ import (
 
 // withoutStore ends nothing: the store may hold a renewal. A command still shows what is in force.
 func (c *claimOnNode) withoutStore() claimResult {
-	if c.recorded != nil && c.provider.factory.options.ReadOnly && !claim.Passed(c.memo.Expires, c.Now) {
+	if c.provider.factory.options.ReadOnly && !claim.Passed(c.memo.Expires, c.Now) {
 		return c.fromRecord()
 	}
 	r := c.unknown("claims cannot be read from NATS")

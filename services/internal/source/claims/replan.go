@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
@@ -51,7 +52,7 @@ func (s *sender) runReplanner(ctx context.Context) {
 		began := time.Now()
 		s.mu.Lock()
 		dirty := s.dirty
-		s.dirty = dirtySet{}
+		s.dirty = dirtySet{claims: sets.New[claim.ID]()}
 		s.mu.Unlock()
 		s.replanDirty(dirty)
 		throttle(ctx, time.Since(began), time.Duration(len(dirty.claims))*pausePerClaim)
@@ -104,9 +105,6 @@ func (s *sender) replanClaim(p *provider, before, c *storedClaim) {
 	s.mu.Lock()
 	many := len(bindings.byClaim[c.ID.Name]) > 1 || c.target.by == bySelector
 	if many {
-		if s.dirty.claims == nil {
-			s.dirty.claims = sets.New[claim.ID]()
-		}
 		s.dirty.claims.Insert(c.ID)
 	}
 	if s.dirty.overflow = s.dirty.overflow || before != nil && bindings.overflowing > 0; many || s.dirty.overflow {
@@ -143,8 +141,7 @@ func (s *sender) replanBatch(p *provider, ids []claim.ID) {
 	claims, terms := make([]*storedClaim, len(ids)), -termsPerClaim
 	for i, id := range ids {
 		if claims[i] = s.claim(id); claims[i] == nil {
-			claims[i] = &storedClaim{}
-			claims[i].ID = id
+			claims[i] = &storedClaim{StoredClaim: claimstore.StoredClaim{ID: id}}
 		}
 		if terms += termsPerClaim; claims[i].selector != nil {
 			terms += claims[i].selector.terms

@@ -219,9 +219,12 @@ func TestEndedClaimsAreDeletedAfterADayUnlessARecordNamesThem(t *testing.T) {
 	f.send("live", "b")
 	f.until(f.provider.allEvaluated.Load)
 	garbage := func(after time.Duration) (names []string) {
-		claims, _ := f.factory.sender("bot").garbage(time.Now().Add(after))
-		for _, stored := range claims {
-			names = append(names, stored.ID.Name)
+		s := f.factory.sender("bot")
+		refs := s.garbage(time.Now().Add(after))
+		for id, c := range s.claims() {
+			if slices.Contains(refs, c.Ref) {
+				names = append(names, id.Name)
+			}
 		}
 		return slices.Sorted(slices.Values(names))
 	}

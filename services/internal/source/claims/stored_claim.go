@@ -122,19 +122,16 @@ func (c *storedClaim) nodes(nodes source.Nodes) []*corev1.Node {
 			return []*corev1.Node{node}
 		}
 	case bySelector:
-		return c.selected(nodes.List())
+		var selected []*corev1.Node
+		for _, node := range nodes.List() {
+			if set := labels.Set(node.Labels); c.scope.Matches(set) && c.selector.Matches(set) {
+				selected = append(selected, node)
+			}
+		}
+		return selected
 	case byLastNode, overLimit, unreadable:
 	}
 	return nil
-}
-
-func (c *storedClaim) selected(nodes []*corev1.Node) (selected []*corev1.Node) {
-	for _, node := range nodes {
-		if set := labels.Set(node.Labels); c.scope.Matches(set) && c.selector.Matches(set) {
-			selected = append(selected, node)
-		}
-	}
-	return selected
 }
 
 // target is what a claim is indexed under.
