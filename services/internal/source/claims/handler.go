@@ -78,9 +78,8 @@ func (h handler) OnProgress(id claim.ID, progress *claim.Progress) {
 	s := h.sender(id.Sender)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changed := progress != nil && !sameProgress(*progress, s.catalog.written[id])
 	s.catalog.setWritten(id, progress)
-	if c := s.catalog.claims[id]; c != nil && changed {
+	if c := s.catalog.claims[id]; c != nil && progress != nil && (progress.ProviderID != c.providerID || progress.Node != c.lastNode) {
 		s.catalog.put(c, nil)
 	}
 }

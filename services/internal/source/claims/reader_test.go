@@ -74,6 +74,23 @@ func TestReaderFollowsAStoreThatIsCreatedLater(t *testing.T) {
 	reader.until(func() bool { return wantCount(seen.peek(reader, "a")) == 0 })
 }
 
+func TestReaderLearnsThatAMachineMovedWhileItWasNotSynced(t *testing.T) {
+	t.Parallel()
+	snapshot := snapshotOf(1, func(i int) api.Claim { return labelClaim(i, api.ClaimTarget{InstanceID: "i-1"}) })
+	id, progress := snapshot.Claims[0].ID, claim.Progress{ObservedGeneration: snapshot.Claims[0].Value.SetAt, Node: "before"}
+	snapshot.Progress = map[claim.ID]claim.Progress{id: progress}
+	f := loadedFixture(t, snapshot)
+
+	progress.Node = "after"
+	snapshot.Progress[id] = progress
+	handler{f.factory}.OnSynced(snapshot)
+	// The watch that follows each read begins with what is stored.
+	handler{f.factory}.OnProgress(id, &progress)
+	if s := f.factory.sender("bot"); s.lastNode(s.claim(id)) != progress.Node {
+		t.Errorf("the claim remembers the Node %q, want %q", s.lastNode(s.claim(id)), progress.Node)
+	}
+}
+
 func TestClaimsExpireByTheInjectedClock(t *testing.T) {
 	t.Parallel()
 	snapshot := snapshotOf(1, func(i int) api.Claim { return labelClaim(i, everyNode) })
