@@ -38,3 +38,13 @@ func (o Order) Before(other Order) bool {
 
 // Passed reports whether the deadline, which is zero for never, has come.
 func Passed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
+
+// Position is how far the store's history has been read. The watcher keeps it
+// outside NATS, to notice a store that went backwards. Its times are NATS's own.
+type Position struct {
+	// Revision and Time are those of the newest entry.
+	Revision uint64    `json:"revision"`
+	Time     time.Time `json:"time"`
+	// Checkpoint is when the watcher last wrote the store's checkpoint.
+	Checkpoint time.Time `json:"checkpoint,omitzero"`
+}
