@@ -33,8 +33,6 @@ type Item struct {
 	Err     error
 	// EntryErrs says why some entries of Set have no value.
 	EntryErrs []error
-	// Deprecated: use EntryErrs.
-	Spoiled []error
 }
 
 // Input is an event as expressions see it.
@@ -127,7 +125,6 @@ func (e evaluation) fill(item *Item) error {
 		}
 		if err != nil {
 			item.EntryErrs = append(item.EntryErrs, err)
-			item.Spoiled = item.EntryErrs
 			set.Invalid[entry.key] = strings.Map(printable, err.Error())
 		}
 	}

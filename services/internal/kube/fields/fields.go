@@ -122,10 +122,3 @@ func OtherManagers(node *corev1.Node, ours string, key plan.Key) []string {
 	slices.Sort(managers)
 	return slices.Compact(managers)
 }
-
-// Rivals is OtherManagers.
-//
-// Deprecated: use OtherManagers.
-func Rivals(node *corev1.Node, ours string, key plan.Key) []string {
-	return OtherManagers(node, ours, key)
-}
