@@ -56,7 +56,7 @@ func (b bucket) read(ctx context.Context) (data []byte, revision uint64, err err
 }
 
 // ensure writes data unless the bucket has it. It reads, asks leading, and then writes over the
-// revision that it read, so a leader that is deposed at any point cannot undo its successor's write.
+// revision that it read, so a leader that loses the Lease at any point cannot undo its successor's write.
 func (b bucket) ensure(ctx context.Context, data []byte, leading func() bool) error {
 	stored, revision, err := b.read(ctx)
 	if errors.Is(err, ErrNotLoaded) && leading() {

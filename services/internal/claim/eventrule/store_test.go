@@ -8,7 +8,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 )
 
-func TestADeposedLeaderWritesNeitherCopyNorStatus(t *testing.T) {
+func TestAFormerLeaderWritesNeitherCopyNorStatus(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it starts NATS")
 	}
@@ -29,7 +29,7 @@ func TestADeposedLeaderWritesNeitherCopyNorStatus(t *testing.T) {
 	copied, leads := newBucket(conn), func() bool { return true }
 	must(copied.ensure(t.Context(), []byte("first"), leads))
 
-	for name, stillLeading := range map[string]bool{"it knows that it is deposed": false, "it is frozen after it asked": true} {
+	for name, stillLeading := range map[string]bool{"it knows that it has lost the Lease": false, "it is frozen after it asked": true} {
 		failure := copied.ensure(t.Context(), []byte("stale"), func() bool {
 			must(copied.ensure(t.Context(), []byte(name), leads))
 			return stillLeading
@@ -40,12 +40,12 @@ func TestADeposedLeaderWritesNeitherCopyNorStatus(t *testing.T) {
 		}
 	}
 	if copied.ensure(t.Context(), []byte("stale"), func() bool { return false }) == nil {
-		t.Error("a deposed leader wrote before its successor did")
+		t.Error("a former leader wrote before its successor did")
 	}
 
 	// This Syncer has no client, so it cannot so much as try to write a status.
-	deposed := NewSyncer(SyncerOptions{Bus: conn, Log: log, Leading: func() bool { return false }})
-	if err := deposed.report(t.Context(), &object{}, nil); !errors.Is(err, errNotLeading) {
+	former := NewSyncer(SyncerOptions{Bus: conn, Log: log, Leading: func() bool { return false }})
+	if err := former.report(t.Context(), &object{}, nil); !errors.Is(err, errNotLeading) {
 		t.Errorf("writing a status gave %v", err)
 	}
 }

@@ -30,20 +30,16 @@ type results struct {
 	failures map[int]string
 }
 
-func newResults(v *view) results {
-	return results{view: v, flags: make([]status.Flags, len(v.entries))}
-}
-
-func (s *results) set(i int, result eval.Result) {
-	s.flags[i] = status.Matched
+func (r *results) set(i int, result eval.Result) {
+	r.flags[i] = status.Matched
 	if result.Waiting {
-		s.flags[i] |= status.Waiting
+		r.flags[i] |= status.Waiting
 	}
 	if result.Failure != "" {
-		if s.failures == nil {
-			s.failures = map[int]string{}
+		if r.failures == nil {
+			r.failures = map[int]string{}
 		}
-		s.flags[i], s.failures[i] = s.flags[i]|status.Failing, result.Failure
+		r.flags[i], r.failures[i] = r.flags[i]|status.Failing, result.Failure
 	}
 }
 

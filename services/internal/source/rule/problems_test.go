@@ -132,7 +132,7 @@ func TestOnlyALeaderWritesAStatus(t *testing.T) {
 	harness.Eventually(t, "a second try", func() error {
 		tries := asked.Load()
 		if written() {
-			t.Fatal("a deposed leader wrote the status")
+			t.Fatal("a former leader wrote the status")
 		}
 		if tries < 2 {
 			return fmt.Errorf("there were %d", tries)

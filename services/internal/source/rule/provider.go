@@ -15,6 +15,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 	"github.com/labelsync/labelsync/services/internal/source/rule/eval"
 	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
+	"github.com/labelsync/labelsync/services/internal/source/rule/status"
 )
 
 // provider serves the Nodes of one cluster.
@@ -42,7 +43,7 @@ func (p *provider) HasSynced() bool {
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
 	v, state := p.currentView(), source.StateOf[nodeState](subject.State)
 	evaluation := &eval.Evaluation{Input: check.Input{Subject: subject, Machine: findings.Machine, Informers: v.informers}, Findings: findings, Timers: state.timers}
-	result := newResults(v)
+	result := results{view: v, flags: make([]status.Flags, len(v.entries))}
 	for i, entry := range v.entries {
 		if v.here[i] && evaluation.Selects(entry.Rule) {
 			evaluation.Undamped = entry.Overlaid()
@@ -53,14 +54,9 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 		v.addRecorded(recorded, evaluation, result)
 	}
 	for _, snapshot := range []*catalog.Snapshot{v.rules, v.gates} {
-		if !snapshot.Listed {
-			findings.HoldGates(plan.SourceID{Kind: snapshot.Type.Source}, snapshot.Incomplete.Error())
-			findings.Provisional = findings.Provisional || kube.IsNotSynced(snapshot.Incomplete)
-		}
-		if !snapshot.Listed && !kube.IsNotSynced(snapshot.Incomplete) {
-			findings.Notes = append(findings.Notes, plan.Note{
-				Reason: plan.ReasonSourceUnknown, Source: plan.SourceID{Kind: snapshot.Type.Source}, Message: snapshot.Incomplete.Error(), Shared: true,
-			})
+		if id := (plan.SourceID{Kind: snapshot.Type.Source}); !snapshot.Listed {
+			findings.HoldGates(id, snapshot.Incomplete.Error())
+			evaluation.Report(id, snapshot.Incomplete)
 		}
 	}
 	state.timers, state.evaluated = evaluation.Close(), result

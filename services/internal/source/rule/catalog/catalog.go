@@ -54,17 +54,12 @@ type Catalog struct {
 
 // New reads nothing until Run.
 func New(client dynamic.Interface, options Options) *Catalog {
-	c := newCatalog(options)
+	c := &Catalog{options: options, keeping: map[types.UID]bool{}}
+	c.snapshot.Store(&Snapshot{Type: options.Type, Incomplete: kube.NotSyncedError{What: options.Type.Plural}})
 	c.follower = kube.NewFollower(client, kube.FollowerOptions[*object]{
 		What: options.Type.Plural, Resource: options.Type.Resource, Instance: options.Instance, Trim: c.trim,
 		ReinstallGrace: reinstallGrace, Clock: options.Clock,
 	})
-	return c
-}
-
-func newCatalog(options Options) *Catalog {
-	c := &Catalog{options: options, keeping: map[types.UID]bool{}}
-	c.snapshot.Store(&Snapshot{Type: options.Type, Incomplete: kube.NotSyncedError{What: options.Type.Plural}})
 	return c
 }
 

@@ -11,6 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/yaml"
 
@@ -19,7 +21,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
-// fixture gives a Catalog what its kube.Follower would.
+// fixture gives a Catalog what its kube.Follower, which does not run, would.
 type fixture struct {
 	t       *testing.T
 	catalog *Catalog
@@ -33,7 +35,7 @@ type fixture struct {
 
 func withCatalog(t *testing.T, overlay map[string]*spec.Rule, test func(*fixture)) {
 	f := &fixture{t: t, objects: map[string]*object{}, clock: clocktesting.NewFakePassiveClock(time.Unix(0, 0))}
-	f.catalog = newCatalog(Options{
+	f.catalog = New(dynamic.NewForConfigOrDie(&rest.Config{Host: "server.invalid"}), Options{
 		Type: NodeRules, Instance: "labelsync", Log: slog.New(slog.DiscardHandler), Overlay: overlay,
 		Clock: f.clock, OnChange: func() { f.changes++ }, OnStatus: func() { f.statuses++ },
 	})

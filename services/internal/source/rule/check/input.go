@@ -36,10 +36,10 @@ type Input struct {
 	variables expr.Vars
 }
 
-// Begin turns to the next rule. An error says why the memo could not be brought
-// up to date; the checks then go by what it remembers.
-func (in *Input) Begin(rule *Compiled, memo Memo) error {
-	in.Memo, in.jobErr = memo, nil
+// Begin turns to the next rule, whose Memo has been set. An error says why that
+// could not be brought up to date; the checks then go by what it remembers.
+func (in *Input) Begin(rule *Compiled) error {
+	in.jobErr = nil
 	return in.findJob(rule)
 }
 

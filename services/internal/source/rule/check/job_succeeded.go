@@ -89,7 +89,8 @@ func (in *Input) findJob(rule *Compiled) error {
 	if err != nil && in.Memo.Job == nil {
 		in.jobErr = err
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	var latest *Job

@@ -50,8 +50,9 @@ func (e *Evaluation) Selects(rule *spec.Rule) bool {
 func (e *Evaluation) Evaluate(rule *spec.Rule, unconfirmed error) Result {
 	r := &ruleEvaluation{Evaluation: e, rule: rule}
 	r.recorded, r.isRecorded = e.Record.Source(rule.ID)
-	var err error
-	switch r.memo, err = readMemo(r.recorded); {
+	stored, err := readMemo(r.recorded)
+	e.Memo = stored.Memo
+	switch {
 	case unconfirmed != nil:
 		// The Node's labels would be missing from the write that lifts its gates.
 		r.freeze(unconfirmed.Error(), rule.Runs())
@@ -105,10 +106,11 @@ func (e *Evaluation) Deleted(recorded plan.RecordedSource, keep *bool) {
 // Unknown freezes a recorded source whose object cannot be read.
 func (e *Evaluation) Unknown(id plan.SourceID, cause error) {
 	e.Findings.Sources = append(e.Findings.Sources, plan.Source{ID: id, Reason: cause.Error()})
-	e.report(id, cause)
+	e.Report(id, cause)
 }
 
-func (e *Evaluation) report(id plan.SourceID, cause error) {
+// Report notes why a source is unknown. One that is only not synced yet makes the findings provisional instead.
+func (e *Evaluation) Report(id plan.SourceID, cause error) {
 	if kube.IsNotSynced(cause) {
 		e.Findings.Provisional = true
 	} else {
@@ -145,8 +147,6 @@ type ruleEvaluation struct {
 	rule       *spec.Rule
 	recorded   plan.RecordedSource
 	isRecorded bool
-	// memo is as the record has it. The checks change Input.Memo.
-	memo memo
 	// inForce means that the Node shows that the checks have held: it has the rule's entries, or retaint has let it go.
 	inForce bool
 	result  Result
@@ -171,7 +171,7 @@ func (r *ruleEvaluation) holdGates(reason string) {
 	}
 }
 
-func (r *ruleEvaluation) report(cause error) { r.Evaluation.report(r.rule.ID, cause) }
+func (r *ruleEvaluation) report(cause error) { r.Report(r.rule.ID, cause) }
 
 func (r *ruleEvaluation) fail(cause error) {
 	if r.result.Failure == "" && !kube.IsNotSynced(cause) {

@@ -10,7 +10,7 @@ import (
 
 // all fails if any term does, even while another is unknown. failing is the first that fails.
 func (r *ruleEvaluation) all() (result check.Result, failing *spec.Term) {
-	if err := r.Begin(&r.rule.Compiled, r.memo.Memo); err != nil {
+	if err := r.Begin(&r.rule.Compiled); err != nil {
 		r.report(err)
 		r.fail(err)
 	}

@@ -116,15 +116,12 @@ func NewManager(cluster source.Cluster) *Manager {
 func (m *Manager) Sync(ctx context.Context, needed map[Spec][]Subscriber) Set {
 	set := make(Set, len(needed))
 	for spec, subscribers := range needed {
-		r, started := m.running[spec]
-		if !started {
-			r = &running{cluster: Cluster{Cluster: m.cluster}}
+		if r := m.running[spec]; r != nil {
+			r.cluster.subscribers.Store(&subscribers)
+		} else {
+			m.running[spec] = m.start(ctx, spec, subscribers)
 		}
-		r.cluster.subscribers.Store(&subscribers)
-		if !started {
-			m.start(ctx, spec, r)
-		}
-		set[spec] = r.informer
+		set[spec] = m.running[spec].informer
 	}
 	for spec, r := range m.running {
 		if set[spec] == nil {
@@ -135,13 +132,15 @@ func (m *Manager) Sync(ctx context.Context, needed map[Spec][]Subscriber) Set {
 	return set
 }
 
-func (m *Manager) start(ctx context.Context, spec Spec, r *running) {
-	ctx, r.stop = context.WithCancel(ctx)
+func (m *Manager) start(ctx context.Context, spec Spec, subscribers []Subscriber) *running {
+	ctx, stop := context.WithCancel(ctx)
+	r := &running{cluster: Cluster{Cluster: m.cluster}, stop: stop}
+	r.cluster.subscribers.Store(&subscribers)
 	var err error
 	if r.informer, err = spec.Start(ctx, &r.cluster); err != nil {
 		r.informer = failed{err}
 	}
-	m.running[spec] = r
+	return r
 }
 
 // failed stands in for an informer that could not start.
