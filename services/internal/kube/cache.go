@@ -143,11 +143,6 @@ func IsNotSynced(err error) bool {
 	return is
 }
 
-// Pending is IsNotSynced.
-//
-// Deprecated: use IsNotSynced.
-func Pending(err error) bool { return IsNotSynced(err) }
-
 // Err says why the cache may be incomplete or stale, or returns nil. Absence
 // from a cache with an error proves nothing.
 func (c *Cache[T]) Err() error {

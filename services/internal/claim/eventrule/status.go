@@ -43,7 +43,11 @@ func (s *Syncer) report(ctx context.Context, rule *object, copyErr error) error 
 		return errNotLeading
 	}
 	s.reportedAt[rule.Name] = time.Now()
-	err := s.patchStatus(ctx, rule, status)
+	// With the resourceVersion it lands only on the version that was cached.
+	err := s.follower.PatchStatus(ctx, rule.Name, types.MergePatchType, struct {
+		Metadata metav1.ObjectMeta        `json:"metadata"`
+		Status   v1alpha1.EventRuleStatus `json:"status"`
+	}{metav1.ObjectMeta{ResourceVersion: rule.ResourceVersion}, status})
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		return nil // the cache is about to show why
@@ -51,12 +55,4 @@ func (s *Syncer) report(ctx context.Context, rule *object, copyErr error) error 
 		s.options.Log.Warn("an EventRule is not in force", "rule", rule.Name, "reason", ready.Reason, "error", ready.Message)
 	}
 	return err
-}
-
-// patchStatus writes only over the version that was cached.
-func (s *Syncer) patchStatus(ctx context.Context, rule *object, status v1alpha1.EventRuleStatus) error {
-	return s.follower.PatchStatus(ctx, rule.Name, types.MergePatchType, struct {
-		Metadata metav1.ObjectMeta        `json:"metadata"`
-		Status   v1alpha1.EventRuleStatus `json:"status"`
-	}{metav1.ObjectMeta{ResourceVersion: rule.ResourceVersion}, status})
 }

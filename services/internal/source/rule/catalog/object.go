@@ -47,11 +47,6 @@ type object struct {
 	status v1alpha1.Status
 }
 
-// InstanceOf is kube.InstanceOf.
-//
-// Deprecated: use that.
-func InstanceOf(labels map[string]string) string { return kube.InstanceOf(labels) }
-
 func trim(raw *unstructured.Unstructured) *object {
 	o := &object{ObjectMeta: kube.Identity(raw)}
 	o.Labels, o.Generation = raw.GetLabels(), raw.GetGeneration()
