@@ -60,14 +60,6 @@ func (f *Findings) RecheckAt(by plan.SourceID, at time.Time) {
 	f.Rechecks[by.Owner()] = at
 }
 
-// NextRecheck is the first of the Rechecks, or zero.
-func (f *Findings) NextRecheck() (next time.Time) {
-	for _, at := range f.Rechecks {
-		next = plan.Earliest(next, at)
-	}
-	return next
-}
-
 // MachineFacts is the Node's Machine, for expressions to read.
 type MachineFacts struct {
 	// JSON returns the object. It is nil if the Node has no Machine.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -85,6 +86,10 @@ func (f *fixture) start(options source.Options) {
 	f.factory.Attach(f.Context(), source.Cluster{Nodes: oneNode{f.node}, States: &f.states, Replan: oneNode{}})
 	f.provider = f.factory.provider("")
 	f.until(f.provider.HasSynced)
+}
+
+func nextRecheck(findings source.Findings) time.Time {
+	return plan.Earliest(slices.Collect(maps.Values(findings.Rechecks))...)
 }
 
 func (f *fixture) must(err error) {
@@ -185,7 +190,7 @@ func TestDelayedReleaseOfARecordedClaim(t *testing.T) {
 	f.check(0, true)
 	f.wipe()
 	f.send("c", "", time.Hour)
-	if recheck := new(f.check(0, true)).NextRecheck(); !recheck.Equal(f.stored("c").Expires) {
+	if recheck := nextRecheck(f.check(0, true)); !recheck.Equal(f.stored("c").Expires) {
 		t.Errorf("the Node is planned again at %v, not when the delay ends", recheck)
 	}
 	f.wipe()

@@ -41,7 +41,7 @@ func TestGateWaitsForAProviderIDOnlyForAWhile(t *testing.T) {
 		}
 	}
 	node, findings := c.sync("unknown", 0)
-	if recheck := findings.NextRecheck(); !gated(node, openGate) || !recheck.Equal(node.CreationTimestamp.Add(providerIDWait)) {
+	if recheck := nextRecheck(findings); !gated(node, openGate) || !recheck.Equal(node.CreationTimestamp.Add(providerIDWait)) {
 		t.Errorf("a Node with no providerID has the taints %v, and is planned again at %v", node.Spec.Taints, recheck)
 	}
 	if node, _ = c.sync("unknown", providerIDWait); gated(node, openGate) || node.Spec.Unschedulable {
