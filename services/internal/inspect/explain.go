@@ -145,7 +145,7 @@ func explainEntries(p nodePlan) []Entry {
 	}
 	for _, decision := range p.result.Decisions {
 		e := entry(decision.Key)
-		for _, candidate := range decision.Stakes {
+		for _, candidate := range decision.Candidates {
 			e.Sources = append(e.Sources, candidateOf(p, decision.Key, candidate, e.Pending != nil))
 		}
 	}

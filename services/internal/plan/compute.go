@@ -81,7 +81,7 @@ func (b *builder) finish() Plan {
 		if change, changed := entry.change(); changed {
 			result.Changes = append(result.Changes, change)
 		}
-		if decision := entry.decision(); len(decision.Stakes) > 0 {
+		if decision := entry.decision(); len(decision.Candidates) > 0 {
 			result.Decisions = append(slices.Grow(result.Decisions, len(entries)-i), decision)
 		}
 		entry.record()

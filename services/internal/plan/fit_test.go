@@ -180,7 +180,7 @@ func TestThousandsOfClaimsAreAFewNotes(t *testing.T) {
 		t.Errorf("the overflow makes %d notes, want 1", len(s.last.Notes))
 	}
 	s.notes(plan.ReasonInvalid, "64 KiB")
-	if last := s.last.Decisions[2999].Stakes[0]; last.Standing != plan.StandingInvalid || !strings.Contains(last.Reason, "no room") {
+	if last := s.last.Decisions[2999].Candidates[0]; last.Standing != plan.StandingInvalid || !strings.Contains(last.Reason, "no room") {
 		t.Errorf("a claim cannot learn why it is not applied: %+v", last)
 	}
 

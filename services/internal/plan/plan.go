@@ -91,8 +91,8 @@ type Decision struct {
 	Entry
 	Present bool
 	Owned   bool
-	// Stakes are in order of precedence.
-	Stakes []Candidate
+	// Candidates are in order of precedence.
+	Candidates []Candidate
 }
 
 // Plan is what one write to a Node changes. Its lists are sorted.

@@ -242,7 +242,7 @@ func (e *entryBuilder) decision() Decision {
 		if c.want != nil && !c.is(Unknown) {
 			view.Value = c.want.Value
 		}
-		decision.Stakes = append(decision.Stakes, view)
+		decision.Candidates = append(decision.Candidates, view)
 	}
 	return decision
 }

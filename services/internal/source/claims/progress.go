@@ -111,7 +111,7 @@ func newPlanView(in plan.Input, result plan.Plan) *planView {
 	}
 	for _, decision := range result.Decisions {
 		value, present := plan.Lookup(in.Node, decision.Key)
-		for _, candidate := range decision.Stakes {
+		for _, candidate := range decision.Candidates {
 			c, found := v.claim(candidate.Source), nodeProgress{state: stateOf(candidate.Standing)}
 			if found.state == api.ClaimApplied {
 				c.unwritten = c.unwritten || !present || value != candidate.Value
