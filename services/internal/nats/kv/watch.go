@@ -15,6 +15,8 @@ const (
 	// A Watcher that is silent for this long asks whether its consumer is still there.
 	probeEvery   = time.Second
 	probeTimeout = 10 * time.Second
+	// A server that has entries for a Watcher gets this many probes' time to send one.
+	maxSilentProbes = 10
 	// readAhead is how many bytes a Watcher asks for beyond the largest possible entry.
 	// NATS cuts off a client for which it has to buffer 64 MiB.
 	readAhead = 1 << 20
@@ -45,6 +47,7 @@ type Watcher struct {
 	// The consumer reads one replica, which may lag. It is behind while the latest
 	// revision that it delivered is below the one that the stream's leader last named.
 	delivered, newest uint64
+	silentProbes      int
 }
 
 // Watch starts to read the keys that match filter. Call Stop afterwards.
@@ -138,7 +141,7 @@ func (w *Watcher) deliver(message jetstream.Msg, visit func(Entry)) error {
 	if w.received++; meta.Sequence.Consumer != w.received {
 		return errGap
 	}
-	w.delivered = meta.Sequence.Stream
+	w.delivered, w.silentProbes = meta.Sequence.Stream, 0
 	w.synced = meta.NumPending == 0 && !w.behind()
 	visit(Entry{strings.TrimPrefix(message.Subject(), w.bucket.prefix), message.Data(), meta.Sequence.Stream, meta.Timestamp.UTC()})
 	return nil
@@ -152,14 +155,18 @@ func (w *Watcher) probe(ctx context.Context) error {
 	if w.received < w.sent {
 		return errGap
 	}
-	if w.behind() {
-		return errBehind
-	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	info, err := w.consumer.Info(ctx)
 	if err != nil {
 		return err
+	}
+	if w.behind() {
+		// A replica that has more to deliver is only slow.
+		slow := info.NumPending > 0 || info.Delivered.Consumer > w.received
+		if w.silentProbes++; !slow || w.silentProbes > maxSilentProbes {
+			return errBehind
+		}
 	}
 	w.sent, err = info.Delivered.Consumer, w.askLeader(ctx)
 	w.synced = info.NumPending == 0 && w.received >= w.sent && !w.behind()

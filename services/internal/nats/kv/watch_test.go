@@ -2,7 +2,9 @@ package kv
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,5 +36,36 @@ func TestReaderIsSentAFewMegabytesAheadAtMost(t *testing.T) {
 	}))
 	if read != entries {
 		t.Errorf("read %d entries, want %d", read, entries)
+	}
+}
+
+func TestSlowServerIsNotTakenForOneThatIsBehind(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	b := newBucket(t)
+	w, err := b.Watch(ctx, ">")
+	must(t, err)
+	defer w.Stop()
+	consumer := w.consumer.CachedInfo().Name
+	_, err = b.conn.JetStream.PauseConsumer(ctx, b.Config.Name, consumer, time.Now().Add(time.Hour))
+	must(t, err)
+	must(t, b.Put(ctx, "late", []byte("1")))
+
+	// The first probe learns of the entry, and the second finds that it has not come.
+	must(t, w.probe(ctx))
+	must(t, w.probe(ctx))
+	w.silentProbes = maxSilentProbes
+	if err := w.probe(ctx); !errors.Is(err, errBehind) {
+		t.Errorf("a server that never delivers gave %v", err)
+	}
+
+	_, err = b.conn.JetStream.ResumeConsumer(ctx, b.Config.Name, consumer)
+	must(t, err)
+	w.silentProbes = 0
+	var keys []string
+	must(t, w.Sync(ctx, func(e Entry) { keys = append(keys, e.Key) }))
+	if !slices.Equal(keys, []string{"late"}) {
+		t.Errorf("read %v", keys)
 	}
 }
