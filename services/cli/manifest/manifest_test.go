@@ -43,6 +43,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"marker in a scalar": yamlA + "text: |\n  ---\n  more\n---\n" + yamlB,
 		"flow style":         "{kind: A, metadata: {name: a}}\n--- {kind: B, metadata: {name: b}}",
 		"JSON values":        "\ufeff" + jsonA + "\n" + jsonB,
+		"commented JSON":     "# from jq\n" + jsonA + "\n" + jsonB,
 		"JSON among YAML":    jsonA + " # why\n---\n" + yamlB,
 		"JSON array":         "[" + jsonA + "," + jsonB + "]",
 		"List":               `{"kind": "List", "items": [` + jsonA + "," + jsonB + "]}",

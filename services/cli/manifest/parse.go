@@ -68,12 +68,17 @@ type document struct {
 // A marker may be followed by a comment, or by the document itself.
 var documentStart = regexp.MustCompile(`(?m)^---(?:[ \t]|$)`)
 
+// preamble is the comments, directives and empty lines before a document.
+var preamble = regexp.MustCompile(`^(?:[ \t]*(?:[#%].*)?\n)*`)
+
 // split leaves out the documents that are empty or hold only comments. apimachinery's
 // readers would give no line numbers, and refuse "--- {…}" and a %YAML directive.
 func split(text string) []document {
 	var documents []document
 	line := 1
 	for _, part := range documentStart.Split(text, -1) {
+		skipped := preamble.FindString(part)
+		part, line = part[len(skipped):], line+strings.Count(skipped, "\n")
 		if values, isJSON := splitJSON(part, line); isJSON {
 			documents = append(documents, values...)
 		} else if doc := convertYAML(part, line); doc.err != nil || string(doc.json) != "null" {
@@ -107,12 +112,8 @@ func splitJSON(text string, firstLine int) (documents []document, isJSON bool) {
 	}
 }
 
-var preamble = regexp.MustCompile(`^(?:[ \t]*(?:[#%].*)?\n)*`)
-
 func convertYAML(text string, firstLine int) document {
-	skipped := preamble.FindString(text)
-	doc := document{line: firstLine + strings.Count(skipped, "\n")}
-	text = text[len(skipped):]
+	doc := document{line: firstLine}
 	if doc.json, doc.err = yaml.YAMLToJSONStrict([]byte(text)); doc.err == nil {
 		return doc
 	}
