@@ -54,7 +54,7 @@ func podOn(node, name string, labels fixture.Labels, tolerations ...corev1.Toler
 	}
 }
 
-func TestPlanForetellsWhatThenHappens(t *testing.T) {
+func TestPlanPredictsWhatThenHappens(t *testing.T) {
 	t.Parallel()
 	const batch = 30
 	env := harness.New(t)

@@ -9,15 +9,15 @@ import (
 // atMost prints a figure beside its target. A miss fails nothing: it may be the machine's.
 func atMost(b *testing.B, unit string, measured, target float64) {
 	b.Helper()
-	judge(b, unit, measured, "at most", target, measured <= target)
+	compare(b, unit, measured, "at most", target, measured <= target)
 }
 
 func atLeast(b *testing.B, unit string, measured, target float64) {
 	b.Helper()
-	judge(b, unit, measured, "at least", target, measured >= target)
+	compare(b, unit, measured, "at least", target, measured >= target)
 }
 
-func judge(b *testing.B, unit string, measured float64, bound string, target float64, met bool) {
+func compare(b *testing.B, unit string, measured float64, bound string, target float64, met bool) {
 	b.Helper()
 	verdict := "met"
 	if !met {

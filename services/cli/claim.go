@@ -78,7 +78,7 @@ func (r *claimRun) apply(ctx context.Context, store *claimstore.Store, event cla
 	if err != nil {
 		return err
 	}
-	event.Sender, event.ByHand, event.Fresh, event.Arrived = r.sender, true, true, now
+	event.Sender, event.ByHand, event.GeneratedID, event.Arrived = r.sender, true, true, now
 	event.Cause = plan.Cause{Source: "labelsync-claim", ID: rand.Text()}
 	results, err := store.Apply(ctx, event)
 	if err != nil {

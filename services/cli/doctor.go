@@ -19,6 +19,7 @@ import (
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
+	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/kube/fields"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -155,7 +156,7 @@ func (d *doctor) checkCRDs(ctx context.Context) {
 			d.addf(levelProblem, d.next("install"), "the CRD %s is missing", crd.GetName())
 		case err != nil:
 			d.addf(levelWarning, "run doctor as a user who may read CRDs", "%v", d.home.Failed("reading the CRD "+crd.GetName(), err))
-		case stored.GetDeletionTimestamp() != nil || !established(stored):
+		case stored.GetDeletionTimestamp() != nil || !kube.IsEstablished(stored):
 			d.addf(levelProblem, "see 'kubectl describe crd "+crd.GetName()+"', then run: "+d.next("install"), "the CRD %s is being deleted, or is not established", crd.GetName())
 		case !sameVersions(stored, crd):
 			d.addf(levelWarning, "with the newest labelsync in use, run: "+d.next("install"), "the CRD %s is not that of this version of labelsync", crd.GetName())

@@ -9,11 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
@@ -21,6 +18,7 @@ import (
 	"github.com/labelsync/labelsync/deploy/crds"
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/kube"
 )
 
 type installedCRD struct {
@@ -86,7 +84,7 @@ func (s *session) ownCRDs() (dynamic.ResourceInterface, []*unstructured.Unstruct
 			return nil, nil, fmt.Errorf("reading the built-in %s: %w", name, err)
 		}
 	}
-	return client.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}), wanted, nil
+	return client.Resource(kube.CRDResource), wanted, nil
 }
 
 func applyCRD(ctx context.Context, client dynamic.ResourceInterface, crd *unstructured.Unstructured) (result string, err error) {
@@ -110,20 +108,10 @@ func applyCRD(ctx context.Context, client dynamic.ResourceInterface, crd *unstru
 	}
 	err = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, inspect.RequestTimeout, true, func(ctx context.Context) (bool, error) {
 		current, err := client.Get(ctx, crd.GetName(), metav1.GetOptions{})
-		return err == nil && established(current), err
+		return err == nil && kube.IsEstablished(current), err
 	})
 	if err != nil {
 		return "", fmt.Errorf("waiting for it to be established: %w", err)
 	}
 	return result, nil
-}
-
-func established(crd *unstructured.Unstructured) bool {
-	var parts struct {
-		Status struct {
-			Conditions []metav1.Condition `json:"conditions"`
-		} `json:"status"`
-	}
-	err := runtime.DefaultUnstructuredConverter.FromUnstructured(crd.Object, &parts)
-	return err == nil && meta.IsStatusConditionTrue(parts.Status.Conditions, "Established")
 }

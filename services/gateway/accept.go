@@ -110,7 +110,7 @@ func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []int
 
 func (s *submission) add(e intake.Event) error {
 	change := claim.Event{
-		Sender: s.caller.Name, Scope: s.caller.ClaimScope(), Time: e.Time(), Arrived: s.arrival, Fresh: e.Fresh, Clusters: s.caller.Scope.Clusters,
+		Sender: s.caller.Name, Scope: s.caller.ClaimScope(), Time: e.Time(), Arrived: s.arrival, GeneratedID: e.GeneratedID, Clusters: s.caller.Scope.Clusters,
 		Cause: s.step.Join(plan.Cause{Source: e.Source(), ID: e.ID(), TraceParent: e.TraceParent()}),
 	}
 	expired := claim.Passed(e.Expiry, time.Now())

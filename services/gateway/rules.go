@@ -28,7 +28,7 @@ func (s *submission) applyRules(e intake.Event, change *claim.Event) error {
 	if err != nil {
 		return err
 	}
-	change.OneByOne = true
+	change.AllowPartial = true
 	input := sync.OnceValues(func() (eventrule.Input, error) { return inputOf(e) })
 	matched := false
 	for _, rule := range rules {

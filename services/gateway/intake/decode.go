@@ -90,7 +90,7 @@ func Webhook(header http.Header, body []byte, eventType, source string, arrival 
 	}
 	inheritTrace(e, header)
 	e.DataEncoded, err = new(jsonLimits).check("", body)
-	e.JSON, e.Fresh = true, true
+	e.JSON, e.GeneratedID = true, true
 	return e, err
 }
 

@@ -28,8 +28,8 @@ type Event struct {
 	Place string
 	// JSON means that the data is valid JSON within the limits.
 	JSON bool
-	// Fresh means that the gateway made up the id, so the event cannot be a repeat.
-	Fresh bool
+	// GeneratedID means that the gateway made up the id, so the event cannot be a repeat.
+	GeneratedID bool
 	// Expiry is the expirytime extension, or zero.
 	Expiry time.Time
 }

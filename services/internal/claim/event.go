@@ -22,8 +22,8 @@ type Event struct {
 	ByHand bool
 	// Cause has the event's source and id, by which a duplicate is known.
 	Cause plan.Cause
-	// Fresh means that the id was made up on arrival, and need not be remembered.
-	Fresh bool
+	// GeneratedID means that the id was made up on arrival, and need not be remembered.
+	GeneratedID bool
 	// Time is zero if the event states none.
 	Time, Arrived time.Time
 
@@ -34,8 +34,8 @@ type Event struct {
 	Replace *api.ClaimsReplace
 	// Clusters are those that the sender may touch, and confine a Replace that names none.
 	Clusters []string
-	// OneByOne lets the other sets and releases land when one is turned down, as an EventRule's do.
-	OneByOne bool
+	// AllowPartial lets the other sets and releases land when one is turned down, as an EventRule's do.
+	AllowPartial bool
 }
 
 // Set creates or wholly replaces a claim.

@@ -153,7 +153,7 @@ func TestOneInspectorFollowsTheCluster(t *testing.T) {
 	})
 	harness.Must(t, err)
 	_, err = claimstore.New(conn).Apply(ctx, claim.Event{
-		Sender: "bot", ByHand: true, Fresh: true, Arrived: time.Now(), Cause: plan.Cause{Source: "test", ID: "1"},
+		Sender: "bot", ByHand: true, GeneratedID: true, Arrived: time.Now(), Cause: plan.Cause{Source: "test", ID: "1"},
 		Sets: []claim.Set{{Claim: api.Claim{Name: "c", Node: api.ClaimTarget{Name: "b"}, Labels: map[string]string{"leased": "x"}, TTL: "30m"}}},
 	})
 	harness.Must(t, err)

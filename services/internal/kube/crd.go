@@ -16,7 +16,8 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+// CRDResource is where CustomResourceDefinitions are served.
+var CRDResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 var (
 	// ErrCRDAbsent means that this process has never seen the CRD, so there are no such objects.
@@ -64,6 +65,9 @@ func trimCRD(raw *unstructured.Unstructured) *CRD {
 	return crd
 }
 
+// IsEstablished reports whether the API server serves the objects of a CustomResourceDefinition.
+func IsEstablished(crd *unstructured.Unstructured) bool { return trimCRD(crd).established }
+
 // Identity is the least metadata that a cached object needs.
 func Identity(object metav1.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}
@@ -79,7 +83,7 @@ type CRDWatch struct {
 
 // newCRDWatch calls onChange whenever the result of Get may have changed. run blocks until ctx ends.
 func newCRDWatch(client dynamic.Interface, name string, onChange func()) (w *CRDWatch, run func(context.Context)) {
-	w = &CRDWatch{name: name, client: client.Resource(crdResource)}
+	w = &CRDWatch{name: name, client: client.Resource(CRDResource)}
 	list, watch := ListWatch(w.client, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
 	w.cache, run = NewCache(CacheOptions[*unstructured.Unstructured, *CRD]{
 		What: "CRDs named " + name, Example: &unstructured.Unstructured{}, List: list, Watch: watch, Trim: trimCRD,

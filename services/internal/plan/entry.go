@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -124,4 +125,9 @@ func Lookup(node *corev1.Node, key Key) (value string, present bool) {
 		}
 	}
 	return value, present
+}
+
+// Tainted reports whether the Node has a taint that key covers.
+func Tainted(node *corev1.Node, key Key) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return key.Covers(TaintKey(t.Key, t.Effect)) })
 }

@@ -66,7 +66,7 @@ func (c *testCluster) Evaluate(_ context.Context, subject source.Subject, findin
 
 // NewlySelects stands for a further rule that selects Nodes with the drain taint.
 func (*testCluster) NewlySelects(before, after *corev1.Node) []plan.SourceID {
-	if carries(after, drain) && !carries(before, drain) {
+	if plan.Tainted(after, drain) && !plan.Tainted(before, drain) {
 		return []plan.SourceID{{Kind: plan.Rule, Name: "further"}}
 	}
 	return nil
@@ -87,11 +87,11 @@ func (c *testCluster) input(name string) plan.Input {
 
 func written(in plan.Input) *corev1.Node { return plan.Compute(in).After(in) }
 
-func (c *testCluster) drains(name string) bool { return carries(written(c.input(name)), drain) }
+func (c *testCluster) drains(name string) bool { return plan.Tainted(written(c.input(name)), drain) }
 
 func (c *testCluster) peekDrains(name string) bool {
 	gathered, _ := c.Peek(context.Background(), name, c.clock.Now())
-	return carries(written(gathered.Input), drain)
+	return plan.Tainted(written(gathered.Input), drain)
 }
 
 func (c *testCluster) subject(name string) (subject source.Subject) {
@@ -119,10 +119,10 @@ func TestAPausedSourceSpendsNoBudget(t *testing.T) {
 func TestTheLookaheadSeesWhatTheBudgetLeaves(t *testing.T) {
 	c := newTestCluster(testNode("a", "a", startup), testNode("b", "b", startup))
 	c.gates = []plan.Gate{{Source: plan.SourceID{Kind: plan.NodeGate, Name: "g"}, Taint: startup, Open: true}}
-	if !carries(written(c.input("a")), startup) {
+	if !plan.Tainted(written(c.input("a")), startup) {
 		t.Error("the gate opens in a write that makes a further source select the Node")
 	}
-	if carries(written(c.input("b")), startup) {
+	if plan.Tainted(written(c.input("b")), startup) {
 		t.Error("the gate waits for what a held taint would bring about")
 	}
 }

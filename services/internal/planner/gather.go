@@ -33,7 +33,7 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 	}
 	gathered = c.gather(ctx, seen, source.Subject{State: state, Now: now})
 	// A gated Node is still joining while a source's entries may be missing from its plan.
-	gated := func(gate plan.Gate) bool { return !gate.DryRun && carries(seen.node, gate.Taint) }
+	gated := func(gate plan.Gate) bool { return !gate.DryRun && plan.Tainted(seen.node, gate.Taint) }
 	joined := seen.joining && (len(gathered.Input.GateHolds) == 0 || !slices.ContainsFunc(gathered.Input.Gates, gated))
 	c.tracker.planned(state, seen, joined)
 	return gathered, true

@@ -3,8 +3,6 @@ package planner
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
@@ -14,7 +12,7 @@ import (
 type lookaheadPolicy struct{ providers []source.Provider }
 
 func (p lookaheadPolicy) apply(node nodeInfo, findings *source.Findings) (undecided bool) {
-	if !slices.ContainsFunc(findings.Gates, func(gate plan.Gate) bool { return gate.Open && carries(node.Node, gate.Taint) }) {
+	if !slices.ContainsFunc(findings.Gates, func(gate plan.Gate) bool { return gate.Open && plan.Tainted(node.Node, gate.Taint) }) {
 		return false
 	}
 	in := node.input(findings)
@@ -29,8 +27,4 @@ func (p lookaheadPolicy) apply(node nodeInfo, findings *source.Findings) (undeci
 		}
 	}
 	return false
-}
-
-func carries(node *corev1.Node, taint plan.Key) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return taint.Covers(plan.TaintKey(t.Key, t.Effect)) })
 }

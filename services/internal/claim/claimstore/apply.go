@@ -14,7 +14,7 @@ type Result struct {
 	Stored, Stale, Duplicate int
 	// Ended counts the claims that an inventory ended by leaving them out.
 	Ended int
-	// Failed says why each set or release of a OneByOne event was turned down.
+	// Failed says why each set or release of a AllowPartial event was turned down.
 	Failed []error
 }
 
@@ -109,7 +109,7 @@ type batchEvent struct {
 func (b *batch) findDuplicates(ctx context.Context) error {
 	keys := map[string]bool{}
 	for _, ev := range b.events {
-		if !ev.Fresh {
+		if !ev.GeneratedID {
 			ev.key = eventKey(ev.Event)
 			ev.duplicate, keys[ev.key] = keys[ev.key], true
 		}

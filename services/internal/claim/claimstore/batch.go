@@ -106,7 +106,7 @@ func (b *batch) decide(ctx context.Context) error {
 		}
 		for _, proposal := range ev.proposals {
 			err := b.propose(ctx, ev, proposal)
-			if refused, is := errors.AsType[*RefusedError](err); is && ev.OneByOne {
+			if refused, is := errors.AsType[*RefusedError](err); is && ev.AllowPartial {
 				ev.failed = append(ev.failed, refused.Err)
 			} else if err != nil {
 				return err

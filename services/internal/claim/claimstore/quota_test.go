@@ -213,7 +213,7 @@ func TestOldestEventIDsGoAlsoFromABucketMadeWithNoCap(t *testing.T) {
 	store.events.Config.MaxMsgs = 3
 	identified := func(id string) claim.Event {
 		event := setting("c")
-		event.Fresh, event.Cause = false, plan.Cause{Source: "/s", ID: id}
+		event.GeneratedID, event.Cause = false, plan.Cause{Source: "/s", ID: id}
 		return event
 	}
 	for _, id := range numbered("e", 5) {

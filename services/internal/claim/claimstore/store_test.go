@@ -46,7 +46,7 @@ func openStore(t testing.TB) *Store {
 }
 
 func setting(names ...string) claim.Event {
-	event := claim.Event{Sender: "bot", Fresh: true, Arrived: time.Now()}
+	event := claim.Event{Sender: "bot", GeneratedID: true, Arrived: time.Now()}
 	for _, name := range names {
 		event.Sets = append(event.Sets, claim.Set{Claim: api.Claim{Name: name, Node: api.ClaimTarget{Name: "n"}}})
 	}
@@ -134,7 +134,7 @@ func TestDuplicatesAndLateInventories(t *testing.T) {
 	t.Parallel()
 	store := openStore(t)
 	identified := func(event claim.Event) claim.Event {
-		event.Fresh, event.Cause = false, plan.Cause{Source: "/s", ID: "1"}
+		event.GeneratedID, event.Cause = false, plan.Cause{Source: "/s", ID: "1"}
 		return event
 	}
 	apply(t, store, identified(setting("c")), releasing("c"))
@@ -173,7 +173,7 @@ func TestNodeAgentsKeepToTheirOwnClaims(t *testing.T) {
 	}
 	checkLive(t, store, Query{OwnNode: "b"}, "of-b")
 	items := from("b", setting("of-a", "also-of-b"))
-	items.OneByOne = true
+	items.AllowPartial = true
 	if result := apply(t, store, items)[0]; result.Stored != 1 || len(result.Failed) != 1 {
 		t.Errorf("items that fail one by one gave %+v", result)
 	}

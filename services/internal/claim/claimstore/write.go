@@ -95,7 +95,7 @@ func (b *batch) writeOne(ctx context.Context, u *claimUpdate) error {
 	}
 	// The index was behind, and the claim is another Node's after all.
 	for _, s := range u.steps {
-		if s.err != nil && !s.event.OneByOne && !s.leftOut {
+		if s.err != nil && !s.event.AllowPartial && !s.leftOut {
 			return &RefusedError{s.event.index, s.err}
 		}
 	}

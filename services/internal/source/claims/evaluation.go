@@ -117,7 +117,7 @@ const providerIDWait = 30 * time.Second
 
 func gated(node *corev1.Node, gates []plan.Gate) bool {
 	return slices.ContainsFunc(gates, func(gate plan.Gate) bool {
-		return !gate.DryRun && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return gate.Taint.Covers(plan.TaintKey(t.Key, t.Effect)) })
+		return !gate.DryRun && plan.Tainted(node, gate.Taint)
 	})
 }
 

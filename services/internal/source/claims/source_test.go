@@ -132,7 +132,7 @@ func (f *fixture) set(wanted api.Claim, scope claim.Scope) {
 // apply returns once the factory has the event for the claim of that name.
 func (f *fixture) apply(name string, event claim.Event) {
 	f.Helper()
-	event.Sender, event.Fresh, event.Arrived = "bot", true, time.Now()
+	event.Sender, event.GeneratedID, event.Arrived = "bot", true, time.Now()
 	_, err := f.store.Apply(f.Context(), event)
 	f.must(err)
 	f.until(func() bool { return f.stored(name) != nil && f.stored(name).Arrived.Equal(event.Arrived) })
@@ -171,7 +171,7 @@ func TestAnotherNodesAgentCannotEndARecordedClaim(t *testing.T) {
 	f.send("c", "b")
 	f.send("c", "b", 0)
 	_, err := f.store.Apply(f.Context(), claim.Event{
-		Sender: "bot", Fresh: true, Arrived: time.Now(), Scope: claim.Scope{OwnNode: "b"}, Replace: &api.ClaimsReplace{Force: true},
+		Sender: "bot", GeneratedID: true, Arrived: time.Now(), Scope: claim.Scope{OwnNode: "b"}, Replace: &api.ClaimsReplace{Force: true},
 	})
 	f.must(err)
 	f.send("proof-of-the-inventory", "", 0)
@@ -201,10 +201,10 @@ func TestDelayedReleaseOfARecordedClaim(t *testing.T) {
 func TestClaimThatArrivesAfterAnInventoryIsEnded(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	late := claim.Event{Sender: "bot", Fresh: true, Time: time.Now().Add(-time.Second), Sets: []claim.Set{{
+	late := claim.Event{Sender: "bot", GeneratedID: true, Time: time.Now().Add(-time.Second), Sets: []claim.Set{{
 		Claim: api.Claim{Name: "late", Node: api.ClaimTarget{Name: "a"}, Labels: map[string]string{marked: "yes"}},
 	}}}
-	_, err := f.store.Apply(f.Context(), claim.Event{Sender: "bot", Fresh: true, Arrived: time.Now(), Replace: &api.ClaimsReplace{}})
+	_, err := f.store.Apply(f.Context(), claim.Event{Sender: "bot", GeneratedID: true, Arrived: time.Now(), Replace: &api.ClaimsReplace{}})
 	f.must(err)
 	late.Arrived = time.Now()
 	_, err = f.store.Apply(f.Context(), late)
@@ -292,7 +292,7 @@ func TestEndedClaimsDoNotCountAgainstAnInventoryAfterAWipe(t *testing.T) {
 	f.wipe()
 	// Only a new start shows validateInventory the Node as it is now.
 	f.start(source.Options{Bus: f.conn})
-	_, err := f.store.Apply(f.Context(), claim.Event{Sender: "bot", Fresh: true, Arrived: time.Now(), Replace: &api.ClaimsReplace{}})
+	_, err := f.store.Apply(f.Context(), claim.Event{Sender: "bot", GeneratedID: true, Arrived: time.Now(), Replace: &api.ClaimsReplace{}})
 	f.must(err)
 	f.send("proof-of-the-inventory", "", 0)
 	f.check(0, false)

@@ -163,7 +163,7 @@ func TestForgetKeepsWhatArrivedSinceTheCutOff(t *testing.T) {
 	f := newFixture(t)
 	send := func(cluster, name string) time.Time {
 		arrived := time.Now()
-		_, err := f.store.Apply(f.Context(), claim.Event{Sender: "bot", Fresh: true, Arrived: arrived, Replace: &api.ClaimsReplace{
+		_, err := f.store.Apply(f.Context(), claim.Event{Sender: "bot", GeneratedID: true, Arrived: arrived, Replace: &api.ClaimsReplace{
 			Cluster: cluster, Prefix: name, Claims: []api.Claim{{Name: name, Node: everyNode}},
 		}})
 		f.must(err)

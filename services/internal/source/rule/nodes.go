@@ -69,7 +69,7 @@ func (p *provider) Planned(in plan.Input, result plan.Plan) {
 		after = result.After(in)
 	}
 	for i, entry := range next.view.entries {
-		if entry.IsGate() && next.flags[i]&status.Matched != 0 && eval.Tainted(after, entry.Lifts) {
+		if entry.IsGate() && next.flags[i]&status.Matched != 0 && plan.Tainted(after, entry.Lifts) {
 			next.flags[i] |= status.Waiting
 		}
 	}

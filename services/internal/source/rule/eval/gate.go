@@ -4,19 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-// Tainted reports whether the Node has a taint that key covers.
-func Tainted(node *corev1.Node, key plan.Key) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return key.Covers(plan.TaintKey(t.Key, t.Effect)) })
-}
-
 func (r *ruleEvaluation) evaluateGate() {
 	retaints := len(r.rule.Entries) > 0
-	tainted := Tainted(r.Node, r.rule.Lifts)
+	tainted := plan.Tainted(r.Node, r.rule.Lifts)
 	r.inForce = retaints && !tainted
 	// Checks are run without the taint too, so that `for` has run when it comes late.
 	result, failing := r.all()
@@ -49,7 +42,7 @@ func (r *ruleEvaluation) retaint() []plan.Want {
 			recorded, _ := source.Entry(entry.Key)
 			return recorded.Owned
 		}
-		if _, recorded := r.recorded.Entry(entry.Key); recorded || !Tainted(r.Node, entry.Key) || slices.ContainsFunc(r.Record.Sources, owns) {
+		if _, recorded := r.recorded.Entry(entry.Key); recorded || !plan.Tainted(r.Node, entry.Key) || slices.ContainsFunc(r.Record.Sources, owns) {
 			wants = append(wants, plan.Want{Entry: entry.Entry})
 		}
 	}
