@@ -47,10 +47,10 @@ func waitProblem(cli terminal, watcher *harness.Service, severity, reason, sourc
 	watcher.WaitMetric(1, "labelsync_problems", "severity="+severity, "reason="+reason, "source="+source)
 }
 
-func waitHealth(cli terminal, want string) {
+func waitHealthy(cli terminal) {
 	cli.t.Helper()
-	harness.Eventually(cli.t, "status to say "+want, func() error {
-		if p := cli.try(atTerminal("status", "-o", "json")); p.ExitCode != 0 || printedJSON[healthAnswer](p).Health != want {
+	harness.Eventually(cli.t, "status to say ok", func() error {
+		if p := cli.try(atTerminal("status", "-o", "json")); p.ExitCode != 0 || printedJSON[healthAnswer](p).Health != "ok" {
 			return fmt.Errorf("it is %s", p.text)
 		}
 		return nil
@@ -71,13 +71,13 @@ func TestPausesAndInvalidEntriesAreNotOK(t *testing.T) {
 	waitProblem(cli, watcher, "warning", "Paused", "rule/idle", "paused since")
 	cli.run(0, "doctor").shows("labelsync resume rule/idle")
 	cli.run(0, "resume", "rule/idle")
-	waitHealth(cli, "ok")
+	waitHealthy(cli)
 
 	invalid := env.Apply(ruleYAML("spaces", `nodeSelector: {}, labelsFrom: {example.com/b: "node.metadata.name + ' !'"}`))
 	waitProblem(cli, watcher, "error", "InvalidEntry", "rule/spaces", "")
 	cli.run(1, "doctor").shows("labelsync explain n")
 	env.Delete(invalid...)
-	waitHealth(cli, "ok")
+	waitHealthy(cli)
 	if left := watcher.Metric("labelsync_problems", "severity=error"); left != 0 {
 		t.Errorf("the metric counts %v errors, want none", left)
 	}
@@ -164,7 +164,7 @@ func TestStartingIsNoProblem(t *testing.T) {
 	cli.run(0, "status").shows("0 0 0 0 starting").lacks("problem")
 	cli.run(0, "doctor").shows("the watcher is starting")
 	hold.End()
-	waitHealth(cli, "ok")
+	waitHealthy(cli)
 }
 
 func TestAWatcherThatCannotWriteItsSummaryIsNotOK(t *testing.T) {
@@ -172,7 +172,7 @@ func TestAWatcherThatCannotWriteItsSummaryIsNotOK(t *testing.T) {
 	env := harness.New(t)
 	cli := terminal{t, env}
 	watcher, _ := env.StartSync()
-	waitHealth(cli, "ok")
+	waitHealthy(cli)
 	// Lease times are compared to the second, so the summary is made older than the next term.
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: install.Namespace, Name: "labelsync-state"}}
 	watcher.Stop()
@@ -211,7 +211,7 @@ spec: {nodeSelector: {}, taint: {key: example.com/cni}, until: [{condition: {typ
 	watcher, _ := env.StartSync()
 	const age, waiting = "labelsync_problem_age_seconds", "reason=GateWaiting"
 	watcher.WaitMetric(6, age, waiting)
-	waitHealth(cli, "ok")
+	waitHealthy(cli)
 
 	before := watcher.Metric(age, waiting)
 	gate("Second")

@@ -133,14 +133,13 @@ func (i *installation) invoke(args ...string) install.Result {
 	return i.Invoke(install.Invocation{Args: args, Settings: i.as(i.commands, "cli")})
 }
 
-// run returns the output of a command that must succeed.
-func (i *installation) run(args ...string) string {
+// run runs a command that must succeed.
+func (i *installation) run(args ...string) {
 	i.t.Helper()
 	result := i.invoke(args...)
 	if result.ExitCode != 0 {
 		i.t.Fatalf("labelsync %q: %+v", args, result)
 	}
-	return result.Stdout
 }
 
 // waitOutput returns a command's output once it has every one of parts.

@@ -17,6 +17,7 @@ import (
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner"
 )
 
 const completionTimeout = 5 * time.Second
@@ -56,12 +57,11 @@ func (s *session) completion(list func(context.Context) ([]string, error)) cobra
 	}
 }
 
-// sourceResources has the objects behind each kind of source. Senders have none.
+// sourceResources has the objects behind a kind of source, if it has any.
 var sourceResources = map[plan.SourceKind][]schema.GroupVersionResource{
 	plan.Rule:     {v1alpha1.GroupVersion.WithResource("noderules")},
 	plan.NodeGate: {v1alpha1.GroupVersion.WithResource("nodegates")},
 	plan.Machine:  inspect.ClusterAPIVersions("machines"),
-	plan.Sender:   nil,
 }
 
 // sourceArgument returns the zero source, which stands for all, if there is no argument.
@@ -77,7 +77,7 @@ func sourceArgument(args []string) (plan.SourceID, error) {
 	if id.Kind == plan.Machine {
 		expected = 2
 	}
-	if _, known := sourceResources[id.Kind]; !known || len(parts) != expected || slices.Contains(parts, "") || strings.ContainsAny(name, " \t") {
+	if !planner.Serves(id.Kind) || len(parts) != expected || slices.Contains(parts, "") || strings.ContainsAny(name, " \t") {
 		return id, fmt.Errorf("%q is not a source: expected rule/NAME, gate/NAME, sender/NAME or machine/NAMESPACE/NAME", args[0])
 	}
 	return id, nil

@@ -103,7 +103,7 @@ func (s *session) checkPausable(ctx context.Context, found *inspect.Installation
 	if slices.Contains(existing, source.String()) || slices.Contains(s.sourcesOnNodes(ctx, found), source.String()) {
 		return nil
 	}
-	elsewhere := source.Kind == plan.Sender || source.Kind == plan.Machine && found.State.Installation.Machines.Kubeconfig != ""
+	elsewhere := sourceResources[source.Kind] == nil || source.Kind == plan.Machine && found.State.Installation.Machines.Kubeconfig != ""
 	if err != nil || elsewhere {
 		s.warnf("%s has nothing on any Node and may not exist: check the name", source)
 		return nil //nolint:nilerr // a pause must not depend on the right to list rules

@@ -15,7 +15,7 @@ import (
 // reportChecks counts the process's failing checks in a metric, and tells the leading watcher of them.
 // A process that has a watcher does not publish: when it leads, it reads them itself.
 func reportChecks(role string) service.Loader {
-	setup := func(runtime *service.Runtime) (service.Service, error) {
+	setup := func(runtime *service.Runtime) (service.Service, error) { //nolint:unparam // it is a service.Setup
 		promauto.With(runtime.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "labelsync_failing_checks", Help: "Things that this process depends on and that are failing.",
 		}, countFailingChecks)

@@ -85,7 +85,7 @@ func (l *inflightLimiter) release(name string) {
 	if s, held := l.slots[name]; held {
 		delete(l.slots, name)
 		l.count(s, -1)
-		l.admit()
+		l.fillSlots()
 	}
 }
 
@@ -102,7 +102,7 @@ func (l *inflightLimiter) releaseAfter(name string, cooldown time.Duration) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.count(s, -1)
-		l.admit()
+		l.fillSlots()
 	})
 }
 
@@ -110,10 +110,10 @@ func (l *inflightLimiter) resize(sharedSlots int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sharedSlots = sharedSlots
-	l.admit()
+	l.fillSlots()
 }
 
-func (l *inflightLimiter) admit() {
+func (l *inflightLimiter) fillSlots() {
 	for {
 		name, r, found := l.waiting.pop(l.hasSlot)
 		if !found {

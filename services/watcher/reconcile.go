@@ -79,7 +79,7 @@ func (r *reconciler) deliver(ctx context.Context, state *nodeState, gathered pla
 
 	state.mu.Lock()
 	next, due := state.delivery.next(planned, requests, loop.notBefore, !r.status.noWorkers.Load(), in.Now)
-	publish := !gathered.Undecided && r.admit(name, next, &state.delivery)
+	publish := !gathered.Undecided && r.acquireSlot(name, next, &state.delivery)
 	if publish {
 		state.delivery.markPublished(id, in.Now)
 		state.loops.markPublished(loop)
@@ -109,8 +109,8 @@ func (r *reconciler) deliver(ctx context.Context, state *nodeState, gathered pla
 	return in.Now.Add(republishAfter)
 }
 
-// admit reports whether the Node may be published now, and gives up the slots that it does not need.
-func (r *reconciler) admit(name string, next action, d *delivery) bool {
+// acquireSlot reports whether the Node may be published now, and gives up the slots that it does not need.
+func (r *reconciler) acquireSlot(name string, next action, d *delivery) bool {
 	switch {
 	case next == idle, d.wanted.empty:
 		r.releaseSlots(name)

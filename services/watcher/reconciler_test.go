@@ -213,8 +213,8 @@ func TestAFailingNodeBacksOffIsReportedOnceAndYieldsItsBudget(t *testing.T) {
 	withRig(t, func(g *rig) {
 		g.want("n", polite, source.Bulk, "1")
 		last := g.requirePublished("n")[0]
-		for i, delay := range []time.Duration{500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000} {
-			delay *= time.Millisecond
+		for i, milliseconds := range []int{500, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000} {
+			delay := time.Duration(milliseconds) * time.Millisecond
 			g.answer(last, work.Failed)
 			if yielded := len(g.yielded) > 0; yielded != (i+1 >= yieldBudgetAfter) {
 				g.Errorf("after %d failures it has yielded: %t", i+1, yielded)

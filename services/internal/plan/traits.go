@@ -50,8 +50,8 @@ type Traits struct {
 	upstream keyOwner
 	// exempt wants are valid though their keys are not.
 	exempt []Want
-	// startupTaint is on a Node that runs no workload yet. It is lifted, and never added.
-	startupTaint string
+	// uninitializedTaint is on a Node that runs no workload yet. It is lifted, and never added.
+	uninitializedTaint string
 }
 
 // keyOwner has the keys of a domain that end in suffix.
@@ -81,7 +81,7 @@ var traitsTable = []Traits{
 			AnnotationKey("cluster.x-k8s.io/owner-kind"), AnnotationKey("cluster.x-k8s.io/owner-name"),
 		},
 		reservedFor: "Machines", upstream: keyOwner{"Cluster API", "cluster.x-k8s.io", "-from-machine"},
-		exempt: []Want{TaintsInitialized}, startupTaint: UninitializedTaint,
+		exempt: []Want{TaintsInitialized}, uninitializedTaint: UninitializedTaint,
 	},
 }
 
@@ -107,7 +107,7 @@ func findTraits(matches func(*Traits) bool) *Traits {
 	return nil
 }
 
-// IsStartupTaint reports whether a kind of source marks Nodes that run no workload yet with this taint key.
-func IsStartupTaint(name string) bool {
-	return name != "" && findTraits(func(t *Traits) bool { return t.startupTaint == name }) != nil
+// IsUninitializedTaint reports whether a kind of source marks Nodes that run no workload yet with this taint key.
+func IsUninitializedTaint(name string) bool {
+	return name != "" && findTraits(func(t *Traits) bool { return t.uninitializedTaint == name }) != nil
 }

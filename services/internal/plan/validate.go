@@ -19,7 +19,7 @@ func ValidateEntry(source SourceKind, entry Entry) error {
 	switch {
 	case entry.Key.Kind == Taint && entry.Key.Effect == "":
 		return errors.New("the taint needs an effect: NoSchedule, PreferNoSchedule or NoExecute")
-	case entry.Key.Kind == Taint && IsStartupTaint(entry.Key.Name):
+	case entry.Key.Kind == Taint && IsUninitializedTaint(entry.Key.Name):
 		return errors.New("labelsync lifts this taint and never adds it")
 	case entry.Key.Kind == Cordon && entry.Value != "":
 		return errors.New("a cordon has no value")

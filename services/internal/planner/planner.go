@@ -77,8 +77,8 @@ func Start(ctx context.Context, options Options) (*Sources, error) {
 	}
 	s := &Sources{instance: options.Instance, clock: common.Clock, shared: newSharer(), clusters: map[*Cluster]bool{}}
 	s.controls.Store(&controls{Controls: options.Controls})
-	for _, start := range options.kinds(ctx, common) {
-		factory, err := start()
+	for _, registered := range options.registry() {
+		factory, err := registered.start(ctx, common)
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// NodeState is all that is kept about one Node object. A Node that is deleted,
+// NodeState is what is kept for as long as one Node object exists. A Node that is deleted,
 // or replaced by another of its name, takes its NodeState with it.
 //
 // It holds one value of each type, so a package's unexported type is its own key.

@@ -60,7 +60,7 @@ func (c *Conn) Monitor(ctx context.Context, stream string, health *health.Check)
 				c.leaveIfCutOff(ctx, stream)
 			}
 		}
-		return false, nil
+		return false, nil //nolint:nilerr // the failure is in health, and probing goes on
 	})
 }
 

@@ -57,7 +57,7 @@ func (s *Subscriber) Run(ctx context.Context, conn *bus.Conn) {
 		s.mu.Unlock()
 		began := time.Now()
 		_ = wait.PollUntilContextCancel(ctx, publishEvery, false, func(context.Context) (resubscribe bool, _ error) {
-			return err != nil || conn.Epoch() != epoch || denied && time.Since(began) > resubscribeEvery, nil
+			return err != nil || conn.Epoch() != epoch || denied && time.Since(began) > resubscribeEvery, nil //nolint:nilerr // a failed subscription is made again
 		})
 		_ = subscription.Unsubscribe()
 	}

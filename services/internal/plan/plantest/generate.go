@@ -115,9 +115,9 @@ func next(t *rapid.T, node *corev1.Node, prior plan.Prior, round int) plan.Input
 		in.GateHolds = []plan.GateHold{{Source: ids[1], Reason: "not read yet"}}
 	}
 	if rarely(t, "fought over") {
-		in.Backoff = rapid.SliceOfN(rapid.SampledFrom(append(Keys[:len(Keys):len(Keys)], plan.RecordKey(Instance))), 1, 3).Draw(t, "backoff")
+		in.Backoff = rapid.SliceOfN(rapid.SampledFrom(append(slices.Clip(Keys), plan.RecordKey(Instance))), 1, 3).Draw(t, "backoff")
 	}
-	overridable := rapid.SampledFrom(append(Keys[:len(Keys):len(Keys)], plan.TaintKey("example.com/a", "")))
+	overridable := rapid.SampledFrom(append(slices.Clip(Keys), plan.TaintKey("example.com/a", "")))
 	if rarely(t, "override") || rarely(t, "override after all") {
 		length := rapid.SampledFrom([]time.Duration{24 * time.Hour, 30 * time.Minute}).Draw(t, "for")
 		in.StartOverrides = []plan.Override{{Key: overridable.Draw(t, "overridden"), Since: in.Now, Until: in.Now.Add(length)}}

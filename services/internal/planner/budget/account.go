@@ -61,8 +61,8 @@ type grant struct {
 	usedAtVersion string
 	unwantedSince time.Time
 	approval      string
-	// free grants need no room. A revoked one counts only until a write made under it can no longer land.
-	free, revoked bool
+	// exempt grants need no room. A revoked one counts only until a write made under it can no longer land.
+	exempt, revoked bool
 }
 
 func newAccount(id accountID) *account {

@@ -57,7 +57,7 @@ func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, fa
 	if current := l.node(node.Name); current == nil || current.UID != node.UID {
 		return true // the Node's deletion or successor is about to be planned
 	}
-	free := facts.Joining || uninitialized(node)
+	exempt := facts.Joining || uninitialized(node)
 	// What waits for an approval takes no room in a budget.
 	unapproved := l.holdUnapproved(subject, findings)
 	wanted := wantedAccounts(node, findings.Sources)
@@ -68,7 +68,7 @@ func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, fa
 		if g := a.grants[node.Name]; g != nil && g.revoked {
 			findings.RecheckAt(id.owner, l.expireGrant(a, subject, facts))
 		}
-		reason, decided := l.admit(a, subject, free)
+		reason, decided := l.admit(a, subject, exempt)
 		if undecided = undecided || !decided; reason != "" {
 			held[id] = reason
 		}
@@ -88,7 +88,7 @@ func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, fa
 // uninitialized Nodes run no workload yet, so a taint there harms nothing.
 func uninitialized(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return plan.IsStartupTaint(taint.Key) || taint.Key == cloudUninitializedTaint
+		return plan.IsUninitializedTaint(taint.Key) || taint.Key == cloudUninitializedTaint
 	})
 }
 
@@ -155,17 +155,17 @@ func (l *Ledger) updateLimit(a *account, budgets map[plan.SourceID]plan.Budget) 
 }
 
 // admit returns why the Node's entries in that account are held, or nothing if they may go ahead.
-func (l *Ledger) admit(a *account, subject source.Subject, free bool) (heldFor string, decided bool) {
+func (l *Ledger) admit(a *account, subject source.Subject, exempt bool) (heldFor string, decided bool) {
 	name := subject.Node.Name
 	if a.holders[name] || a.limit.Unlimited {
 		a.stopWaiting(name)
 		return "", true
 	}
-	l.grantExempt(a, name, free)
+	l.grantExempt(a, name, exempt)
 	if a.waiting[name] == nil && (a.grants[name] == nil || a.grants[name].revoked) {
 		l.request(a, name, subject.Now)
 	}
-	if g := a.grants[name]; g != nil && !g.free && !g.revoked && a.overLimit() {
+	if g := a.grants[name]; g != nil && !g.exempt && !g.revoked && a.overLimit() {
 		l.revoke(a, name)
 	}
 	l.grantFreeRoom(a)
@@ -204,7 +204,7 @@ func (l *Ledger) Yield(node string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, a := range l.accounts {
-		if g := a.grants[node]; g != nil && !g.free && !g.revoked && len(a.waiting) > 0 {
+		if g := a.grants[node]; g != nil && !g.exempt && !g.revoked && len(a.waiting) > 0 {
 			l.revoke(a, node)
 		}
 	}

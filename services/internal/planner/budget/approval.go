@@ -103,11 +103,11 @@ func (l *Ledger) holdUnapproved(subject source.Subject, findings *source.Finding
 	return wanted
 }
 
-// grantExempt lets a Node past the budget if it is approved or free is set. The grant lasts until its write has landed.
-func (l *Ledger) grantExempt(a *account, node string, free bool) {
-	if approval := l.approvalFor(a.id, node); free || approval != "" {
+// grantExempt lets a Node past the budget if it is approved or exempt is set. The grant lasts until its write has landed.
+func (l *Ledger) grantExempt(a *account, node string, exempt bool) {
+	if approval := l.approvalFor(a.id, node); exempt || approval != "" {
 		a.stopWaiting(node)
-		a.grants[node], l.dirty = &grant{usable: true, free: true, approval: approval}, true
+		a.grants[node], l.dirty = &grant{usable: true, exempt: true, approval: approval}, true
 		l.wake()
 	}
 }

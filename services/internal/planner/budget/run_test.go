@@ -36,18 +36,18 @@ func running(t *testing.T, allPlanned bool) (*fixture, *countingStore) {
 	return f, store
 }
 
-func (f *fixture) admittedAfter(wait time.Duration, name string) bool {
+func (f *fixture) admittedAfter(wait time.Duration) bool {
 	time.Sleep(wait)
 	synctest.Wait()
 	f.underWay = nil
-	f.planNode(name, false)
+	f.planNode("n00", false)
 	return len(f.underWay) > 0
 }
 
 func TestAGrantIsStoredWithoutWaitingForATick(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, _ := running(t, true)
-		if f.admittedAfter(0, "n00") || !f.admittedAfter(0, "n00") {
+		if f.admittedAfter(0) || !f.admittedAfter(0) {
 			t.Error("want the Node admitted once its grant is stored, and no sooner")
 		}
 	})
@@ -57,7 +57,7 @@ func TestRoomWaitsForABulkChangeButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, _ := running(t, false)
 		f.planNode("n01", false)
-		if f.admittedAfter(maxBulkWait-time.Second, "n00") || !f.admittedAfter(time.Second+bulkPoll, "n00") {
+		if f.admittedAfter(maxBulkWait-time.Second) || !f.admittedAfter(time.Second+bulkPoll) {
 			t.Error("want the first Node by name admitted once the wait is over, and no sooner")
 		}
 	})
@@ -70,7 +70,7 @@ func TestWakeUpsDoNotHurryAFailingStore(t *testing.T) {
 		f.planNode("n00", false)
 		synctest.Wait()
 		f.planNode("n01", true)
-		if f.admittedAfter(storeRetry-time.Millisecond, "n00") || store.saves.Load() != 1 {
+		if f.admittedAfter(storeRetry-time.Millisecond) || store.saves.Load() != 1 {
 			t.Errorf("%d saves before the retry is due, want 1 and no admission", store.saves.Load())
 		}
 		store.failing.Store(false)

@@ -13,8 +13,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-func (c *testCluster) peek(f *fixture, name string) (findings source.Findings) {
-	node, _ := c.Get(name)
+func (c *testCluster) peek(f *fixture) (findings source.Findings) {
+	node, _ := c.Get("a")
 	c.provider.Evaluate(f.Context(), source.Subject{Node: node, Record: plan.ReadRecord(node, instance, "").Record, Now: time.Now(), Peek: true}, &findings)
 	return findings
 }
@@ -28,7 +28,7 @@ func TestPeekChangesNoLaterAnswer(t *testing.T) {
 	f := loadedFixture(t, snapshotOf(len(claims), func(i int) api.Claim { return claims[i] }))
 	c := f.attach(newNode("a", "test:///i-1"))
 	c.gates = openGate
-	if wants := wantCount(c.peek(f, "a")); wants != 2 {
+	if wants := wantCount(c.peek(f)); wants != 2 {
 		t.Fatalf("the Node is to get %d entries, want one of each claim", wants)
 	}
 	s := f.factory.sender("bot")
@@ -39,7 +39,7 @@ func TestPeekChangesNoLaterAnswer(t *testing.T) {
 		t.Errorf("the claim by ID remembers the Node %q", node)
 	}
 	c.put(newNode("a", "test:///i-2"))
-	if wantCount(c.peek(f, "a")) != 1 {
+	if wantCount(c.peek(f)) != 1 {
 		t.Error("the claim by name stays with the machine that was only looked at")
 	}
 }
@@ -52,7 +52,7 @@ func TestPeekGetsTheRecordsBudgetAndKeepsItToItself(t *testing.T) {
 
 	f.start(source.Options{ReadOnly: true})
 	s := f.factory.sender("bot")
-	if _, stated := f.attach(node).peek(f, "a").Budgets[s.id()]; !stated || s.budget.known {
+	if _, stated := f.attach(node).peek(f).Budgets[s.id()]; !stated || s.budget.known {
 		t.Errorf("the answer has a budget: %v, and so has the sender: %v", stated, s.budget.known)
 	}
 }
@@ -67,11 +67,11 @@ func TestReaderFollowsAStoreThatIsCreatedLater(t *testing.T) {
 	leader.start(source.Options{Bus: leader.conn})
 	c := leader.attach(newNode("a", "test:///first"))
 	leader.set(api.Claim{Name: "c", Node: api.ClaimTarget{Name: "a"}, Cordon: true}, claim.Scope{})
-	reader.until(func() bool { return wantCount(seen.peek(reader, "a")) == 1 })
+	reader.until(func() bool { return wantCount(seen.peek(reader)) == 1 })
 
 	// Only the leader sees the first machine, to which the claim then keeps.
 	c.sync("a", 0)
-	reader.until(func() bool { return wantCount(seen.peek(reader, "a")) == 0 })
+	reader.until(func() bool { return wantCount(seen.peek(reader)) == 0 })
 }
 
 func TestReaderLearnsThatAMachineMovedWhileItWasNotSynced(t *testing.T) {
