@@ -83,6 +83,8 @@ func TestClaimsBelongToOneClusterOfAFleet(t *testing.T) {
 		harness.Must(t, err)
 		harness.Eventually(t, "the deleted cluster's keys to leave "+name, func() error {
 			keys, err := bucket.Keys(t.Context())
+			// The checkpoint is the whole store's.
+			keys = slices.DeleteFunc(keys, func(key string) bool { return key == "checkpoint" })
 			if err == nil && !slices.Equal(keys, []string{"claim.bot.default/west.same-name"}) {
 				return fmt.Errorf("it has %q", keys)
 			}
