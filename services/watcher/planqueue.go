@@ -25,8 +25,10 @@ type planQueue struct {
 	// processing Nodes are handed out. computing gives the source whose share they still use.
 	processing map[string]bool
 	computing  map[string]plan.SourceID
-	timers     map[string][]timer
-	closed     bool
+	// restUntil is when a Streaming source's next Node may be handed out.
+	restUntil map[plan.SourceID]time.Time
+	timers    map[string][]timer
+	closed    bool
 }
 
 // deadline is a request to be made later.
@@ -43,7 +45,7 @@ type timer struct {
 func newPlanQueue(senderShare int) *planQueue {
 	q := &planQueue{
 		senderShare: senderShare, waiting: newFairQueue(), requests: map[string][]request{},
-		processing: map[string]bool{}, computing: map[string]plan.SourceID{}, timers: map[string][]timer{},
+		processing: map[string]bool{}, computing: map[string]plan.SourceID{}, restUntil: map[plan.SourceID]time.Time{}, timers: map[string][]timer{},
 	}
 	q.changed.L = &q.mu
 	return q
@@ -101,7 +103,33 @@ func (q *planQueue) withinShare(r request) bool {
 			used++
 		}
 	}
-	return !r.source.Kind.Traits().Streaming || used < q.senderShare
+	return !r.source.Kind.Traits().Streaming || used < q.senderShare && q.restUntil[r.source].IsZero()
+}
+
+// rest makes the Streaming source in whose turn the Node is being computed wait before its next.
+func (q *planQueue) rest(name string, howLong func(plan.SourceID) time.Duration) {
+	q.mu.Lock()
+	by := q.computing[name]
+	q.mu.Unlock()
+	if !by.Kind.Traits().Streaming {
+		return
+	}
+	duration := howLong(by)
+	if duration <= 0 {
+		return
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	until := latest(q.restUntil[by], time.Now()).Add(duration)
+	q.restUntil[by] = until
+	time.AfterFunc(time.Until(until), func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if q.restUntil[by].Equal(until) {
+			delete(q.restUntil, by)
+			q.changed.Broadcast()
+		}
+	})
 }
 
 // computed frees the Node's part of its source's share, since what is left is to wait for NATS.

@@ -14,8 +14,15 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-// After this many failures in a row, a Node's room in a budget goes to one that waits.
-const yieldBudgetAfter = 6
+const (
+	// After this many failures in a row, a Node's room in a budget goes to one that waits.
+	yieldBudgetAfter = 6
+
+	// A large record is costly for the workers and the API server too, where sources cannot take
+	// turns. So after each plan a sender rests for the part of its share that is past these bytes.
+	restFromBytes = 16 << 10
+	restPerKiB    = 4 * time.Millisecond
+)
 
 // reconcile plans one Node, publishes it if need be, and reports what is new.
 func (r *reconciler) reconcile(ctx context.Context, name string, requests []request) {
@@ -32,6 +39,10 @@ func (r *reconciler) reconcile(ctx context.Context, name string, requests []requ
 	in.GateHolds = slices.DeleteFunc(in.GateHolds, func(hold plan.GateHold) bool { return state.loops.damps(hold.Source) })
 	state.mu.Unlock()
 	wanted := plan.Compute(*in)
+	r.queue.rest(name, func(sender plan.SourceID) time.Duration {
+		bytes := max(in.Prior.BytesOf(sender), wanted.Record.BytesOf(sender))
+		return time.Duration((bytes-restFromBytes)>>10) * restPerKiB
+	})
 
 	state.mu.Lock()
 	managersOf := func(key plan.Key) []string { return fields.OtherManagers(in.Node, r.instance, key) }

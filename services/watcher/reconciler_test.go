@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -167,6 +168,26 @@ func (g *rig) heartbeat(name string) {
 	g.edit(name, anyone, source.Urgent, func(gathered *planner.Gathered) {
 		gathered.Input.Node = gathered.Input.Node.DeepCopy()
 		gathered.Input.Node.ResourceVersion += "0"
+	})
+}
+
+func TestASenderWithALargeShareRestsAndNoOtherDoes(t *testing.T) {
+	withRig(t, func(g *rig) {
+		large := plan.Source{ID: claimOf(greedy, "c"), State: plan.Active}
+		large.Wants = []plan.Want{{Entry: plan.Entry{Key: plan.AnnotationKey("example.com/large"), Value: strings.Repeat("x", 56<<10)}}}
+		crowd := func(name string, by plan.SourceID) {
+			g.edit(name, by, source.Urgent, func(gathered *planner.Gathered) { gathered.Input.Sources = []plan.Source{large} })
+		}
+		crowd("first", greedy)
+		crowd("second", greedy)
+		crowd("shared", polite)
+		g.want("own", polite, source.Bulk, "1")
+		g.requirePublished("first", "shared", "own")
+
+		time.Sleep(160*time.Millisecond - 1)
+		g.requirePublished()
+		time.Sleep(1)
+		g.requirePublished("second")
 	})
 }
 

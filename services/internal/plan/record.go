@@ -68,6 +68,21 @@ func (r Record) Initialized() bool {
 	return r.OnceDone || slices.ContainsFunc(r.Sources, func(s RecordedSource) bool { return s.Kind.Traits().initializes })
 }
 
+// BytesOf estimates how much of the record the owner's sources take, without encoding it.
+func (r Record) BytesOf(owner SourceID) (bytes int) {
+	const sourceFraming, entryFraming = 50, 70
+	for _, source := range r.Sources {
+		if source.Owner() != owner {
+			continue
+		}
+		bytes += sourceFraming + len(source.Name) + len(source.Claim) + len(source.Memo)
+		for _, entry := range source.Entries {
+			bytes += entryFraming + len(entry.Key.Name) + len(entry.Value)
+		}
+	}
+	return bytes
+}
+
 // Entry returns what the source has recorded for key.
 func (s RecordedSource) Entry(key Key) (RecordedEntry, bool) {
 	i := slices.IndexFunc(s.Entries, func(e RecordedEntry) bool { return e.Key == key })
