@@ -124,3 +124,32 @@ func (x index) ofClass(t target, class class) iter.Seq[indexed] {
 func (x index) ofType(cluster string, by targetType) iter.Seq[indexed] {
 	return x.from(target{cluster: cluster, by: by}, 0, func(next indexed) bool { return next.target.cluster == cluster && next.target.by == by })
 }
+
+// inScope yields a Node's targets. For bySelector it yields one for each scope that has
+// the Node, so that a sender's selectors cost nothing on the Nodes outside its scope.
+func (x index) inScope(targets []target, node matcher) iter.Seq[target] {
+	return func(yield func(target) bool) {
+		for _, t := range targets {
+			if t.by != bySelector {
+				if !yield(t) {
+					return
+				}
+				continue
+			}
+			for first, found := x.firstFrom(t); found; first, found = x.firstFrom(t) {
+				if node.matches(first.claim.scope) && !yield(first.target) {
+					return
+				}
+				t.value = first.target.value + "\x00"
+			}
+		}
+	}
+}
+
+// firstFrom returns the first claim whose target is of t's type, and has t's value or a later one.
+func (x index) firstFrom(t target) (first indexed, found bool) {
+	for next := range x.from(t, 0, func(next indexed) bool { return next.target.cluster == t.cluster && next.target.by == t.by }) {
+		return next, true
+	}
+	return indexed{}, false
+}

@@ -74,7 +74,7 @@ func (p *provider) NewlySelects(before, after *corev1.Node) (ids []plan.SourceID
 senders:
 	for _, s := range p.factory.listSenders() {
 		index := s.snapshot()
-		for _, target := range targetsOf(p.cluster.Name, before) {
+		for target := range index.inScope(targetsOf(p.cluster.Name, before), is) {
 			for next := range index.from(target, 0, func(next indexed) bool { return next.target == target }) {
 				if c := next.claim; is.selects(c) && !was.selects(c) && c.live(now) {
 					ids = append(ids, c.ID.Source())

@@ -107,7 +107,7 @@ func (e *evaluation) candidates(recorded []*claimOnNode) (best []*storedClaim) {
 		left.charge(rankInRecord(c.recorded))
 		isRecorded[c.stored] = true
 	}
-	for _, target := range e.targets {
+	for target := range e.index.inScope(e.targets, e.matcher) {
 		for _, class := range []class{scheduling, metadata} {
 			// One past the target's own share shows the overflow.
 			targetLeft := left

@@ -69,6 +69,22 @@ func TestPlanGetsOnlyTheClaimsThatCouldFit(t *testing.T) {
 	}
 }
 
+func TestClaimsBySelectorLandUnderEachScopeThatHasTheNode(t *testing.T) {
+	t.Parallel()
+	scopes := []string{"", "!pool", "pool", "pool=batch", "pool=batch,other", "pool=batch,pool"}
+	snapshot := snapshotOf(2*len(scopes), func(i int) api.Claim { return labelClaim(i, everyNode) })
+	for i, stored := range snapshot.Claims {
+		stored.Value.Scope.NodeSelector = scopes[i/2]
+	}
+	node, _ := loadedFixture(t, snapshot).attach(newNode("a", "")).sync("a", 0)
+	for i := range snapshot.Claims {
+		_, landed := node.Labels[fmt.Sprintf("l%05d", i)]
+		if scope := scopes[i/2]; landed == (scope == "!pool" || scope == "pool=batch,other") {
+			t.Errorf("a claim under the scope %q is on the Node: %v", scope, landed)
+		}
+	}
+}
+
 func TestRecordedClaimsKeepTheirPlaceAndCannotGrowWithoutBound(t *testing.T) {
 	t.Parallel()
 	const recorded = 100

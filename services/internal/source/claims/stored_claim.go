@@ -147,6 +147,7 @@ const (
 	byName targetType = iota + 1
 	byProviderID
 	byInstanceID
+	// bySelector has the sender's scope as its value.
 	bySelector
 	// byLastNode indexes a claim by ID once more, for a Node that has no providerID yet.
 	byLastNode
@@ -166,7 +167,7 @@ func targetOf(cluster string, version *claim.Version) target {
 	case node.InstanceID != "":
 		return target{cluster, byInstanceID, strings.ToLower(node.InstanceID)}
 	}
-	return target{cluster: cluster, by: bySelector}
+	return target{cluster, bySelector, version.Scope.NodeSelector}
 }
 
 // targetsOf lists where the claims that may mean the Node are indexed.
