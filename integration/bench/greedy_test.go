@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	corev1 "k8s.io/api/core/v1"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/labelsync/labelsync/integration/faults/greedy"
 	"github.com/labelsync/labelsync/integration/harness/containers"
@@ -41,6 +42,7 @@ type contest struct {
 	js       jetstream.JetStream
 	greedy   *greedy.Sender
 	ops      sender
+	bare     floor
 	clock    *stopwatch
 	// others are the probes outside the greedy sender's scope.
 	others []string
@@ -67,10 +69,12 @@ func BenchmarkGreedy(b *testing.B) {
 			elsewhere := c.timeCordons(b, c.others, scaled(100), limit.OverNATS)
 			shared := c.timeCordons(b, c.greedy.Crowded, scaled(40), limit.OverNATS)
 			stop()
+			bare := c.timeBareCordons(b, c.greedy.Crowded, scaled(40))
 			c.reset(b)
 
 			usual := idle[limit.OverNATS]
-			b.Logf("at the limit after %s. Idle: %s; %d on other Nodes: %s; %d on the sender's Nodes: %s", reached, usual, len(elsewhere), elsewhere, len(shared), shared)
+			b.Logf("at the limit after %s. Idle: %s; %d on other Nodes: %s; %d on the sender's Nodes: %s; by a bare client there: %s",
+				reached, usual, len(elsewhere), elsewhere, len(shared), shared, bare)
 			atMost(b, "p95/idle", ratio(elsewhere.percentile(95), usual.percentile(95)), 3)
 			atMost(b, "same-node-p95/idle", ratio(shared.percentile(95), usual.percentile(95)), 3)
 		})
@@ -112,6 +116,7 @@ func startContest(b *testing.B) *contest {
 	c.greedy = &greedy.Sender{URL: url, JetStream: c.js, Crowded: crowded, Looping: crowded, Clients: 40, Backlog: scaled(120_000)}
 	c.ops, c.clock = sender{b, url + "/v1/events", token}, c.newStopwatch(b)
 	b.Cleanup(c.clock.Stop)
+	c.bare = c.floor(b)
 	return c
 }
 
@@ -158,6 +163,25 @@ func (c *contest) timeCordons(b *testing.B, nodes []string, count int, overNATS 
 		times = append(times, took)
 		_, err = c.clock.time(node, func() error { return send(api.ClaimReleaseType, fmt.Sprintf(`{"name":%q}`, node)) }, not(cordoned))
 		must(b, err)
+	}
+	return times
+}
+
+// timeBareCordons shows what the API server alone needs for Nodes of that size.
+func (c *contest) timeBareCordons(b *testing.B, nodes []string, count int) (times latencies) {
+	b.Helper()
+	c.awaitRest(b)
+	for i := range count {
+		node := nodes[i%len(nodes)]
+		for _, cordon := range []bool{true, false} {
+			time.Sleep(20 * time.Millisecond)
+			took, err := c.clock.time(node, func() error {
+				return c.bare.send(b.Context(), applycorev1.Node(node).WithSpec(applycorev1.NodeSpec().WithUnschedulable(cordon)))
+			}, func(node *corev1.Node) bool { return node.Spec.Unschedulable == cordon })
+			if must(b, err); cordon {
+				times = append(times, took)
+			}
+		}
 	}
 	return times
 }
