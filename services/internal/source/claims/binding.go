@@ -99,11 +99,28 @@ func (x *bindingIndex) replace(node string, next nodeBindings) (before nodeBindi
 		x.overflowing++
 	}
 	// The claims that are left out have no binding to tell them.
-	if before.overflows != next.overflows || !maps.Equal(before.labels, next.labels) {
+	if before.overflows != next.overflows {
 		x.sender.dirty.allProgress = true
+		x.sender.signal()
+	} else if changed := changedKeys(before.labels, next.labels); len(changed) > 0 {
+		x.sender.dirty.labels.Insert(changed...)
 		x.sender.signal()
 	}
 	return before
+}
+
+func changedKeys(before, after map[string]string) (keys []string) {
+	for key, was := range before {
+		if is, found := after[key]; !found || is != was {
+			keys = append(keys, key)
+		}
+	}
+	for key := range after {
+		if _, found := before[key]; !found {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // planned takes the sender's mutex. Only the Node's own planner changes its bindings.

@@ -32,6 +32,12 @@ type dirtySet struct {
 	budget, inventories bool
 	// allProgress means that any claim's progress may be wrong.
 	allProgress bool
+	// labels have changed on a Node that leaves claims out, whose progress may so be wrong if a selector reads one.
+	labels sets.Set[string]
+}
+
+func newDirtySet() dirtySet {
+	return dirtySet{claims: sets.New[claim.ID](), labels: sets.New[string]()}
 }
 
 func (s *sender) markDirty(add func(*dirtySet)) {
@@ -51,9 +57,10 @@ func (s *sender) runReplanner(ctx context.Context) {
 		}
 		began := time.Now()
 		s.mu.Lock()
-		dirty := s.dirty
-		s.dirty = dirtySet{claims: sets.New[claim.ID]()}
+		dirty, catalog := s.dirty, s.catalog
+		s.dirty = newDirtySet()
 		s.mu.Unlock()
+		dirty.allProgress = dirty.allProgress || len(dirty.labels) > 0 && catalog.selectors.readAny(dirty.labels)
 		s.replanDirty(dirty)
 		throttle(ctx, time.Since(began), time.Duration(len(dirty.claims))*pausePerClaim)
 		s.dirtyQueue.Done(key)

@@ -2,10 +2,12 @@ package claims
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // maxSelectorTerms bounds the different selectors of one sender's live claims,
@@ -67,6 +69,21 @@ func (t *selectorTable) release(s *selector) {
 		t.terms -= s.terms
 		delete(t.claimed, s.text)
 	}
+}
+
+// readAny reports whether any selector or scope depends on one of the labels.
+func (t *selectorTable) readAny(keys sets.Set[string]) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, known := range []map[string]*selector{t.scopes, t.claimed} {
+		for _, s := range known {
+			requirements, _ := s.Requirements()
+			if slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return keys.Has(r.Key()) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func intern(known map[string]*selector, text string) (*selector, error) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
@@ -39,7 +38,7 @@ func newSender(f *factory, name string) *sender {
 	const firstRetry, lastRetry = 250 * time.Millisecond, 10 * time.Second
 	return &sender{
 		factory: f, name: name, catalog: newCatalog(),
-		dirty: dirtySet{claims: sets.New[claim.ID]()}, dirtyQueue: workqueue.NewTyped[struct{}](),
+		dirty: newDirtySet(), dirtyQueue: workqueue.NewTyped[struct{}](),
 		progressQueue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[claim.ID](firstRetry, lastRetry)),
 		writing:       health.NewCheck(f.options.Log.With("sender", name), "storing the state of claims"),
 	}

@@ -134,6 +134,29 @@ func TestClaimThatIsLeftOutSaysSoAndLandsWhenThereIsRoom(t *testing.T) {
 	f.waitState("big-3", api.ClaimApplied)
 }
 
+func TestClaimThatIsLeftOutFollowsTheLabelsThatItSelectsOn(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	c := f.attach(newNode("a", ""))
+	for i, selector := range []string{"pool", "pool", "pool", "name=a"} {
+		name := fmt.Sprint("big-", i)
+		f.set(api.Claim{Name: name, Node: api.ClaimTarget{Selector: selector}, Annotations: map[string]string{name: strings.Repeat("x", 40_000)}}, claim.Scope{})
+	}
+	c.sync("a", 0)
+	node, _ := c.sync("a", 0)
+	f.waitState("big-3", api.ClaimConflict)
+	for _, step := range []struct {
+		name  string
+		state api.ClaimState
+	}{{"b", api.ClaimPending}, {"a", api.ClaimConflict}, {"c", api.ClaimPending}} {
+		node = node.DeepCopy()
+		node.Labels["name"] = step.name
+		c.put(node)
+		node, _ = c.sync("a", 0)
+		f.waitState("big-3", step.state)
+	}
+}
+
 func (f *fixture) waitState(name string, state api.ClaimState) (status api.ClaimStatus) {
 	f.Helper()
 	f.until(func() bool {
