@@ -54,3 +54,17 @@ type Taint struct {
 	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
 	Effect corev1.TaintEffect `json:"effect"`
 }
+
+// LabelCopy copies some keys of a map to labels. A key that leaves the map leaves the Node.
+type LabelCopy struct {
+	// From yields the map, such as object.metadata.labels.
+	From Expression `json:"from"`
+	// Prefix picks the keys that begin with it.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	Prefix string `json:"prefix"`
+	// As takes the prefix's place in each label's key. Omitted, the keys stay as they are.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	As string `json:"as,omitempty"`
+}
