@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 )
@@ -20,13 +21,25 @@ const (
 	Bool Result = "true or false"
 	Text Result = "text, a whole number or a boolean"
 	List Result = "a list"
+	Map  Result = "a map"
+	Time Result = "a timestamp, or text such as 2030-01-31T12:00:00Z"
+
+	OptionalText Result = Text + ", or an optional one"
 )
 
 func (r Result) accepts(t *cel.Type) bool {
+	if r == OptionalText {
+		if t.TypeName() == types.OptionalType.TypeName() {
+			t = t.Parameters()[0]
+		}
+		return Text.accepts(t)
+	}
 	kinds := map[Result][]cel.Kind{
 		Bool: {cel.BoolKind},
 		Text: {cel.StringKind, cel.IntKind, cel.UintKind, cel.DoubleKind, cel.BoolKind},
 		List: {cel.ListKind},
+		Map:  {cel.MapKind},
+		Time: {cel.TimestampKind, cel.StringKind},
 	}
 	return t.Kind() == cel.DynKind || slices.Contains(kinds[r], t.Kind())
 }
@@ -45,8 +58,9 @@ func NewEnv(costLimit uint64, variables ...string) *Env {
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		ext.Strings(), ext.Lists(), ext.Sets(), ext.Bindings(), ext.Regex(),
-		labelValueFunction(),
+		ext.Network(), ext.Encoders(ext.EncodersVersion(1)),
 	}
+	options = slices.Concat(options, labelFunctions(), jsonFunctions(), quantityFunctions(), semverFunctions(), urlFunctions())
 	for _, name := range variables {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
@@ -59,11 +73,12 @@ func NewEnv(costLimit uint64, variables ...string) *Env {
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	text    string
-	program cel.Program
-	reads   []Path
-	limit   uint64
-	meter   *Meter
+	text     string
+	program  cel.Program
+	reads    []Path
+	warnings []string
+	limit    uint64
+	meter    *Meter
 }
 
 // Compile checks text. Its error is one line that begins with the position, as LINE:COLUMN.
@@ -81,7 +96,7 @@ func (e *Env) Compile(text string, want Result) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", position(1, 0), err)
 	}
-	return &Program{text: text, program: program, reads: pathsRead(checked), limit: e.costLimit}, nil
+	return &Program{text: text, program: program, reads: pathsRead(checked), warnings: textComparisons(checked), limit: e.costLimit}, nil
 }
 
 // position takes CEL's columns, which count from 0.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"maps"
+	"net/url"
 	"slices"
 
 	"cel.dev/cel-go/common/types"
@@ -19,6 +20,8 @@ func (a orderedAdapter) NativeToValue(value any) ref.Val {
 		return orderedMap[any]{types.NewStringInterfaceMap(a, value), value}
 	case map[string]string:
 		return orderedMap[string]{types.NewStringStringMap(a, value), value}
+	case url.Values:
+		return orderedMap[[]string]{types.NewDynamicMap(a, value), value}
 	case []any:
 		return types.NewDynamicList(a, value)
 	}

@@ -29,6 +29,9 @@ func (p *Program) Uses(variable string) bool {
 func pathsRead(checked *cel.Ast) []Path {
 	var paths []Path
 	for _, variable := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
+		if variable.AsIdent() == lossVariable {
+			continue
+		}
 		path := Path{variable.AsIdent()}
 		for outer, found := variable.Parent(); found; outer, found = outer.Parent() {
 			step, constant := stepOf(outer)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -26,8 +27,26 @@ func FromJSON(data []byte) (Value, error) {
 	return value, err
 }
 
-func (p *Program) run(vars Vars) (ref.Val, error) {
-	value, details, err := p.program.Eval(map[string]any(vars))
+// activation gives one run its variables.
+type activation struct {
+	vars Vars
+	loss loss
+}
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	if name == lossVariable {
+		return &a.loss, true
+	}
+	value, found := a.vars[name]
+	return value, found
+}
+
+func (*activation) Parent() cel.Activation { return nil }
+
+func (p *Program) run(vars Vars) (ref.Val, error) { return p.runIn(&activation{vars: vars}) }
+
+func (p *Program) runIn(a *activation) (ref.Val, error) {
+	value, details, err := p.program.Eval(a)
 	p.charge(details)
 	if err != nil {
 		// Errors can quote the input, which has any length.
@@ -76,6 +95,25 @@ func textOf(value ref.Val) (string, error) {
 		return "", fmt.Errorf("the result %v is not an exact whole number: convert it with string() or int()", float64(value))
 	}
 	return "", wrongType(value, Text)
+}
+
+// Time runs an expression that must yield a timestamp, or its text in RFC 3339.
+func (p *Program) Time(vars Vars) (time.Time, error) {
+	value, err := p.run(vars)
+	if err != nil {
+		return time.Time{}, err
+	}
+	switch value := value.(type) {
+	case types.Timestamp:
+		return value.Time, nil
+	case types.String:
+		parsed, err := time.Parse(time.RFC3339, string(value))
+		if err != nil {
+			return time.Time{}, fmt.Errorf("the result is %.60q: expected %s", string(value), Time)
+		}
+		return parsed, nil
+	}
+	return time.Time{}, wrongType(value, Time)
 }
 
 // List runs an expression that must yield a list. Each element can be a variable of another run.
