@@ -74,6 +74,7 @@ spec:
                 type: boolean
               annotations:
                 additionalProperties:
+                  nullable: true
                   type: string
                 description: Annotations have fixed values.
                 maxProperties: 256
@@ -89,6 +90,7 @@ spec:
                   rule: self.all(k, !k.matches('^(cluster[.]x-k8s[.]io/(cluster-name|cluster-namespace|machine|owner-kind|owner-name)|labelsync[.]node-restriction[.]kubernetes[.]io(/.*)?|labelsync[.]io/record[.].*|cluster[.]x-k8s[.]io/.*-from-machine)$'))
               annotationsFrom:
                 additionalProperties:
+                  nullable: true
                   description: Expression is written in CEL.
                   maxLength: 8192
                   minLength: 1
@@ -134,6 +136,7 @@ spec:
                 type: string
               labels:
                 additionalProperties:
+                  nullable: true
                   description: LabelValue is empty, or at most 63 letters, digits,
                     '-', '_' or '.' that begin and end with a letter or digit.
                   maxLength: 63
@@ -153,6 +156,7 @@ spec:
                   rule: self.all(k, !k.matches('^(kubernetes[.]io/(hostname|os|arch)|labelsync[.]node-restriction[.]kubernetes[.]io(/.*)?|labelsync[.]io/record[.].*|cluster[.]x-k8s[.]io/.*-from-machine)$'))
               labelsFrom:
                 additionalProperties:
+                  nullable: true
                   description: Expression is written in CEL.
                   maxLength: 8192
                   minLength: 1

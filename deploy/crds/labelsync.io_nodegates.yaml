@@ -158,10 +158,12 @@ spec:
                         rule: (self.operator == 'In' || self.operator == 'NotIn')
                           == (has(self.values) && size(self.values) > 0)
                     maxItems: 64
+                    nullable: true
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       description: LabelValue is empty, or at most 63 letters, digits,
                         '-', '_' or '.' that begin and end with a letter or digit.
                       maxLength: 63
@@ -170,6 +172,7 @@ spec:
                     description: MatchLabels lists labels that must all be there,
                       with these values.
                     maxProperties: 64
+                    nullable: true
                     type: object
                     x-kubernetes-validations:
                     - message: each key must be an optional DNS name and '/', then
@@ -225,10 +228,12 @@ spec:
                         rule: (self.operator == 'In' || self.operator == 'NotIn')
                           == (has(self.values) && size(self.values) > 0)
                     maxItems: 64
+                    nullable: true
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       description: LabelValue is empty, or at most 63 letters, digits,
                         '-', '_' or '.' that begin and end with a letter or digit.
                       maxLength: 63
@@ -237,6 +242,7 @@ spec:
                     description: MatchLabels lists labels that must all be there,
                       with these values.
                     maxProperties: 64
+                    nullable: true
                     type: object
                     x-kubernetes-validations:
                     - message: each key must be an optional DNS name and '/', then
@@ -411,10 +417,12 @@ spec:
                                           == 'NotIn') == (has(self.values) && size(self.values)
                                           > 0)
                                     maxItems: 64
+                                    nullable: true
                                     type: array
                                     x-kubernetes-list-type: atomic
                                   matchLabels:
                                     additionalProperties:
+                                      nullable: true
                                       description: LabelValue is empty, or at most
                                         63 letters, digits, '-', '_' or '.' that begin
                                         and end with a letter or digit.
@@ -424,6 +432,7 @@ spec:
                                     description: MatchLabels lists labels that must
                                       all be there, with these values.
                                     maxProperties: 64
+                                    nullable: true
                                     type: object
                                     x-kubernetes-validations:
                                     - message: each key must be an optional DNS name
@@ -498,10 +507,12 @@ spec:
                                           == 'NotIn') == (has(self.values) && size(self.values)
                                           > 0)
                                     maxItems: 64
+                                    nullable: true
                                     type: array
                                     x-kubernetes-list-type: atomic
                                   matchLabels:
                                     additionalProperties:
+                                      nullable: true
                                       description: LabelValue is empty, or at most
                                         63 letters, digits, '-', '_' or '.' that begin
                                         and end with a letter or digit.
@@ -511,6 +522,7 @@ spec:
                                     description: MatchLabels lists labels that must
                                       all be there, with these values.
                                     maxProperties: 64
+                                    nullable: true
                                     type: object
                                     x-kubernetes-validations:
                                     - message: each key must be an optional DNS name
@@ -641,10 +653,12 @@ spec:
                                     'NotIn') == (has(self.values) && size(self.values)
                                     > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             matchLabels:
                               additionalProperties:
+                                nullable: true
                                 description: LabelValue is empty, or at most 63 letters,
                                   digits, '-', '_' or '.' that begin and end with
                                   a letter or digit.
@@ -654,6 +668,7 @@ spec:
                               description: MatchLabels lists labels that must all
                                 be there, with these values.
                               maxProperties: 64
+                              nullable: true
                               type: object
                               x-kubernetes-validations:
                               - message: each key must be an optional DNS name and
@@ -725,10 +740,12 @@ spec:
                                     'NotIn') == (has(self.values) && size(self.values)
                                     > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             matchLabels:
                               additionalProperties:
+                                nullable: true
                                 description: LabelValue is empty, or at most 63 letters,
                                   digits, '-', '_' or '.' that begin and end with
                                   a letter or digit.
@@ -738,6 +755,7 @@ spec:
                               description: MatchLabels lists labels that must all
                                 be there, with these values.
                               maxProperties: 64
+                              nullable: true
                               type: object
                               x-kubernetes-validations:
                               - message: each key must be an optional DNS name and

@@ -88,6 +88,7 @@ spec:
                 type: boolean
               annotations:
                 additionalProperties:
+                  nullable: true
                   type: string
                 description: Annotations are set to these values.
                 maxProperties: 256
@@ -103,6 +104,7 @@ spec:
                   rule: self.all(k, !k.matches('^(cluster[.]x-k8s[.]io/(cluster-name|cluster-namespace|machine|owner-kind|owner-name)|labelsync[.]node-restriction[.]kubernetes[.]io(/.*)?|labelsync[.]io/record[.].*|cluster[.]x-k8s[.]io/.*-from-machine)$'))
               annotationsFrom:
                 additionalProperties:
+                  nullable: true
                   description: Expression is written in CEL.
                   maxLength: 8192
                   minLength: 1
@@ -201,10 +203,12 @@ spec:
                         rule: (self.operator == 'In' || self.operator == 'NotIn')
                           == (has(self.values) && size(self.values) > 0)
                     maxItems: 64
+                    nullable: true
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       description: LabelValue is empty, or at most 63 letters, digits,
                         '-', '_' or '.' that begin and end with a letter or digit.
                       maxLength: 63
@@ -213,6 +217,7 @@ spec:
                     description: MatchLabels lists labels that must all be there,
                       with these values.
                     maxProperties: 64
+                    nullable: true
                     type: object
                     x-kubernetes-validations:
                     - message: each key must be an optional DNS name and '/', then
@@ -237,6 +242,7 @@ spec:
                 type: boolean
               labels:
                 additionalProperties:
+                  nullable: true
                   description: LabelValue is empty, or at most 63 letters, digits,
                     '-', '_' or '.' that begin and end with a letter or digit.
                   maxLength: 63
@@ -256,6 +262,7 @@ spec:
                   rule: self.all(k, !k.matches('^(kubernetes[.]io/(hostname|os|arch)|labelsync[.]node-restriction[.]kubernetes[.]io(/.*)?|labelsync[.]io/record[.].*|cluster[.]x-k8s[.]io/.*-from-machine)$'))
               labelsFrom:
                 additionalProperties:
+                  nullable: true
                   description: Expression is written in CEL.
                   maxLength: 8192
                   minLength: 1
@@ -317,10 +324,12 @@ spec:
                         rule: (self.operator == 'In' || self.operator == 'NotIn')
                           == (has(self.values) && size(self.values) > 0)
                     maxItems: 64
+                    nullable: true
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      nullable: true
                       description: LabelValue is empty, or at most 63 letters, digits,
                         '-', '_' or '.' that begin and end with a letter or digit.
                       maxLength: 63
@@ -329,6 +338,7 @@ spec:
                     description: MatchLabels lists labels that must all be there,
                       with these values.
                     maxProperties: 64
+                    nullable: true
                     type: object
                     x-kubernetes-validations:
                     - message: each key must be an optional DNS name and '/', then
@@ -512,10 +522,12 @@ spec:
                                           == 'NotIn') == (has(self.values) && size(self.values)
                                           > 0)
                                     maxItems: 64
+                                    nullable: true
                                     type: array
                                     x-kubernetes-list-type: atomic
                                   matchLabels:
                                     additionalProperties:
+                                      nullable: true
                                       description: LabelValue is empty, or at most
                                         63 letters, digits, '-', '_' or '.' that begin
                                         and end with a letter or digit.
@@ -525,6 +537,7 @@ spec:
                                     description: MatchLabels lists labels that must
                                       all be there, with these values.
                                     maxProperties: 64
+                                    nullable: true
                                     type: object
                                     x-kubernetes-validations:
                                     - message: each key must be an optional DNS name
@@ -599,10 +612,12 @@ spec:
                                           == 'NotIn') == (has(self.values) && size(self.values)
                                           > 0)
                                     maxItems: 64
+                                    nullable: true
                                     type: array
                                     x-kubernetes-list-type: atomic
                                   matchLabels:
                                     additionalProperties:
+                                      nullable: true
                                       description: LabelValue is empty, or at most
                                         63 letters, digits, '-', '_' or '.' that begin
                                         and end with a letter or digit.
@@ -612,6 +627,7 @@ spec:
                                     description: MatchLabels lists labels that must
                                       all be there, with these values.
                                     maxProperties: 64
+                                    nullable: true
                                     type: object
                                     x-kubernetes-validations:
                                     - message: each key must be an optional DNS name
@@ -742,10 +758,12 @@ spec:
                                     'NotIn') == (has(self.values) && size(self.values)
                                     > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             matchLabels:
                               additionalProperties:
+                                nullable: true
                                 description: LabelValue is empty, or at most 63 letters,
                                   digits, '-', '_' or '.' that begin and end with
                                   a letter or digit.
@@ -755,6 +773,7 @@ spec:
                               description: MatchLabels lists labels that must all
                                 be there, with these values.
                               maxProperties: 64
+                              nullable: true
                               type: object
                               x-kubernetes-validations:
                               - message: each key must be an optional DNS name and
@@ -826,10 +845,12 @@ spec:
                                     'NotIn') == (has(self.values) && size(self.values)
                                     > 0)
                               maxItems: 64
+                              nullable: true
                               type: array
                               x-kubernetes-list-type: atomic
                             matchLabels:
                               additionalProperties:
+                                nullable: true
                                 description: LabelValue is empty, or at most 63 letters,
                                   digits, '-', '_' or '.' that begin and end with
                                   a letter or digit.
@@ -839,6 +860,7 @@ spec:
                               description: MatchLabels lists labels that must all
                                 be there, with these values.
                               maxProperties: 64
+                              nullable: true
                               type: object
                               x-kubernetes-validations:
                               - message: each key must be an optional DNS name and

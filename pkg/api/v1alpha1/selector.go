@@ -7,11 +7,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type Selector struct {
 	// MatchLabels lists labels that must all be there, with these values.
 	// +optional
+	// +nullable
 	// +kubebuilder:validation:MaxProperties=64
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && !k.matches('^[^/]{254}'))",message="each key must be an optional DNS name and '/', then at most 63 letters, digits, '-', '_' or '.'"
 	MatchLabels map[string]LabelValue `json:"matchLabels,omitempty"`
 	// MatchExpressions lists requirements that must all be met.
 	// +optional
+	// +nullable
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	MatchExpressions []Requirement `json:"matchExpressions,omitempty"`

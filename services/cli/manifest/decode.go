@@ -11,16 +11,18 @@ import (
 	"strings"
 
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/labelsync/labelsync/services/internal/kube/blank"
 )
 
 // Decode reads an object as the API server would: a field that T lacks or that
-// is given twice is an error, and one that is null counts as missing.
+// is given twice is an error. One that is null counts as missing, except where the watcher would refuse it.
 func Decode[T any](o Object) (T, error) {
 	var decoded, none T
 	if o.repeated != nil {
 		return none, o.Errorf("%w", o.repeated)
 	}
-	var tree any
+	var tree map[string]any
 	decoder := json.NewDecoder(bytes.NewReader(o.json))
 	decoder.UseNumber()
 	if err := decoder.Decode(&tree); err != nil {
@@ -32,6 +34,10 @@ func Decode[T any](o Object) (T, error) {
 	}
 	for i, problem := range problems {
 		problems[i] = o.Errorf("%w", problem)
+	}
+	spec, _ := tree["spec"].(blank.Spec)
+	for _, mistake := range blank.Errors(spec) {
+		problems = append(problems, o.Errorf("%w", mistake))
 	}
 	dropNulls(tree)
 	err = decodeTree(tree, &decoded)

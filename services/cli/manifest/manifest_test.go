@@ -86,12 +86,12 @@ func TestAMistakeNamesItsPlace(t *testing.T) {
 }
 
 func TestNullCountsAsMissing(t *testing.T) {
-	objects, err := Parse("f", strings.NewReader("kind: NodeRule\nspec:\n  labels:\n    dropped:\n    empty: ''\n"))
+	objects, err := Parse("f", strings.NewReader("kind: NodeRule\nspec:\n  clearAfter:\n  labels:\n    empty: ''\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	rule, err := Decode[v1alpha1.NodeRule](objects[0])
-	if got := fmt.Sprint(rule.Spec.Labels); err != nil || got != "map[empty:]" {
+	if got := fmt.Sprint(rule.Spec.Labels); err != nil || got != "map[empty:]" || rule.Spec.ClearAfter != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
 }

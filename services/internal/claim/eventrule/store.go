@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/kube/blank"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/nats/kv"
 	"github.com/labelsync/labelsync/services/internal/plan/versioned"
@@ -129,6 +130,11 @@ func compileStored(stored storedRule, fleet bool) *Rule {
 	rule := Compile(stored.Name, spec, fleet)
 	if err != nil {
 		rule.Err = fmt.Errorf("spec: %w", err)
+	}
+	var tree blank.Spec
+	_ = json.Unmarshal(stored.Spec, &tree) // the decoder has reported any mistake
+	if blanks := blank.Errors(tree); len(blanks) > 0 {
+		rule.Err = blanks.ToAggregate()
 	}
 	return rule
 }

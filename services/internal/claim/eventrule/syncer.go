@@ -20,6 +20,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/kube/blank"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 )
@@ -97,7 +98,7 @@ func trim(raw *unstructured.Unstructured, fleet bool) *object {
 	o := &object{ObjectMeta: kube.Identity(raw)}
 	o.Labels, o.Generation, o.CreationTimestamp = raw.GetLabels(), raw.GetGeneration(), raw.GetCreationTimestamp()
 	// The API server guarantees these types.
-	o.spec, _ = json.Marshal(raw.Object["spec"])
+	o.spec, _ = json.Marshal(blank.Restore(raw))
 	status, _, _ := unstructured.NestedMap(raw.Object, "status")
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &o.status)
 	compiled := compileStored(storedRule{Name: o.Name, Spec: o.spec}, fleet)

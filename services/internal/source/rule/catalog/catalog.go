@@ -116,7 +116,7 @@ func (c *Catalog) next(last *Snapshot, objects map[string]*object, err error) *S
 			continue
 		}
 		entry := missing[name]
-		if entry.UID != o.UID || entry.Generation != o.Generation {
+		if !entry.compiledFrom(o) {
 			entry = c.options.Type.entryOf(o)
 		}
 		entry.Unconfirmed = nil

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/kube/blank"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
@@ -43,14 +46,17 @@ func decodeStrictly[T any](content map[string]any, into *T) error {
 // object is a cached NodeRule or NodeGate. Its spec is decoded only when its generation is new.
 type object struct {
 	metav1.ObjectMeta
-	spec   map[string]any
+	spec   blank.Spec
+	// blanks can change within a generation, as they may come from an annotation.
+	blanks field.ErrorList
 	status v1alpha1.Status
 }
 
 func trim(raw *unstructured.Unstructured) *object {
 	o := &object{ObjectMeta: kube.Identity(raw)}
 	o.Labels, o.Generation = raw.GetLabels(), raw.GetGeneration()
-	o.spec, _ = raw.Object["spec"].(map[string]any)
+	o.spec = blank.Restore(raw)
+	o.blanks = blank.Errors(o.spec)
 	if status, found := raw.Object["status"].(map[string]any); found {
 		// A status that does not decode differs from the wanted one, and is replaced.
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &o.status)
@@ -63,5 +69,14 @@ func (t Type) entryOf(o *object) Entry {
 	if err != nil {
 		rule.Errors = field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}
 	}
-	return Entry{Rule: rule, UID: o.UID, Generation: o.Generation}
+	if len(o.blanks) > 0 {
+		rule.Errors, rule.Warnings = o.blanks, nil
+	}
+	return Entry{Rule: rule, UID: o.UID, Generation: o.Generation, blanks: o.blanks}
+}
+
+// compiledFrom reports whether entryOf would give the same entry again.
+func (e Entry) compiledFrom(o *object) bool {
+	return e.UID == o.UID && e.Generation == o.Generation &&
+		slices.EqualFunc(e.blanks, o.blanks, func(a, b *field.Error) bool { return a.Field == b.Field })
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
@@ -21,6 +22,8 @@ type Entry struct {
 	Generation int64
 	// Unconfirmed says why this is only how the object was last seen.
 	Unconfirmed error
+
+	blanks field.ErrorList
 }
 
 // Overlaid reports whether the entry comes from a file, not from the cluster.

@@ -39,6 +39,13 @@ func (r *Rule) warnings() []string {
 	for _, c := range r.Checks {
 		warnings = append(warnings, c.Warnings()...)
 	}
+	for _, program := range r.Programs {
+		for _, warning := range program.Warnings() {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
 	if !r.IsGate() && len(r.Entries) == 0 {
 		warnings = append(warnings, "it names no label, annotation, taint or cordon")
 	}
