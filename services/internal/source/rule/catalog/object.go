@@ -46,7 +46,7 @@ func decodeStrictly[T any](content map[string]any, into *T) error {
 // object is a cached NodeRule or NodeGate. Its spec is decoded only when its generation is new.
 type object struct {
 	metav1.ObjectMeta
-	spec   blank.Spec
+	spec blank.Spec
 	// blanks can change within a generation, as they may come from an annotation.
 	blanks field.ErrorList
 	status v1alpha1.Status
