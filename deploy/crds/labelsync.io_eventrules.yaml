@@ -184,6 +184,13 @@ spec:
                 maxProperties: 1
                 minProperties: 1
                 properties:
+                  address:
+                    description: Address yields an IP address or host name in a Node's
+                      status.addresses, or the first part of such a name. A port is
+                      ignored.
+                    maxLength: 8192
+                    minLength: 1
+                    type: string
                   instanceID:
                     description: InstanceID yields the last path segment of a Node's
                       spec.providerID, in any letter case.

@@ -37,6 +37,9 @@ type ClaimTarget struct {
 	ProviderID string `json:"providerID,omitempty"`
 	// InstanceID is the last path segment of a providerID.
 	InstanceID string `json:"instanceID,omitempty"`
+	// Address is an IP address or host name in a Node's status.addresses, or the first part of such a name.
+	// A port is ignored. The claim stays with the machine that it first matched, through renewals.
+	Address string `json:"address,omitempty"`
 	// Selector is a label selector as kubectl -l takes it.
 	Selector string `json:"selector,omitempty"`
 }

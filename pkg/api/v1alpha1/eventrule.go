@@ -123,6 +123,9 @@ type ComputedTarget struct {
 	// InstanceID yields the last path segment of a Node's spec.providerID, in any letter case.
 	// +optional
 	InstanceID Expression `json:"instanceID,omitempty"`
+	// Address yields an IP address or host name in a Node's status.addresses, or the first part of such a name. A port is ignored.
+	// +optional
+	Address Expression `json:"address,omitempty"`
 	// Selector yields a label selector, as 'kubectl -l' takes it.
 	// +optional
 	Selector Expression `json:"selector,omitempty"`
