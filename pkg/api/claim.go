@@ -80,7 +80,7 @@ const (
 	ClaimApplied ClaimState = "applied"
 	// ClaimHeld is kept back by a budget, a pause, an override or the sender's nodeSelector.
 	ClaimHeld ClaimState = "held"
-	// ClaimConflict has an entry that loses to another value or is refused, or an ID that several Nodes have.
+	// ClaimConflict has an entry that loses to another value or is refused, or an ID or address that several Nodes have.
 	ClaimConflict ClaimState = "conflict"
 )
 

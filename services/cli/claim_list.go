@@ -87,7 +87,7 @@ func claimTable(statuses []api.ClaimStatus, now time.Time) *output.Table {
 	for _, s := range statuses {
 		table.Row(stateStyles[s.State], []string{
 			output.OrDash(s.Cluster), s.Sender, s.Name,
-			output.OrDash(output.Shorten(cmp.Or(s.Node.Name, s.Node.ProviderID, s.Node.InstanceID, s.Node.Selector), widest)),
+			output.OrDash(output.Shorten(cmp.Or(s.Node.Name, s.Node.ProviderID, s.Node.InstanceID, s.Node.Address, s.Node.Selector), widest)),
 			output.OrDash(output.Shorten(claimWants(s.Claim), widest)), string(s.State), phrase.Moment(s.Expires, now), s.Reason,
 		}[first:]...)
 	}

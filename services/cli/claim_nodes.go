@@ -17,6 +17,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/address"
 )
 
 // lookupTimeout bounds what a claim command reads from the API server, which it must work without.
@@ -34,6 +35,10 @@ type claimLoss struct {
 // mayRemove reports whether next lacks an entry of former, or picks its Nodes in another way.
 func mayRemove(former, next api.Claim) bool {
 	return former.Node != next.Node || slices.ContainsFunc(claim.Entries(former), func(entry plan.Entry) bool { return !wantsKey(next, entry.Key) })
+}
+
+func sameAddress(a, b api.ClaimTarget) bool {
+	return a.Address != "" && address.Normalize(a.Address) == address.Normalize(b.Address)
 }
 
 func wantsKey(c api.Claim, key plan.Key) bool {
@@ -57,11 +62,12 @@ func (r *claimSet) losses(ctx context.Context, former api.Claim) ([]claimLoss, e
 		return nil, err
 	}
 	id, picked, picks := claim.ID{Sender: r.sender, Name: former.Name}.Source(), matcher(former.Node), matcher(r.claim.Node)
+	renewsAddress := sameAddress(former.Node, r.claim.Node)
 	var losses []claimLoss
 	for _, node := range nodes {
 		record := plan.ReadRecord(node, found.Instance, "").Record
 		recorded, isRecorded := record.Source(id)
-		loss := claimLoss{Node: node.Name, Whole: (isRecorded || picked(node)) && !picks(node), Entries: []string{}}
+		loss := claimLoss{Node: node.Name, Whole: !renewsAddress && (isRecorded || picked(node)) && !picks(node), Entries: []string{}}
 		for _, entry := range recorded.Entries {
 			shared := slices.ContainsFunc(record.Sources, func(other plan.RecordedSource) bool {
 				theirs, wanted := other.Entry(entry.Key)
@@ -80,6 +86,7 @@ func (r *claimSet) losses(ctx context.Context, former api.Claim) ([]claimLoss, e
 
 func matcher(target api.ClaimTarget) func(*corev1.Node) bool {
 	selector, err := labels.Parse(target.Selector)
+	key := address.Normalize(target.Address)
 	return func(node *corev1.Node) bool {
 		switch id := node.Spec.ProviderID; {
 		case target.Name != "":
@@ -88,6 +95,8 @@ func matcher(target api.ClaimTarget) func(*corev1.Node) bool {
 			return strings.EqualFold(id, target.ProviderID)
 		case target.InstanceID != "":
 			return strings.EqualFold(plan.InstanceID(id), target.InstanceID)
+		case target.Address != "":
+			return slices.Contains(address.Of(node), key)
 		default:
 			return err == nil && selector.Matches(labels.Set(node.Labels))
 		}
@@ -162,6 +171,8 @@ func targetText(target api.ClaimTarget) string {
 		flag, value = "provider-id", target.ProviderID
 	case target.InstanceID != "":
 		flag, value = "instance-id", target.InstanceID
+	case target.Address != "":
+		flag, value = "address", target.Address
 	}
 	return fmt.Sprintf("--%s %s", flag, shellWord(value))
 }

@@ -21,6 +21,8 @@ type claimSet struct {
 	claimRun
 	claim                       api.Claim
 	labels, annotations, taints []string
+	// keepsNode means that the claim renews one by address that has its Node, whatever that Node's addresses are now.
+	keepsNode bool
 }
 
 type claimSetAnswer struct {
@@ -43,9 +45,10 @@ func claimSetCommand(s *session) *cobra.Command {
 	flags.StringVar(&r.claim.Node.Name, "node", "", "the Node's `name`")
 	flags.StringVar(&r.claim.Node.ProviderID, "provider-id", "", "the Node's providerID")
 	flags.StringVar(&r.claim.Node.InstanceID, "instance-id", "", "the last path segment of the Node's providerID")
+	flags.StringVar(&r.claim.Node.Address, "address", "", "an IP `address` or host name in the Node's status, or the first part of such a name")
 	flags.StringVarP(&r.claim.Node.Selector, "selector", "l", "", "a label `selector` for the Nodes")
-	command.MarkFlagsOneRequired("node", "provider-id", "instance-id", "selector")
-	command.MarkFlagsMutuallyExclusive("node", "provider-id", "instance-id", "selector")
+	command.MarkFlagsOneRequired("node", "provider-id", "instance-id", "address", "selector")
+	command.MarkFlagsMutuallyExclusive("node", "provider-id", "instance-id", "address", "selector")
 	flags.StringArrayVar(&r.labels, "label", nil, "a label as `KEY=VALUE`; repeat for more")
 	flags.StringArrayVar(&r.annotations, "annotation", nil, "an annotation as `KEY=VALUE`; repeat for more")
 	flags.StringArrayVar(&r.taints, "taint", nil, "a taint as `KEY[=VALUE]:EFFECT`; repeat for more")
@@ -69,7 +72,9 @@ func (r *claimSet) set(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	r.warnIfUnmatched(ctx)
+	if !r.keepsNode {
+		r.warnIfUnmatched(ctx)
+	}
 	status, err := r.follow(ctx, store, r.claim.Name, time.Now().Add(r.timeout))
 	if err != nil {
 		return err
@@ -93,6 +98,7 @@ func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer
 	case err != nil:
 		r.warn("it is unknown whether this replaces a claim: %s", phrase.FirstLine(err))
 	default:
+		r.keepsNode = former.Nodes > 0 && sameAddress(former.Node, r.claim.Node)
 		if answer.Replaced = &former.Claim; mayRemove(former.Claim, r.claim) {
 			answer.Losing, unknown = r.losses(ctx, former.Claim)
 		}

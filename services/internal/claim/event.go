@@ -11,6 +11,7 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/address"
 )
 
 // Event is one CloudEvent that has been validated, checked against its sender's
@@ -27,7 +28,7 @@ type Event struct {
 	// Time is zero if the event states none.
 	Time, Arrived time.Time
 
-	// Sets beat Releases of the same claim, and the last set of a claim counts.
+	// Of several for one claim the one with the latest Time counts. On a tie Sets beat Releases, and the last set counts.
 	Sets     []Set
 	Releases []Release
 	// Replace takes the place of Sets and Releases.
@@ -44,6 +45,8 @@ type Set struct {
 	// Invalid says, for each entry whose value could not be computed, why. Such an
 	// entry keeps its old value and is reported on the Node. Leave it out of Claim.
 	Invalid map[plan.Key]string
+	// Time takes the place of the event's, unless it is zero.
+	Time time.Time
 }
 
 // Release ends a claim.
@@ -51,6 +54,8 @@ type Release struct {
 	api.ClaimRelease
 	// After delays the end, unless the claim is set again. Further releases do not put it off.
 	After time.Duration
+	// Time takes the place of the event's, unless it is zero.
+	Time time.Time
 }
 
 // Proposal is the version that an event asks for.
@@ -71,19 +76,22 @@ func (e Event) Proposals() ([]Proposal, error) {
 	}
 	proposals := make([]Proposal, 0, len(sets)+len(e.Releases))
 	indexes := map[ID]int{}
-	propose := func(cluster, name string, version Version) {
-		proposal := Proposal{ID{cluster, e.Sender, name}, version}
-		if i, named := indexes[proposal.ID]; named {
-			proposals[i] = proposal
-			return
+	propose := func(cluster, name string, own time.Time, version Version) {
+		if !own.IsZero() {
+			version.At = OrderOf(own, e.Arrived).At
 		}
-		indexes[proposal.ID], proposals = len(proposals), append(proposals, proposal)
+		proposal := Proposal{ID{cluster, e.Sender, name}, version}
+		if i, named := indexes[proposal.ID]; !named {
+			indexes[proposal.ID], proposals = len(proposals), append(proposals, proposal)
+		} else if !version.At.Before(proposals[i].At) {
+			proposals[i] = proposal
+		}
 	}
 	base := Version{Order: OrderOf(e.Time, e.Arrived), Cause: e.boundedCause(), Scope: e.Scope, ByHand: e.ByHand}
 	for _, release := range e.Releases {
 		version := base
 		version.Release, version.Expires = true, base.Arrived.Add(release.After)
-		propose(release.Cluster, release.Name, version)
+		propose(release.Cluster, release.Name, release.Time, version)
 	}
 	for i := range sets {
 		set, version := &sets[i], base
@@ -95,7 +103,10 @@ func (e Event) Proposals() ([]Proposal, error) {
 			version.Expires = base.Arrived.Add(ttl)
 		}
 		version.Claim, version.Invalid, version.SetAt = &set.Claim, set.Invalid, base.Arrived
-		propose(set.Cluster, set.Name, version)
+		if set.Node.Address != "" {
+			version.Address.Key = address.Normalize(set.Node.Address)
+		}
+		propose(set.Cluster, set.Name, set.Time, version)
 	}
 	return proposals, nil
 }

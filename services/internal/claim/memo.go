@@ -17,8 +17,9 @@ type Memo struct {
 	Format  int       `json:"v"`
 	At      time.Time `json:"at"`
 	Expires time.Time `json:"expires,omitzero"`
-	// Selector is the claim's own.
+	// Selector and Address are the claim's own.
 	Selector string     `json:"selector,omitempty"`
+	Address  Address    `json:"address,omitzero"`
 	Scope    Scope      `json:"scope,omitzero"`
 	ByHand   bool       `json:"byHand,omitempty"`
 	Cause    plan.Cause `json:"cause,omitzero"`
@@ -27,7 +28,7 @@ type Memo struct {
 // MemoOf takes a version that has a Claim.
 func MemoOf(v *Version) Memo {
 	return Memo{
-		Format: memoFormat, At: v.At, Expires: v.Expires, Selector: v.Claim.Node.Selector, Scope: v.Scope, ByHand: v.ByHand,
+		Format: memoFormat, At: v.At, Expires: v.Expires, Selector: v.Claim.Node.Selector, Address: v.Address, Scope: v.Scope, ByHand: v.ByHand,
 		Cause: plan.Cause{Source: v.Cause.Source, ID: v.Cause.ID},
 	}
 }

@@ -14,10 +14,12 @@ type Progress struct {
 	State  api.ClaimState `json:"state"`
 	Reason string         `json:"reason,omitempty"`
 	Nodes  int            `json:"nodes,omitempty"`
-	// ProviderID is that of the first machine that a claim by name matched.
+	// ProviderID is that of the first machine that a claim by name or by address matched.
 	ProviderID string `json:"met,omitempty"`
-	// Node is the name of the Node that a claim by ID matched last.
+	// Node is the name of the Node that a claim by ID matched last, or one by address first.
 	Node string `json:"node,omitempty"`
+	// Address says to which renewals of a claim by address those two apply.
+	Address Address `json:"address,omitzero"`
 }
 
 // Status is the read-back form of a version. Progress on another one does not count.

@@ -24,7 +24,7 @@ import (
 const (
 	// MaxNameBytes leaves room for a name that holds a cloud's resource ID.
 	MaxNameBytes = 512
-	// MaxTargetBytes limits a providerID, an instanceID or a selector.
+	// MaxTargetBytes limits a providerID, an instanceID, an address or a selector.
 	MaxTargetBytes = 4096
 	// MaxTTLBytes limits the text of a ttl, which is stored as it was written.
 	MaxTTLBytes = 64
@@ -105,16 +105,18 @@ func ValidateReplace(inventory api.ClaimsReplace) error {
 
 // ValidateTarget checks a claim's node.
 func ValidateTarget(target api.ClaimTarget) error {
-	given := slices.DeleteFunc([]string{target.Name, target.ProviderID, target.InstanceID, target.Selector}, func(s string) bool { return s == "" })
+	given := slices.DeleteFunc([]string{target.Name, target.ProviderID, target.InstanceID, target.Address, target.Selector}, func(s string) bool { return s == "" })
 	switch {
 	case len(given) != 1:
-		return errors.New("needs exactly one of name, providerID, instanceID and selector, not empty")
+		return errors.New("needs exactly one of name, providerID, instanceID, address and selector, not empty")
 	case target.Name != "" && len(validation.IsDNS1123Subdomain(target.Name)) > 0:
 		return inField("name", fmt.Errorf("%.300q is not a Node's name: use lower-case letters, digits, '-' and '.'", target.Name))
 	case strings.Contains(target.InstanceID, "/"):
 		return inField("instanceID", errors.New("holds a '/': give only what follows the last one, or use providerID"))
 	case target.InstanceID != "":
 		return inField("instanceID", validateText(target.InstanceID, MaxTargetBytes))
+	case target.Address != "":
+		return inField("address", validateAddress(target.Address))
 	case target.Selector != "":
 		return inField("selector", validateSelector(target.Selector))
 	default:

@@ -30,7 +30,8 @@ type Scope struct {
 type Version struct {
 	Order
 	// Claim is nil after a release, unless that is delayed and the claim was known.
-	Claim *api.Claim `json:"claim,omitempty"`
+	Claim   *api.Claim `json:"claim,omitempty"`
+	Address Address    `json:"address,omitzero"`
 	// Invalid says, for each entry whose value could not be computed, why.
 	Invalid map[plan.Key]string `json:"invalid,omitempty"`
 	// SetAt is when the event that gave Claim arrived. It tells one set from another.
@@ -105,10 +106,11 @@ func Next(current *Version, proposed Version) (*Version, error) {
 	if proposed.Before(current.Order) {
 		return nil, nil //nolint:nilnil // an older event is no error
 	}
+	proposed.Address = proposed.Address.after(current, proposed.Arrived)
 	if proposed.Release {
 		proposed.Expires = plan.Earliest(proposed.Expires, current.Expires)
 		if current.Live(proposed.Arrived) && !Passed(proposed.Expires, proposed.Arrived) {
-			proposed.Claim, proposed.Invalid, proposed.SetAt = current.Claim, current.Invalid, current.SetAt
+			proposed.Claim, proposed.Address, proposed.Invalid, proposed.SetAt = current.Claim, current.Address, current.Invalid, current.SetAt
 			proposed.Scope, proposed.ByHand = current.Scope, current.ByHand
 		}
 	}

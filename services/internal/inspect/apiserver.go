@@ -116,7 +116,7 @@ func (a *APIServer) Node(ctx context.Context, name string) (*corev1.Node, error)
 	return node, nil
 }
 
-// Nodes lists every Node by name, without its status.
+// Nodes lists every Node by name, with only the addresses of its status.
 func (a *APIServer) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 	var nodes []*corev1.Node
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
@@ -125,7 +125,7 @@ func (a *APIServer) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 			return nil, a.Failed("listing Nodes", err)
 		}
 		for _, node := range page.Items {
-			nodes = append(nodes, &corev1.Node{ObjectMeta: node.ObjectMeta, Spec: node.Spec})
+			nodes = append(nodes, &corev1.Node{ObjectMeta: node.ObjectMeta, Spec: node.Spec, Status: corev1.NodeStatus{Addresses: node.Status.Addresses}})
 		}
 		if options.Continue = page.Continue; options.Continue == "" {
 			slices.SortFunc(nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })

@@ -145,6 +145,7 @@ func (c *Cluster) nodeChanged(before, after *corev1.Node, initial bool) {
 		c.tracker.observe(after, initial, c.sources.clock.Now())
 	}
 	c.tracker.replan(cmp.Or(after, before).Name, plan.SourceID{}, urgency)
+	c.replanByAddress(before, after)
 	if initial || before != nil && after != nil && before.Spec.ProviderID == after.Spec.ProviderID {
 		return
 	}

@@ -12,9 +12,14 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/address"
+	"github.com/labelsync/labelsync/services/internal/source"
 )
 
-const byInstanceID = "instanceID"
+const (
+	byInstanceID = "instanceID"
+	byAddress    = "address"
+)
 
 // nodeCache implements source.Nodes.
 type nodeCache struct{ *kube.Cache[*corev1.Node] }
@@ -68,4 +73,25 @@ func (c nodeCache) WithInstanceID(id string) []*corev1.Node {
 func (c nodeCache) WithProviderID(id string) []*corev1.Node {
 	nodes := c.WithInstanceID(plan.InstanceID(id))
 	return slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !strings.EqualFold(node.Spec.ProviderID, id) })
+}
+
+// WithAddress makes its index on first use, so that only those who name addresses pay for it.
+func (c nodeCache) WithAddress(key string) []*corev1.Node {
+	if nodes, indexed := c.ByAddedIndex(byAddress, key); indexed {
+		return nodes
+	}
+	c.AddIndex(byAddress, address.Of)
+	return c.ByIndex(byAddress, key)
+}
+
+// replanByAddress plans the Nodes that a change has left alone with an address. Either version may be nil.
+func (c *Cluster) replanByAddress(before, after *corev1.Node) {
+	if before == nil || after != nil && slices.Equal(before.Status.Addresses, after.Status.Addresses) {
+		return
+	}
+	for _, key := range address.Of(before) {
+		if left, _ := c.nodes.ByAddedIndex(byAddress, key); len(left) == 1 && left[0].Name != before.Name {
+			c.tracker.Node(left[0].Name, plan.SourceID{}, source.Bulk)
+		}
+	}
 }

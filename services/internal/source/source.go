@@ -107,6 +107,8 @@ type Nodes interface {
 	WithProviderID(id string) []*corev1.Node
 	// WithInstanceID matches the last path segment of the providerID.
 	WithInstanceID(id string) []*corev1.Node
+	// WithAddress takes a key from address.Normalize. A Node that is left alone with one is planned again.
+	WithAddress(key string) []*corev1.Node
 }
 
 // Urgency decides whether a change may overtake others.

@@ -92,8 +92,26 @@ func splitKey(key string) []string {
 	return parts
 }
 
-// format is the version of the values that this build writes.
-const format = 1
+// The versions of the values. A reader of the first would take a claim by address for one that selects every Node.
+const (
+	format        = 1
+	addressFormat = 2
+)
+
+func formatOf[T any](value *T) int {
+	if version, is := any(value).(*claim.Version); is && version.Address.Key != "" {
+		return addressFormat
+	}
+	return format
+}
+
+// latestFormat is the last version in which a T is written.
+func latestFormat[T any]() int {
+	if _, is := any((*T)(nil)).(*claim.Version); is {
+		return addressFormat
+	}
+	return format
+}
 
 // ErrUnreadable means that a stored value is damaged or of a later format. It is unknown, not absent.
 var ErrUnreadable = errors.New("the stored value cannot be read")
@@ -103,7 +121,9 @@ type envelope[T any] struct {
 	Value  *T  `json:"value"`
 }
 
-func encode[T any](value *T) ([]byte, error) { return json.Marshal(envelope[T]{format, value}) }
+func encode[T any](value *T) ([]byte, error) {
+	return json.Marshal(envelope[T]{formatOf(value), value})
+}
 
 // decode returns nil for a key that is missing or deleted.
 func decode[T any](stored kv.Entry) (*T, error) {
@@ -111,9 +131,10 @@ func decode[T any](stored kv.Entry) (*T, error) {
 	if len(stored.Value) == 0 {
 		return wrapped.Value, nil
 	}
-	switch err := versioned.Decode(stored.Value, &wrapped, &wrapped.Format, format); {
+	latest := latestFormat[T]()
+	switch err := versioned.DecodeUpTo(stored.Value, &wrapped, &wrapped.Format, latest); {
 	case errors.Is(err, versioned.ErrNewer):
-		return nil, fmt.Errorf("%w: a newer labelsync wrote it in format %d, and this one reads %d", ErrUnreadable, wrapped.Format, format)
+		return nil, fmt.Errorf("%w: a newer labelsync wrote it in format %d, and this one reads %d", ErrUnreadable, wrapped.Format, latest)
 	case errors.Is(err, versioned.ErrUnversioned), err == nil && wrapped.Value == nil:
 		return nil, fmt.Errorf("%w: labelsync did not write it", ErrUnreadable)
 	case err != nil:

@@ -17,7 +17,8 @@ const maxPerNode = 1024
 // an IPv6 zone, folds letter case, and gives an IP address its one canonical form.
 func Normalize(text string) string {
 	host := strings.TrimSpace(text)
-	if withoutPort, _, err := net.SplitHostPort(host); err == nil {
+	// SplitHostPort alone would take the scheme of a URL for a host.
+	if withoutPort, port, err := net.SplitHostPort(host); err == nil && strings.Trim(port, "0123456789") == "" {
 		host = withoutPort
 	}
 	if ip, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {

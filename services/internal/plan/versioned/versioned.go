@@ -16,11 +16,20 @@ var (
 // Decode fills value, whose "v" field is version, and fails unless that is want.
 // ErrNewer comes before any error of JSON's, as a later version may have changed a field's type.
 func Decode[T any](data []byte, value *T, version *int, want int) error {
+	return decode(data, value, version, want, want)
+}
+
+// DecodeUpTo is Decode for a type that holds every version from the first to latest.
+func DecodeUpTo[T any](data []byte, value *T, version *int, latest int) error {
+	return decode(data, value, version, 1, latest)
+}
+
+func decode[T any](data []byte, value *T, version *int, oldest, latest int) error {
 	err := json.Unmarshal(data, value)
 	switch {
-	case *version > want:
+	case *version > latest:
 		return ErrNewer
-	case err == nil && *version != want:
+	case err == nil && *version < oldest:
 		return ErrUnversioned
 	}
 	return err

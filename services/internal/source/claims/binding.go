@@ -16,7 +16,7 @@ const (
 	roleTarget role = iota
 	// roleLeaving Nodes have the claim, and are to lose it.
 	roleLeaving
-	// roleOtherMachine is a Node with the right name and the wrong machine.
+	// roleOtherMachine is a Node with the right name or address, and the wrong machine.
 	roleOtherMachine
 	// roleUnrelated Nodes have a claim of that name which the stored version does not speak for.
 	roleUnrelated
@@ -31,6 +31,8 @@ type binding struct {
 	fixed      bool
 	role       role
 	fromRecord bool
+	// recordedAddress is that of the claim in the Node's record.
+	recordedAddress claim.Address
 }
 
 func (b *binding) setFixed(state api.ClaimState, reason string) {
@@ -43,6 +45,8 @@ type nodeBindings struct {
 	claims map[string]*binding
 	// hasFromRecord means that one of them is known only from the Node's record.
 	hasFromRecord bool
+	// waitsForRecords means that one of them is not matched until every Node has been evaluated.
+	waitsForRecords bool
 	// overflows means that every other claim up to revision that picks a Node with these labels was left out.
 	overflows bool
 	revision  uint64

@@ -100,8 +100,12 @@ func (c *storedClaim) eachPlace(change func(indexed) (indexed, bool)) {
 	if c.target.by != 0 {
 		change(indexed{c.target, c})
 	}
-	if c.target.byID() && c.lastNode != "" {
+	switch {
+	case c.lastNode == "":
+	case c.target.byID():
 		change(indexed{target{c.ID.Cluster, byLastNode, c.lastNode}, c})
+	case c.target.by == byAddress:
+		change(indexed{target{c.ID.Cluster, byName, c.lastNode}, c})
 	}
 }
 

@@ -29,10 +29,11 @@ type claimOnNode struct {
 
 // claimResult is what a claim wants of a Node.
 type claimResult struct {
-	source        plan.Source
-	note          plan.Note
-	binding       binding
-	needsApproval bool
+	source          plan.Source
+	note            plan.Note
+	binding         binding
+	needsApproval   bool
+	waitsForRecords bool
 }
 
 // evaluate takes the later of the stored and the recorded version. Absence from the store ends nothing.
@@ -91,6 +92,8 @@ func (c *claimOnNode) fromStore() (r claimResult, relevant bool) {
 	}
 	inScope, assumed := c.matcher.matches(stored.scope), false
 	switch {
+	case stored.target.by == byAddress:
+		return c.fromAddress(inScope)
 	case stored.target.by == bySelector:
 		if !c.selected(inScope) {
 			return c.ended(version.Cause), c.recorded != nil
@@ -119,13 +122,19 @@ func (c *claimOnNode) fromStore() (r claimResult, relevant bool) {
 			return r, true
 		}
 	}
+	return c.admitted(inScope, assumed), true
+}
+
+// admitted is for a Node that the claim means, or is assumed to.
+func (c *claimOnNode) admitted(inScope, assumed bool) claimResult {
 	if !inScope {
-		return c.blocked(api.ClaimHeld, plan.ReasonHeld, outsideScope), true
+		return c.blocked(api.ClaimHeld, plan.ReasonHeld, outsideScope)
 	}
-	if r = c.enforced(); assumed {
+	r := c.enforced()
+	if assumed {
 		r.binding.setFixed(api.ClaimPending, "waiting for its providerID, and taken for the machine that had this name until then")
 	}
-	return r, true
+	return r
 }
 
 // mayAssume lets a gated Node that has no providerID yet pass for the machine that had its name.
@@ -166,7 +175,7 @@ func (c *claimOnNode) stillSelected(selector labels.Selector) bool {
 }
 
 func (c *claimOnNode) newResult(role role) claimResult {
-	r := claimResult{source: plan.Source{ID: c.id.Source()}, binding: binding{role: role}}
+	r := claimResult{source: plan.Source{ID: c.id.Source()}, binding: binding{role: role, recordedAddress: c.memo.Address}}
 	if c.stored != nil && c.stored.Value != nil {
 		r.binding.generation = c.stored.Value.Generation()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/address"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
@@ -81,6 +82,10 @@ func (c *testCluster) WithProviderID(id string) []*corev1.Node {
 
 func (c *testCluster) WithInstanceID(id string) []*corev1.Node {
 	return slices.DeleteFunc(c.List(), func(node *corev1.Node) bool { return !strings.HasSuffix(node.Spec.ProviderID, "/"+id) })
+}
+
+func (c *testCluster) WithAddress(key string) []*corev1.Node {
+	return slices.DeleteFunc(c.List(), func(node *corev1.Node) bool { return !slices.Contains(address.Of(node), key) })
 }
 
 func (c *testCluster) Node(name string, _ plan.SourceID, urgency source.Urgency) {

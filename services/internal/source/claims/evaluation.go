@@ -20,6 +20,8 @@ type evaluation struct {
 	sender   *sender
 	// synced is the factory's, as it was at the start.
 	synced bool
+	// recordsRead means that the bindings list every Node that has a claim. A reader does not wait for that.
+	recordsRead bool
 	// gated means that the Node carries a gate's taint.
 	gated   bool
 	targets []target
@@ -58,6 +60,10 @@ func (e *evaluation) run(recorded []*plan.RecordedSource, findings *source.Findi
 		}
 		if result.needsApproval {
 			findings.RequireApproval(result.source.ID, mayBeReleased)
+		}
+		if result.waitsForRecords {
+			next.waitsForRecords = true
+			findings.HoldGates(result.source.ID, recordsUnread)
 		}
 		if result.source.Until.After(e.Now) {
 			findings.RecheckAt(result.source.ID, result.source.Until)
@@ -104,15 +110,15 @@ func (e *evaluation) commit(claims []*claimOnNode, next nodeBindings, findings *
 	missed := slices.ContainsFunc(claims, func(c *claimOnNode) bool {
 		was, is := before.claims[c.id.Name], next.claims[c.id.Name]
 		return is != nil && (was == nil && s.catalog.claims[c.id] != c.stored || is.fromRecord && s.catalog.inventoryChanges != e.inventoryChanges)
-	}) || next.overflows && !before.overflows && s.catalog.revision != e.revision
+	}) || next.overflows && !before.overflows && s.catalog.revision != e.revision || next.waitsForRecords && e.provider.allEvaluated.Load()
 	s.mu.Unlock()
 	if missed {
 		e.provider.cluster.Replan.Node(e.Node.Name, s.id(), source.Urgent)
 	}
 }
 
-// providerIDWait is how long a new Node's gates wait for its providerID. There
-// is a limit because the cloud controller that sets it may be waiting for them.
+// providerIDWait is how long a new Node's gates wait for its providerID and addresses. There
+// is a limit because the cloud controller that sets them may be waiting for them.
 const providerIDWait = 30 * time.Second
 
 func gated(node *corev1.Node, gates []plan.Gate) bool {
@@ -137,18 +143,37 @@ func (e *evaluation) holdGates(findings *source.Findings) {
 		joined = e.Node.CreationTimestamp.Time
 	}
 	deadline := joined.Add(providerIDWait)
-	if e.Node.Spec.ProviderID != "" || !e.Now.Before(deadline) {
+	if !e.Now.Before(deadline) {
 		return
 	}
-	for _, by := range []targetType{byProviderID, byInstanceID} {
-		for next := range e.index.ofType(cluster, by) {
-			// One that last matched a Node of this name is in the plan already.
-			if c := next.claim; c.live(e.Now) && c.Value.CoversNode(e.Node.Name) && e.matcher.matches(c.scope) &&
-				e.sender.lastNode(c) != e.Node.Name && len(c.nodes(e.provider.cluster.Nodes)) == 0 {
-				findings.HoldGates(c.ID.Source(), "it names an ID that no Node has, and this Node has no providerID yet")
+	const noID = "it names an ID that no Node has, and this Node has no providerID yet"
+	for _, awaited := range []struct {
+		by      targetType
+		missing bool
+		reason  string
+	}{
+		{byProviderID, e.Node.Spec.ProviderID == "", noID},
+		{byInstanceID, e.Node.Spec.ProviderID == "", noID},
+		{byAddress, !hasIP(e.Node), "it names an address that no Node has, and this Node has no IP address yet"},
+	} {
+		if !awaited.missing {
+			continue
+		}
+		for next := range e.index.ofType(cluster, awaited.by) {
+			if c := next.claim; e.mayYetMatch(c) {
+				findings.HoldGates(c.ID.Source(), awaited.reason)
 				findings.RecheckAt(c.ID.Source(), deadline)
 				return
 			}
 		}
 	}
+}
+
+func (e *evaluation) mayYetMatch(c *storedClaim) bool {
+	if !c.live(e.Now) || !c.Value.CoversNode(e.Node.Name) || !e.matcher.matches(c.scope) {
+		return false
+	}
+	// One that has matched a Node of this name is in the plan already, and one by address matches no other.
+	matched := e.sender.lastNode(c)
+	return (matched == "" || c.target.byID() && matched != e.Node.Name) && len(c.nodes(e.provider.cluster.Nodes)) == 0
 }

@@ -114,7 +114,7 @@ func (p *provider) problems(now time.Time) (problems []health.Problem) {
 	for _, s := range p.factory.listSenders() {
 		groups := problemGroups{}
 		for next := range s.snapshot().from(start, 0, func(next indexed) bool { return isFirst || next.target.cluster == own }) {
-			if cluster := next.target.cluster; next.target.by != byLastNode && (cluster == own || !served[cluster]) {
+			if cluster := next.target.cluster; next.target == next.claim.target && (cluster == own || !served[cluster]) {
 				groups.add(next.claim, now)
 			}
 		}

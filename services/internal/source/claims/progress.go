@@ -20,7 +20,7 @@ func (x *bindingIndex) progress(c *storedClaim, matched []*corev1.Node, now time
 	x.sender.mu.Lock()
 	defer x.sender.mu.Unlock()
 	version, bindings := c.Value, x.byClaim[c.ID.Name]
-	progress = claim.Progress{ObservedGeneration: version.Generation(), ProviderID: c.providerID, Node: c.lastNode}
+	progress = claim.Progress{ObservedGeneration: version.Generation(), ProviderID: c.providerID, Node: c.lastNode, Address: version.Address}
 	worst, worstNode, waitsFor := nodeProgress{state: api.ClaimApplied}, "", waitForWrite
 	consider := func(node string, state nodeProgress) {
 		if state.worseThan(worst) || state.state == worst.state && node < worstNode {
@@ -56,6 +56,8 @@ func (x *bindingIndex) progress(c *storedClaim, matched []*corev1.Node, now time
 		progress.State, progress.Reason = api.ClaimConflict, errSelectorLimit.Error()
 	case worstNode != "":
 		progress.State, progress.Reason = worst.state, fmt.Sprintf("Node %s: %s", worstNode, worst.reason)
+	case progress.Nodes == 0 && c.live(now) && c.target.by == byAddress && c.lastNode != "":
+		progress.State, progress.Reason, waitsFor = api.ClaimPending, fmt.Sprintf("waiting for %s, which had the address first", machine{c.lastNode, c.providerID}), waitForNode
 	case progress.Nodes == 0 && c.live(now):
 		progress.State, progress.Reason, waitsFor = api.ClaimPending, "waiting for a Node that matches", waitForNode
 	default:

@@ -55,7 +55,7 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 		}
 	}
 	common := evaluation{
-		Subject: subject, provider: p, synced: synced, gated: gated(subject.Node, findings.Gates),
+		Subject: subject, provider: p, synced: synced, recordsRead: !p.factory.writes() || p.allEvaluated.Load(), gated: gated(subject.Node, findings.Gates),
 		targets: targetsOf(p.cluster.Name, subject.Node), matcher: newMatcher(subject.Node.Labels),
 	}
 	for _, s := range p.factory.listSenders() {
@@ -133,5 +133,6 @@ func (p *provider) waitAllEvaluated(ctx context.Context) {
 	p.allEvaluated.Store(true)
 	for _, s := range p.factory.listSenders() {
 		s.markDirty(func(dirty *dirtySet) { dirty.allProgress = true })
+		s.replanWhere(func(node nodeBindings) bool { return node.waitsForRecords })
 	}
 }

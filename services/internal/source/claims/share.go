@@ -102,10 +102,10 @@ func (e *evaluation) limitRecorded(recorded []*claimOnNode) {
 
 // candidates returns the best of the claims that pick the Node and that its record lacks.
 func (e *evaluation) candidates(recorded []*claimOnNode) (best []*storedClaim) {
-	left, isRecorded := capacity{shareBytes, shareBytes}, make(map[*storedClaim]bool, len(recorded))
+	left, seen := capacity{shareBytes, shareBytes}, make(map[*storedClaim]bool, len(recorded))
 	for _, c := range recorded {
 		left.charge(rankInRecord(c.recorded))
-		isRecorded[c.stored] = true
+		seen[c.stored] = true
 	}
 	for target := range e.index.inScope(e.targets, e.matcher) {
 		for _, class := range []class{scheduling, metadata} {
@@ -113,8 +113,11 @@ func (e *evaluation) candidates(recorded []*claimOnNode) (best []*storedClaim) {
 			targetLeft := left
 			for next := range e.index.ofClass(target, class) {
 				c := next.claim
-				if target.by == bySelector && !e.matcher.selects(c) || !c.live(e.Now) || isRecorded[c] {
+				if target.by == bySelector && !e.matcher.selects(c) || !c.live(e.Now) || seen[c] {
 					continue
+				}
+				if c.target.by == byAddress {
+					seen[c] = true // it is also indexed under the Node that it matched
 				}
 				if best = append(best, c); !targetLeft.take(c.rank) {
 					break

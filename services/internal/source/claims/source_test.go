@@ -49,6 +49,7 @@ func (n oneNode) Get(name string) (*corev1.Node, bool)     { return n.node, name
 func (n oneNode) List() []*corev1.Node                     { return []*corev1.Node{n.node} }
 func (oneNode) WithProviderID(string) []*corev1.Node       { return nil }
 func (oneNode) WithInstanceID(string) []*corev1.Node       { return nil }
+func (oneNode) WithAddress(string) []*corev1.Node          { return nil }
 func (oneNode) Node(string, plan.SourceID, source.Urgency) {}
 func (oneNode) All()                                       {}
 

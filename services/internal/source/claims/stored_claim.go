@@ -14,6 +14,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/address"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
@@ -34,9 +35,9 @@ type storedClaim struct {
 
 	// The rest is guarded by the sender's mutex.
 
-	// providerID is that of the first machine that a claim by name matched.
+	// providerID is that of the first machine that a claim by name or by address matched.
 	providerID string
-	// lastNode is the name of the Node that a claim by ID matched last.
+	// lastNode is the name of the Node that a claim by ID matched last, or one by address first.
 	lastNode string
 	// outdated means that a Node's record shows a later event, which the store has lost.
 	outdated bool
@@ -92,13 +93,13 @@ func (c *storedClaim) inherit(before *storedClaim, written claim.Progress) {
 	if !c.hasClaim() {
 		return
 	}
-	if written.ObservedGeneration.Equal(c.Value.SetAt) {
+	if written.ObservedGeneration.Equal(c.Value.SetAt) || c.Value.Address.Continues(written.Address) {
 		c.providerID, c.lastNode = written.ProviderID, written.Node
 	}
-	if !before.hasClaim() || before.Value.Claim.Node != c.Value.Claim.Node {
+	if !before.hasClaim() || !sameTarget(before.Value, c.Value) {
 		return
 	}
-	if before.providerID != "" && before.Value.SetAt.Equal(c.Value.SetAt) {
+	if before.providerID != "" && (before.Value.SetAt.Equal(c.Value.SetAt) || c.Value.Address.Key != "") {
 		c.providerID = before.providerID
 	}
 	if before.lastNode != "" {
@@ -110,6 +111,13 @@ func (c *storedClaim) inherit(before *storedClaim, written claim.Progress) {
 	}
 }
 
+func sameTarget(before, after *claim.Version) bool {
+	if after.Address.Key != "" {
+		return after.Address.Continues(before.Address)
+	}
+	return before.Claim.Node == after.Claim.Node
+}
+
 // nodes returns those that a live claim's target picks.
 func (c *storedClaim) nodes(nodes source.Nodes) []*corev1.Node {
 	switch c.target.by {
@@ -117,6 +125,8 @@ func (c *storedClaim) nodes(nodes source.Nodes) []*corev1.Node {
 		return nodes.WithProviderID(c.target.value)
 	case byInstanceID:
 		return nodes.WithInstanceID(c.target.value)
+	case byAddress:
+		return nodes.WithAddress(c.target.value)
 	case byName:
 		if node, exists := nodes.Get(c.target.value); exists {
 			return []*corev1.Node{node}
@@ -147,6 +157,7 @@ const (
 	byName targetType = iota + 1
 	byProviderID
 	byInstanceID
+	byAddress
 	// bySelector has the sender's scope as its value.
 	bySelector
 	// byLastNode indexes a claim by ID once more, for a Node that has no providerID yet.
@@ -166,6 +177,8 @@ func targetOf(cluster string, version *claim.Version) target {
 		return target{cluster, byProviderID, strings.ToLower(node.ProviderID)}
 	case node.InstanceID != "":
 		return target{cluster, byInstanceID, strings.ToLower(node.InstanceID)}
+	case node.Address != "":
+		return target{cluster, byAddress, version.Address.Key}
 	}
 	return target{cluster, bySelector, version.Scope.NodeSelector}
 }
@@ -173,6 +186,9 @@ func targetOf(cluster string, version *claim.Version) target {
 // targetsOf lists where the claims that may mean the Node are indexed.
 func targetsOf(cluster string, node *corev1.Node) []target {
 	targets := []target{{cluster, byName, node.Name}, {cluster: cluster, by: bySelector}}
+	for _, key := range address.Of(node) {
+		targets = append(targets, target{cluster, byAddress, key})
+	}
 	id := strings.ToLower(node.Spec.ProviderID)
 	if id == "" {
 		return append(targets, target{cluster, byLastNode, node.Name})
