@@ -95,7 +95,8 @@ spec:
                   maxLength: 8192
                   minLength: 1
                   type: string
-                description: AnnotationsFrom have computed values.
+                description: AnnotationsFrom have computed values. An empty optional
+                  leaves its annotation out.
                 maxProperties: 256
                 type: object
                 x-kubernetes-validations:
@@ -125,6 +126,35 @@ spec:
                 maxLength: 8192
                 minLength: 1
                 type: string
+              copyLabels:
+                description: CopyLabels take labels from maps. Labels and LabelsFrom
+                  win over them, and an earlier copy over a later one.
+                items:
+                  description: LabelCopy copies some keys of a map to labels. A key
+                    that leaves the map leaves the Node.
+                  properties:
+                    as:
+                      description: As takes the prefix's place in each label's key.
+                        Omitted, the keys stay as they are.
+                      maxLength: 317
+                      type: string
+                    from:
+                      description: From yields the map, such as object.metadata.labels.
+                      maxLength: 8192
+                      minLength: 1
+                      type: string
+                    prefix:
+                      description: Prefix picks the keys that begin with it.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                  required:
+                  - from
+                  - prefix
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               cordon:
                 description: Cordon marks the Node unschedulable.
                 type: boolean
@@ -162,7 +192,8 @@ spec:
                   minLength: 1
                   type: string
                 description: LabelsFrom have computed values. One that is invalid
-                  spoils only its own label.
+                  spoils only its own label, and an empty optional leaves its label
+                  out.
                 maxProperties: 256
                 type: object
                 x-kubernetes-validations:
@@ -278,6 +309,13 @@ spec:
                 - key
                 - effect
                 x-kubernetes-list-type: map
+              time:
+                description: |-
+                  Time yields the item's own time, as a timestamp or in RFC 3339. It takes the place of
+                  the event's in the order of the claim's sets and releases. TTL still counts from arrival.
+                maxLength: 8192
+                minLength: 1
+                type: string
               ttl:
                 description: TTL ends a claim this long after its latest event, such
                   as 6h. Without it, only a release does.
@@ -375,6 +413,12 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              warnings:
+                description: Warnings point out what is allowed, but may not be meant.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -80,7 +80,7 @@ func inputOf(e intake.Event) (in eventrule.Input, err error) {
 	return in, err
 }
 
-// addItem returns why the item, or some of its entries, will not land.
+// addItem returns why the item will not land, or else its faults.
 func (s *submission) addItem(item eventrule.Item, change *claim.Event) []error {
 	switch {
 	case item.Set != nil:
@@ -88,13 +88,13 @@ func (s *submission) addItem(item eventrule.Item, change *claim.Event) []error {
 			return []error{err}
 		}
 		change.Sets = append(change.Sets, *item.Set)
-		return item.EntryErrs
+		return item.Faults
 	case item.Release != nil:
 		if err := s.admitRelease(item.Release.ClaimRelease); err != nil {
 			return []error{err}
 		}
 		change.Releases = append(change.Releases, *item.Release)
-		return nil
+		return item.Faults
 	default:
 		return []error{item.Err}
 	}

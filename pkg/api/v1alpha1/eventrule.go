@@ -67,16 +67,25 @@ type EventRuleSpec struct {
 	// ReleaseWhen ends the claim of a matching item for which it is true.
 	// +optional
 	ReleaseWhen Expression `json:"releaseWhen,omitempty"`
+	// Time yields the item's own time, as a timestamp or in RFC 3339. It takes the place of
+	// the event's in the order of the claim's sets and releases. TTL still counts from arrival.
+	// +optional
+	Time Expression `json:"time,omitempty"`
 	// Labels have fixed values.
 	// +optional
 	Labels Labels `json:"labels,omitempty"`
-	// LabelsFrom have computed values. One that is invalid spoils only its own label.
+	// LabelsFrom have computed values. One that is invalid spoils only its own label, and an empty optional leaves its label out.
 	// +optional
 	LabelsFrom ComputedLabels `json:"labelsFrom,omitempty"`
+	// CopyLabels take labels from maps. Labels and LabelsFrom win over them, and an earlier copy over a later one.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	CopyLabels []LabelCopy `json:"copyLabels,omitempty"`
 	// Annotations have fixed values.
 	// +optional
 	Annotations Annotations `json:"annotations,omitempty"`
-	// AnnotationsFrom have computed values.
+	// AnnotationsFrom have computed values. An empty optional leaves its annotation out.
 	// +optional
 	AnnotationsFrom ComputedAnnotations `json:"annotationsFrom,omitempty"`
 	// Taints are added to those that the Node has.
@@ -157,4 +166,8 @@ type EventRuleStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Warnings point out what is allowed, but may not be meant.
+	// +optional
+	// +listType=atomic
+	Warnings []string `json:"warnings,omitempty"`
 }

@@ -242,6 +242,11 @@ func (in *EventRuleSpec) DeepCopyInto(out *EventRuleSpec) {
 			(*out)[key] = val
 		}
 	}
+	if in.CopyLabels != nil {
+		in, out := &in.CopyLabels, &out.CopyLabels
+		*out = make([]LabelCopy, len(*in))
+		copy(*out, *in)
+	}
 	if in.Annotations != nil {
 		in, out := &in.Annotations, &out.Annotations
 		*out = make(Annotations, len(*in))
@@ -292,6 +297,11 @@ func (in *EventRuleStatus) DeepCopyInto(out *EventRuleStatus) {
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
+	}
+	if in.Warnings != nil {
+		in, out := &in.Warnings, &out.Warnings
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 }
 

@@ -1,12 +1,12 @@
 package eventrule
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
 	"strings"
-	"unicode"
+	"time"
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/claim"
@@ -31,8 +31,8 @@ type Item struct {
 	Set     *claim.Set
 	Release *claim.Release
 	Err     error
-	// EntryErrs says why some entries of Set have no value.
-	EntryErrs []error
+	// Faults did not stop the Set or Release: entries that have no value, and texts that were lost.
+	Faults []error
 }
 
 // Input is an event as expressions see it.
@@ -56,7 +56,9 @@ func (r *Rule) Evaluate(in Input, meter *expr.Meter) iter.Seq[Item] {
 				item.Index = -1
 			}
 			e.vars["item"] = value
-			item.Err = e.fill(&item)
+			if err := e.fill(&item); err != nil {
+				item = Item{Index: item.Index, Err: err}
+			}
 			if (item.Set != nil || item.Release != nil || item.Err != nil) && !yield(item) {
 				return
 			}
@@ -85,10 +87,27 @@ func run[T any](e evaluation, x *expression, as func(*expr.Program, expr.Vars) (
 	return result, nil
 }
 
-func (e evaluation) text(x *expression) (string, error) {
-	text, err := run(e, x, (*expr.Program).Text, "")
-	e.meter.Spent += uint64(len(text) / bytesPerCost)
-	return text, err
+// compute adds to the item's faults if the expression has lost all of a text.
+func (e evaluation) compute(x *expression, item *Item) (expr.Computed, error) {
+	value, err := run(e, x, (*expr.Program).OptionalText, expr.Computed{})
+	if e.charge(value.Text); value.Warning != "" {
+		item.Faults = append(item.Faults, fmt.Errorf("%s: %s", x.field, value.Warning))
+	}
+	return value, err
+}
+
+func (e evaluation) text(x *expression, item *Item) (string, error) {
+	value, err := e.compute(x, item)
+	if value.Omitted {
+		return "", fmt.Errorf("%s: the result is an empty optional: expected %s", x.field, expr.Text)
+	}
+	return value.Text, err
+}
+
+func (e evaluation) charge(computed ...string) {
+	for _, text := range computed {
+		e.meter.Spent += uint64(len(text) / bytesPerCost)
+	}
 }
 
 func (e evaluation) items(data expr.Value) ([]expr.Value, error) {
@@ -103,7 +122,7 @@ func (e evaluation) fill(item *Item) error {
 	if matches, err := run(e, e.match, (*expr.Program).Bool, true); err != nil || !matches {
 		return err
 	}
-	id, target, err := e.identify()
+	id, target, err := e.identify(item)
 	if err != nil {
 		return err
 	}
@@ -111,37 +130,23 @@ func (e evaluation) fill(item *Item) error {
 	if err != nil {
 		return err
 	}
+	at, err := run(e, e.time, (*expr.Program).Time, time.Time{})
+	if err != nil {
+		return err
+	}
 	if released {
-		item.Release = &claim.Release{ClaimRelease: id, After: e.clearAfter}
+		item.Release = &claim.Release{ClaimRelease: id, After: e.clearAfter, Time: at}
 		return nil
 	}
-	set := &claim.Set{Claim: e.fixed, Invalid: map[plan.Key]string{}}
+	set := &claim.Set{Claim: e.fixed, Invalid: map[plan.Key]string{}, Time: at}
 	set.Name, set.Cluster, set.Node = id.Name, id.Cluster, target
 	set.Labels, set.Annotations = maps.Clone(set.Labels), maps.Clone(set.Annotations)
-	for _, entry := range e.entries {
-		err := e.compute(set, entry)
-		if errors.Is(err, errRequestCost) {
-			return err
-		}
-		if err != nil {
-			item.EntryErrs = append(item.EntryErrs, err)
-			set.Invalid[entry.key] = strings.Map(printable, err.Error())
-		}
-	}
 	item.Set = set
-	return nil
+	return cmp.Or(e.computeEntries(item), e.copyLabels(item))
 }
 
-// printable keeps control characters out of a Node's Events: CEL's errors repeat the sender's text.
-func printable(r rune) rune {
-	if unicode.IsPrint(r) {
-		return r
-	}
-	return unicode.ReplacementChar
-}
-
-func (e evaluation) identify() (id api.ClaimRelease, target api.ClaimTarget, err error) {
-	node, err := e.text(e.node)
+func (e evaluation) identify(item *Item) (id api.ClaimRelease, target api.ClaimTarget, err error) {
+	node, err := e.text(e.node, item)
 	if err != nil {
 		return id, target, err
 	}
@@ -149,33 +154,11 @@ func (e evaluation) identify() (id api.ClaimRelease, target api.ClaimTarget, err
 	if err := claim.ValidateTarget(target); err != nil {
 		return id, target, fmt.Errorf("node: %w", err)
 	}
-	claimName, err := e.text(e.claimName)
+	claimName, err := e.text(e.claimName, item)
 	if err != nil {
 		return id, target, err
 	}
 	id.Name = nameOf(e.Name, target, claimName)
-	id.Cluster, err = e.text(e.cluster)
+	id.Cluster, err = e.text(e.cluster, item)
 	return id, target, err
-}
-
-// maxValueBytes leaves most of a claim's room to its other entries.
-const maxValueBytes = claim.MaxEntryBytes / 4
-
-func (e evaluation) compute(set *claim.Set, entry computedEntry) error {
-	value, err := e.text(entry.value)
-	if err != nil {
-		return err
-	}
-	if len(value) > maxValueBytes {
-		return fmt.Errorf("%s: the value is over the limit of %d KiB", entry.value.field, maxValueBytes>>10)
-	}
-	if err := plan.ValidateEntry(plan.Sender, plan.Entry{Key: entry.key, Value: value}); err != nil {
-		return fmt.Errorf("%s: %w", entry.value.field, err)
-	}
-	if entry.key.Kind == plan.Label {
-		set.Labels[entry.key.Name] = value
-	} else {
-		set.Annotations[entry.key.Name] = value
-	}
-	return nil
 }

@@ -70,7 +70,7 @@ clearAfter: 5m`, true)
 	if diff := cmp.Diff(release, items[2].Release); diff != "" {
 		t.Error(diff)
 	}
-	if partial := items[3]; len(partial.EntryErrs) != 1 || len(partial.Set.Labels) != 1 || !strings.Contains(partial.Set.Invalid[plan.LabelKey("b")], "bad™") {
+	if partial := items[3]; len(partial.Faults) != 1 || len(partial.Set.Labels) != 1 || !strings.Contains(partial.Set.Invalid[plan.LabelKey("b")], "bad™") {
 		t.Errorf("the item with a bad value gave %+v", partial.Set)
 	}
 }

@@ -29,8 +29,8 @@ func TestAValuePastTheLimitFailsOnlyItsEntry(t *testing.T) {
 	rule := compiled(t, `{node: {name: "'n'"}, labels: {a: b}, annotationsFrom: {c: data}}`, false)
 	for size, fits := range map[int]bool{16 << 10: true, 16<<10 + 1: false} {
 		item := evaluated(t, rule, strconv.Quote(strings.Repeat("x", size)))[0]
-		if _, set := item.Set.Annotations["c"]; set != fits || (len(item.EntryErrs) == 0) != fits || item.Set.Labels["a"] != "b" {
-			t.Errorf("with %d bytes the annotation is set: %t, and the errors are %v", size, set, item.EntryErrs)
+		if _, set := item.Set.Annotations["c"]; set != fits || (len(item.Faults) == 0) != fits || item.Set.Labels["a"] != "b" {
+			t.Errorf("with %d bytes the annotation is set: %t, and the errors are %v", size, set, item.Faults)
 		}
 	}
 }

@@ -19,7 +19,7 @@ var unsafeChars = regexp.MustCompile(`[^-A-Za-z0-9_.]+`)
 // nameOf is RULE:TARGET, or RULE:TARGET:CLAIMNAME. Live claims have these names,
 // so a change here would cut them off from their releases.
 func nameOf(rule string, target api.ClaimTarget, claimName string) string {
-	name := namePart(rule) + ":" + namePart(target.Name+target.ProviderID+target.InstanceID+target.Selector)
+	name := namePart(rule) + ":" + namePart(target.Name+target.ProviderID+target.InstanceID+target.Address+target.Selector)
 	if claimName != "" {
 		name += ":" + namePart(claimName)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/expr"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/plan/address"
 )
 
 // runCostLimit lets one expression filter the longest list that a request may claim.
@@ -30,6 +31,8 @@ type Rule struct {
 	Name string
 	// Err says why the rule is broken. A broken rule fails the events that it takes.
 	Err error
+	// Warnings point out what is allowed, but may not be meant.
+	Warnings []string
 
 	senders   []string
 	eventType string
@@ -38,9 +41,11 @@ type Rule struct {
 	clearAfter time.Duration
 
 	forEach, match, cluster, claimName, releaseWhen *expression
-	node                                            *expression
+	node, time                                      *expression
 	target                                          func(string) api.ClaimTarget
 	entries                                         []computedEntry
+	copies                                          []labelCopy
+	labelsFrom                                      v1alpha1.ComputedLabels
 }
 
 // expression is a program with the field that it was written in.
@@ -54,9 +59,14 @@ type computedEntry struct {
 	value *expression
 }
 
+type labelCopy struct {
+	from       *expression
+	prefix, as string
+}
+
 // Compile always returns a Rule, which has Err set if spec has a mistake.
 func Compile(name string, spec v1alpha1.EventRuleSpec, fleet bool) *Rule {
-	r := &Rule{Name: name, senders: spec.Senders, eventType: spec.Type, fixed: fixedPart(spec)}
+	r := &Rule{Name: name, senders: spec.Senders, eventType: spec.Type, fixed: fixedPart(spec), labelsFrom: spec.LabelsFrom}
 	if spec.ClearAfter != nil {
 		r.clearAfter = spec.ClearAfter.Duration
 	}
@@ -66,8 +76,10 @@ func Compile(name string, spec v1alpha1.EventRuleSpec, fleet bool) *Rule {
 	r.compileTarget(spec.Node)
 	r.claimName = r.compile(itemEnv(), "claimName", spec.ClaimName, expr.Text)
 	r.releaseWhen = r.compile(itemEnv(), "releaseWhen", spec.ReleaseWhen, expr.Bool)
+	r.time = r.compile(itemEnv(), "time", spec.Time, expr.Time)
 	r.compileEntries(plan.Label, spec.LabelsFrom)
 	r.compileEntries(plan.Annotation, spec.AnnotationsFrom)
+	r.compileCopies(spec.CopyLabels)
 
 	sample := r.fixed
 	sample.Name, sample.Node.Name = "any", "any"
@@ -118,10 +130,13 @@ func (r *Rule) compile(env *expr.Env, field string, text v1alpha1.Expression, wa
 		r.fail("%s: %w", field, err)
 		return nil
 	}
+	for _, warning := range program.Warnings() {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("spec.%s: %s", field, warning))
+	}
 	return &expression{field: field, program: program}
 }
 
-// Letter case is dropped where it means nothing, so that it cannot make two claims of one.
+// Letter case and ports are dropped where they mean nothing, so that they cannot make two claims of one.
 func (r *Rule) compileTarget(node v1alpha1.ComputedTarget) {
 	for _, kind := range []struct {
 		field  string
@@ -131,6 +146,7 @@ func (r *Rule) compileTarget(node v1alpha1.ComputedTarget) {
 		{"node.name", node.Name, func(s string) api.ClaimTarget { return api.ClaimTarget{Name: strings.ToLower(s)} }},
 		{"node.providerID", node.ProviderID, func(s string) api.ClaimTarget { return api.ClaimTarget{ProviderID: strings.ToLower(s)} }},
 		{"node.instanceID", node.InstanceID, func(s string) api.ClaimTarget { return api.ClaimTarget{InstanceID: strings.ToLower(s)} }},
+		{"node.address", node.Address, func(s string) api.ClaimTarget { return api.ClaimTarget{Address: address.Normalize(s)} }},
 		{"node.selector", node.Selector, func(s string) api.ClaimTarget { return api.ClaimTarget{Selector: s} }},
 	} {
 		if kind.text != "" {
@@ -138,7 +154,7 @@ func (r *Rule) compileTarget(node v1alpha1.ComputedTarget) {
 		}
 	}
 	if r.target == nil {
-		r.fail("node: needs one of name, providerID, instanceID and selector")
+		r.fail("node: needs one of name, providerID, instanceID, address and selector")
 	}
 }
 
@@ -151,7 +167,17 @@ func (r *Rule) compileEntries(kind plan.Kind, computed map[string]v1alpha1.Expre
 		if computed[name] == "" {
 			r.fail("%s: needs an expression", field)
 		}
-		r.entries = append(r.entries, computedEntry{key: key, value: r.compile(itemEnv(), field, computed[name], expr.Text)})
+		r.entries = append(r.entries, computedEntry{key: key, value: r.compile(itemEnv(), field, computed[name], expr.OptionalText)})
+	}
+}
+
+func (r *Rule) compileCopies(copies []v1alpha1.LabelCopy) {
+	for i, c := range copies {
+		field := fmt.Sprintf("copyLabels[%d]", i)
+		if c.From == "" || c.Prefix == "" {
+			r.fail("%s: needs from and prefix", field)
+		}
+		r.copies = append(r.copies, labelCopy{from: r.compile(itemEnv(), field+".from", c.From, expr.Map), prefix: c.Prefix, as: c.As})
 	}
 }
 

@@ -17,6 +17,12 @@ import (
 // messageEvery is how often a status is written when only the latest failure has changed.
 const messageEvery = 30 * time.Second
 
+// statusPatch sends null for no warnings, as a merge patch keeps what it leaves out.
+type statusPatch struct {
+	v1alpha1.EventRuleStatus
+	Warnings []string `json:"warnings"`
+}
+
 // report writes the rule's status if it has changed. copyErr says why NATS may not have the rule.
 func (s *Syncer) report(ctx context.Context, rule *object, copyErr error) error {
 	ready := metav1.Condition{
@@ -36,7 +42,9 @@ func (s *Syncer) report(ctx context.Context, rule *object, copyErr error) error 
 	before := meta.FindStatusCondition(rule.status.Conditions, v1alpha1.ConditionDegraded)
 	onlyMessage := before != nil && before.Reason == degraded.Reason && time.Since(s.reportedAt[rule.Name]) < messageEvery
 	readyChanged, degradedChanged := meta.SetStatusCondition(&status.Conditions, ready), meta.SetStatusCondition(&status.Conditions, degraded)
-	if !readyChanged && (!degradedChanged || onlyMessage) {
+	// A new spec changes Ready too. This is for a new labelsync, whose warnings an older CRD drops each time.
+	warningsDue := !slices.Equal(rule.warnings, rule.status.Warnings) && time.Since(s.reportedAt[rule.Name]) >= messageEvery
+	if !readyChanged && (!degradedChanged || onlyMessage) && !warningsDue {
 		return nil
 	}
 	if !s.options.Leading() {
@@ -45,9 +53,9 @@ func (s *Syncer) report(ctx context.Context, rule *object, copyErr error) error 
 	s.reportedAt[rule.Name] = time.Now()
 	// With the resourceVersion it lands only on the version that was cached.
 	err := s.follower.PatchStatus(ctx, rule.Name, types.MergePatchType, struct {
-		Metadata metav1.ObjectMeta        `json:"metadata"`
-		Status   v1alpha1.EventRuleStatus `json:"status"`
-	}{metav1.ObjectMeta{ResourceVersion: rule.ResourceVersion}, status})
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   statusPatch       `json:"status"`
+	}{metav1.ObjectMeta{ResourceVersion: rule.ResourceVersion}, statusPatch{status, rule.warnings}})
 	switch {
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		return nil // the cache is about to show why

@@ -36,9 +36,9 @@ var errNoRoom = fmt.Errorf("all EventRules together are over the limit of %d KiB
 // object is a cached EventRule.
 type object struct {
 	metav1.ObjectMeta
-	spec    json.RawMessage
-	status  v1alpha1.EventRuleStatus
-	senders []string
+	spec              json.RawMessage
+	status            v1alpha1.EventRuleStatus
+	senders, warnings []string
 	// broken says why the spec does not compile.
 	broken error
 }
@@ -102,7 +102,7 @@ func trim(raw *unstructured.Unstructured, fleet bool) *object {
 	status, _, _ := unstructured.NestedMap(raw.Object, "status")
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(status, &o.status)
 	compiled := compileStored(storedRule{Name: o.Name, Spec: o.spec}, fleet)
-	o.senders, o.broken = compiled.senders, compiled.Err
+	o.senders, o.warnings, o.broken = compiled.senders, compiled.Warnings, compiled.Err
 	return o
 }
 
