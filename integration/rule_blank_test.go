@@ -54,6 +54,8 @@ func TestBlankValueWidensAndDropsNothing(t *testing.T) {
 		event := ruleManifest("EventRule", verb, `senders: [a], type: a, node: {name: data.node}, labels: {a: }`)
 		waitRuleStatus(t, env, kubectl(event, verb), "Ready=False InvalidSpec", "spec.labels[a]")
 	}
+	unfiltered := ruleManifest("EventRule", "unfiltered", `senders: [a], type: a, node: {name: data.node}, match: , cordon: true`)
+	waitRuleStatus(t, env, kubectl(unfiltered, "apply"), "Ready=False InvalidSpec", "every item would match")
 	waitRuleStatus(t, env, kubectl(ruleManifest("NodeGate", "gate", "nodeSelector: {"+blank+"}, taint: {key: example.com/startup}"), "apply"), "InvalidSpec", named)
 	if result := env.Invoke(install.Invocation{Args: []string{"plan", "-f", "-"}, Stdin: strings.NewReader(taints("planned", blank))}); result.ExitCode != 1 || !strings.Contains(result.Stderr, named) {
 		t.Errorf("plan gave %+v, want a failure that names the blank", result)

@@ -23,6 +23,7 @@ const (
 	giveText  = `it is blank: write "" for an empty value, or remove the key`
 	giveValue = "it is blank: give it a value, or remove it"
 	picksAll  = "it is blank, so the selector would pick everything: write {} if that is meant"
+	matchAll  = "it is blank, so every item would match: remove the key if that is meant"
 )
 
 var (
@@ -126,6 +127,8 @@ func adviceFor(name string, fields Spec, key string) string {
 	switch {
 	case (key == "matchLabels" || key == "matchExpressions") && len(matchLabels)+len(matchExpressions) == 0:
 		return picksAll
+	case name == "spec" && key == "match":
+		return matchAll
 	case slices.Contains(narrowing, name), slices.Contains(narrowing, key):
 		return giveValue
 	}

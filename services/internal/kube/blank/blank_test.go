@@ -21,6 +21,7 @@ func TestBlanks(t *testing.T) {
 		{stored: "nodeSelector: {matchLabels: {}}", applied: "nodeSelector: {matchLabels: {gpu: }}", want: "spec.nodeSelector.matchLabels[gpu]"},
 		{stored: "nodeSelector: {}", applied: "nodeSelector: {matchLabels: }, labels: {a: }", want: "spec.labels[a] spec.nodeSelector.matchLabels"},
 		{stored: "until: [{anyOf: [{podReady: {selector: {}}}]}]", applied: "until: [{anyOf: [{podReady: {selector: {matchLabels: {a: }}}}]}]", want: "spec.until[0].anyOf[0].podReady.selector.matchLabels[a]"},
+		{stored: "type: a", applied: "type: a, match: , ttl: ", want: "spec.match"},
 
 		// The annotation is out of date after `kubectl patch`.
 		{stored: "nodeSelector: {matchLabels: {gpu: ''}}", applied: "nodeSelector: {matchLabels: {gpu: }}"},
