@@ -13,6 +13,8 @@ spec:
   # A claim for each alert: the Node is freed when the last one is resolved.
   claimName: item.fingerprint
   releaseWhen: item.status == 'resolved'
+  # A peer that lags can say "firing" again after "resolved". Its startsAt makes that stale.
+  time: "item.status == 'resolved' ? item.endsAt : item.startsAt"
   labels:
     alerts.example.com/fenced: "true"
   taints:

@@ -13,6 +13,8 @@ spec:
   match: data['detail-type'] == 'EC2 Spot Instance Interruption Warning'
   node:
     instanceID: data.detail['instance-id']
+  # EventBridge delivers in any order.
+  time: data.time
   labelsFrom:
     spot.example.com/interruption: data.detail['instance-action']
   # To evict the Pods too, use NoExecute here, and name it in the sender's effects.

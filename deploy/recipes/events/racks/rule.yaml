@@ -15,8 +15,8 @@ spec:
   node:
     name: item.host
   labelsFrom:
-    topology.example.com/room: labelValue(item.room)
-    topology.example.com/rack: labelValue(item.rack)
+    topology.example.com/room: labelSlug(item.room)
+    topology.example.com/rack: labelSlug(item.rack)
   adopt: true
   # The job may fail for a week before any label goes.
   ttl: 192h
