@@ -226,6 +226,36 @@ spec:
                         && !k.matches('^[^/]{254}'))
                 type: object
                 x-kubernetes-map-type: atomic
+              copyLabels:
+                description: CopyLabels take up to 256 labels from maps. A key in
+                  labels or labelsFrom is never copied, and an earlier copy wins over
+                  a later one.
+                items:
+                  description: LabelCopy copies some keys of a map to labels. A key
+                    that leaves the map leaves the Node.
+                  properties:
+                    as:
+                      description: As takes the prefix's place in each label's key.
+                        Omitted, the keys stay as they are.
+                      maxLength: 317
+                      type: string
+                    from:
+                      description: From yields the map, such as object.metadata.labels.
+                      maxLength: 8192
+                      minLength: 1
+                      type: string
+                    prefix:
+                      description: Prefix picks the keys that begin with it.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                  required:
+                  - from
+                  - prefix
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               cordon:
                 description: Cordon marks the Node unschedulable.
                 type: boolean
@@ -269,7 +299,7 @@ spec:
                   type: string
                 description: |-
                   LabelsFrom sets labels to the results of CEL over `node`, `machine` and, with
-                  jobSucceeded, `job`. labelValue(text) makes any text a valid value.
+                  jobSucceeded, `job`. labelValue(text) makes any text a valid value. An empty optional leaves its label out.
                 maxProperties: 256
                 type: object
                 x-kubernetes-validations:

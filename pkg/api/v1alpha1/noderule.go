@@ -78,9 +78,14 @@ type NodeRuleSpec struct {
 	// +optional
 	Labels Labels `json:"labels,omitempty"`
 	// LabelsFrom sets labels to the results of CEL over `node`, `machine` and, with
-	// jobSucceeded, `job`. labelValue(text) makes any text a valid value.
+	// jobSucceeded, `job`. labelValue(text) makes any text a valid value. An empty optional leaves its label out.
 	// +optional
 	LabelsFrom ComputedLabels `json:"labelsFrom,omitempty"`
+	// CopyLabels take up to 256 labels from maps. A key in labels or labelsFrom is never copied, and an earlier copy wins over a later one.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	CopyLabels []LabelCopy `json:"copyLabels,omitempty"`
 	// Annotations are set to these values.
 	// +optional
 	Annotations Annotations `json:"annotations,omitempty"`

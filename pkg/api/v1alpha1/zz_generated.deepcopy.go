@@ -577,6 +577,11 @@ func (in *NodeRuleSpec) DeepCopyInto(out *NodeRuleSpec) {
 			(*out)[key] = val
 		}
 	}
+	if in.CopyLabels != nil {
+		in, out := &in.CopyLabels, &out.CopyLabels
+		*out = make([]LabelCopy, len(*in))
+		copy(*out, *in)
+	}
 	if in.Annotations != nil {
 		in, out := &in.Annotations, &out.Annotations
 		*out = make(Annotations, len(*in))

@@ -27,6 +27,8 @@ const (
 	ReasonWriteFailed    Reason = "WriteFailed"
 	// ReasonLoop reports a source whose writes to a Node are slowed down, because they do not end.
 	ReasonLoop Reason = "Loop"
+	// ReasonEmptyValue reports a value that is set, though nothing is left of the text that it was made from.
+	ReasonEmptyValue Reason = "EmptyValue"
 )
 
 // Routine reports whether the reason describes normal operation, not a fault.

@@ -75,6 +75,7 @@ var noteReasons = map[plan.Reason]reasonInfo{
 	"MachineMismatch":         {Error, 0, "give each Node the providerID of one Machine", "explain NODE"},
 	plan.ReasonRecordNewer:    {Error, 0, "upgrade labelsync to the release that wrote the record", ""},
 	plan.ReasonConflict:       {Warning, 0, "take the entry out of one source, or set priority or adopt", "explain NODE"},
+	plan.ReasonEmptyValue:     {Warning, 0, "make the value with labelSlug, or correct the text", "explain NODE"},
 	plan.ReasonHeld:           {Warning, 0, "correct the source, or approve it if it is meant", "approve SOURCE"},
 	plan.ReasonPaused:         {Warning, 0, "end the pause when you are ready", ""},
 	plan.ReasonRecordLost:     {Warning, 0, "remove by hand what is no longer wanted", "explain NODE"},

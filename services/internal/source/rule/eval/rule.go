@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelsync/labelsync/services/internal/expr"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
@@ -22,6 +23,7 @@ func (r *ruleEvaluation) evaluateRule() {
 		for _, entry := range r.rule.Entries {
 			r.want(&s, entry)
 		}
+		r.copyLabels(&s)
 	case until.After(r.Now):
 		s.Wants, s.Until = r.retained(), until
 		r.Findings.RecheckAt(r.rule.ID, until)
@@ -32,25 +34,38 @@ func (r *ruleEvaluation) evaluateRule() {
 }
 
 func (r *ruleEvaluation) want(s *plan.Source, entry spec.Entry) {
-	want := plan.Want{Entry: entry.Entry}
-	if entry.From != nil {
-		vars, err := r.Vars(entry.From)
-		if err == nil {
-			want.Value, err = entry.From.Text(vars)
-		}
-		// The plan checks every other value, but passes over those of a dry run.
-		if err == nil && r.rule.DryRun {
-			err = plan.ValidateEntry(r.rule.ID.Kind, want.Entry)
-		}
-		if err != nil {
-			want.Mode, want.Reason = plan.Invalid, err.Error()
-			r.fail(at(entry.Key.String(), err))
-		}
-		if gatesWaitFor(err) {
-			want.Mode, s.Reason = plan.Unknown, err.Error()
-			if entry.Key.Kind == plan.Label {
-				r.holdGates(s.Reason)
-			}
+	if entry.From == nil {
+		s.Wants = append(s.Wants, plan.Want{Entry: entry.Entry})
+		return
+	}
+	var computed expr.Computed
+	vars, err := r.Vars(entry.From)
+	if err == nil {
+		computed, err = entry.From.OptionalText(vars)
+	}
+	if computed.Warning != "" {
+		r.Findings.Notes = append(r.Findings.Notes, plan.Note{Reason: plan.ReasonEmptyValue, Source: r.rule.ID, Key: entry.Key, Message: computed.Warning, Shared: true})
+	}
+	if !computed.Omitted {
+		r.wantComputed(s, plan.Entry{Key: entry.Key, Value: computed.Text}, err)
+	}
+}
+
+// wantComputed takes an entry with the error, if any, of the expression that gave it.
+func (r *ruleEvaluation) wantComputed(s *plan.Source, entry plan.Entry, err error) {
+	want := plan.Want{Entry: entry}
+	// The plan checks every other value, but passes over those of a dry run.
+	if err == nil && r.rule.DryRun {
+		err = plan.ValidateEntry(r.rule.ID.Kind, entry)
+	}
+	if err != nil {
+		want.Mode, want.Reason = plan.Invalid, err.Error()
+		r.fail(at(entry.Key.String(), err))
+	}
+	if gatesWaitFor(err) {
+		want.Mode, s.Reason = plan.Unknown, err.Error()
+		if entry.Key.Kind == plan.Label {
+			r.holdGates(s.Reason)
 		}
 	}
 	s.Wants = append(s.Wants, want)
@@ -81,8 +96,8 @@ func (r *ruleEvaluation) clearsAt(result check.Result) time.Time {
 // held back must not land on a Node that has recovered.
 func (r *ruleEvaluation) retained() []plan.Want {
 	var wants []plan.Want
-	for _, entry := range r.rule.Entries {
-		if recorded, found := r.recorded.Entry(entry.Key); found && !recorded.Leaving {
+	for _, recorded := range r.recorded.Entries {
+		if !recorded.Leaving && r.rule.Covers(recorded.Key) {
 			wants = append(wants, plan.Want{Entry: recorded.Entry})
 		}
 	}

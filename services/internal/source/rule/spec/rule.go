@@ -44,6 +44,7 @@ type Rule struct {
 	ClearAfter time.Duration
 	// Entries holds, for a gate, the taint that retaint adds.
 	Entries []Entry
+	Copies  []Copy
 	// Lifts is a gate's taint.
 	Lifts plan.Key
 
@@ -79,6 +80,7 @@ func CompileRule(object *v1alpha1.NodeRule) *Rule {
 
 	eachKey(c, "labels", stated.Labels, plan.LabelKey, c.fixed)
 	eachKey(c, "labelsFrom", stated.LabelsFrom, plan.LabelKey, c.computed)
+	c.copies(specPath.Child("copyLabels"), stated.CopyLabels)
 	eachKey(c, "annotations", stated.Annotations, plan.AnnotationKey, c.fixed)
 	eachKey(c, "annotationsFrom", stated.AnnotationsFrom, plan.AnnotationKey, c.computed)
 	c.AtMost(specPath.Child("taints"), len(stated.Taints), maxTaints)
@@ -156,14 +158,14 @@ func (c *compiler) fixed(path *field.Path, key plan.Key, value string) {
 }
 
 func (c *compiler) computed(path *field.Path, key plan.Key, text string) {
-	c.add(path, Entry{Entry: plan.Entry{Key: key}, From: c.Expression(path, text, expr.Text)})
+	c.add(path, Entry{Entry: plan.Entry{Key: key}, From: c.Expression(path, text, expr.OptionalText)})
 }
 
 func (c *compiler) add(path *field.Path, entry Entry) {
 	if err := plan.ValidateEntry(c.rule.ID.Kind, entry.Entry); err != nil {
 		c.Invalid(path, err.Error())
 	}
-	if slices.ContainsFunc(c.rule.Entries, func(e Entry) bool { return e.Key == entry.Key }) {
+	if c.rule.Names(entry.Key) {
 		c.Fail(field.Duplicate(path, entry.Key.String()))
 	}
 	c.rule.Entries = append(c.rule.Entries, entry)

@@ -36,6 +36,7 @@ func (r *Rule) warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("its %s feeds its own expressions, so its result may never settle", entry.Key))
 		}
 	}
+	warnings = append(warnings, r.copyWarnings()...)
 	for _, c := range r.Checks {
 		warnings = append(warnings, c.Warnings()...)
 	}
@@ -46,7 +47,7 @@ func (r *Rule) warnings() []string {
 			}
 		}
 	}
-	if !r.IsGate() && len(r.Entries) == 0 {
+	if !r.IsGate() && len(r.Entries)+len(r.Copies) == 0 {
 		warnings = append(warnings, "it names no label, annotation, taint or cordon")
 	}
 	return warnings
@@ -64,6 +65,9 @@ func (r *Rule) sensitiveEffect() string {
 		case key.Kind == plan.Taint, key.Kind == plan.Cordon:
 			return "sets and lifts " + key.String()
 		}
+	}
+	if i := slices.IndexFunc(r.Copies, Copy.mayProtect); i >= 0 {
+		return "can give protected labels through " + r.Copies[i].Path
 	}
 	return ""
 }
