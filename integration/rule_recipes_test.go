@@ -54,8 +54,10 @@ func TestRuleRecipeConditionToTaint(t *testing.T) {
 
 	t.Log("a fresh fault waits out its time, and the taint outlasts the fault and a restart")
 	const kernel = "example.com/kernel-problem:NoSchedule"
+	watcher.Stop() // a Node's timestamps count only for what no watcher saw
 	report("n", "FrequentKubeletRestart", corev1.ConditionTrue, 0)
 	report("n", "KernelDeadlock", corev1.ConditionTrue, 28*time.Second)
+	watcher = env.Start(install.Watcher)
 	fenced := env.WaitNode("n", is.Tainted(kernel), is.NotTainted("example.com/frequent-restarts"))
 	report("n", "KernelDeadlock", corev1.ConditionFalse, 0)
 	env.Settle()

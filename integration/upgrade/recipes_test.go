@@ -49,9 +49,12 @@ var recipeScenarios = map[string]func(recipe){
 		r.WaitNode("bad-storage", is.Tainted("example.com/storage-unhealthy:NoSchedule"))
 	},
 	"rules/node-problem-detector.yaml": func(r recipe) {
-		r.Create(fixture.Node("faulty"))
-		r.setCondition("faulty", "KernelDeadlock", corev1.ConditionTrue)
-		r.setCondition("faulty", "FrequentKubeletRestart", corev1.ConditionTrue)
+		// The Node comes with its faults, as its timestamps count only for what the watcher did not see.
+		faulty := fixture.Node("faulty")
+		for _, kind := range []corev1.NodeConditionType{"KernelDeadlock", "FrequentKubeletRestart"} {
+			faulty.Status.Conditions = append(faulty.Status.Conditions, corev1.NodeCondition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Unix(1, 0)})
+		}
+		r.Create(faulty)
 		r.WaitNode("faulty", is.Tainted("example.com/kernel-problem:NoSchedule"), is.Tainted("example.com/frequent-restarts:PreferNoSchedule"))
 	},
 	"rules/patch-level.yaml": func(r recipe) {

@@ -53,7 +53,7 @@ func (c *Cluster) Peek(ctx context.Context, name string, now time.Time) (gathere
 // gather fills in the rest of subject from seen.
 func (c *Cluster) gather(ctx context.Context, seen history, subject source.Subject) Gathered {
 	prior := plan.ReadRecord(seen.node, c.sources.instance, seen.lastGoodRecord)
-	subject.Node, subject.Record = seen.node, prior.Record
+	subject.Node, subject.Record, subject.Transitions = seen.node, prior.Record, seen.transitions
 	subject.JoinedAt, subject.Reregistered, subject.NamedSince = seen.joinedAt, seen.reregistered(), seen.namedSince()
 	var findings source.Findings
 	for _, provider := range c.providers {

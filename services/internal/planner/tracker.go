@@ -39,8 +39,9 @@ type history struct {
 	node     *corev1.Node
 	joinedAt time.Time
 	// joining lasts from joinedAt until the first complete plan.
-	joining    bool
-	generation Generation
+	joining     bool
+	generation  Generation
+	transitions source.Transitions
 	// former is the machine that last had this name, unless the Node registered with other IDs.
 	former machineIdentity
 	// lastGoodRecord is the latest record that matched its seal.
@@ -106,6 +107,9 @@ func (t *tracker) observe(node *corev1.Node, initial bool, now time.Time) {
 		seen.lastGoodRecord, newRecord = text, &prior.Record
 	}
 	t.ledger.Observe(state, node, newRecord)
+	if seen.node != nil {
+		seen.transitions = seen.transitions.Next(seen.node.Status.Conditions, node.Status.Conditions, now)
+	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -118,7 +122,7 @@ func (t *tracker) observe(node *corev1.Node, initial bool, now time.Time) {
 	if !ownWrite(h.node, node, t.instance) {
 		h.generation.Node++
 	}
-	h.node, h.former, h.lastGoodRecord = node, seen.former, seen.lastGoodRecord
+	h.node, h.former, h.lastGoodRecord, h.transitions = node, seen.former, seen.lastGoodRecord, seen.transitions
 }
 
 // forget takes the last version of a deleted Node.

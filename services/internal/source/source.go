@@ -148,4 +148,6 @@ type Subject struct {
 	Reregistered bool
 	// NamedSince is when this machine took the Node's name, as far as this watcher saw. Older Pods and Jobs were another's.
 	NamedSince time.Time
+	// Transitions are those of the Node's conditions, up to this version.
+	Transitions Transitions
 }

@@ -45,8 +45,8 @@ type Check interface {
 type Result struct {
 	Holds bool
 	Err   error
-	// Since is when the Node says that this came about, or zero.
-	Since time.Time
+	// Since is when the Node says that this came about, and Seen when the watcher saw it do so. Either may be zero.
+	Since, Seen time.Time
 }
 
 // Fields names the types of check as a manifest does.

@@ -36,10 +36,11 @@ func (c condition) KubeletInputs() []string   { return []string{"condition " + c
 func (condition) Warnings() []string          { return nil }
 
 func (c condition) Evaluate(in *Input) Result {
+	seen := in.Transitions.Of(corev1.NodeConditionType(c.Type), c.Status)
 	for i := range in.Node.Status.Conditions {
 		if reported := &in.Node.Status.Conditions[i]; string(reported.Type) == c.Type {
-			return Result{Holds: cmp.Or(reported.Status, corev1.ConditionUnknown) == c.Status, Since: reported.LastTransitionTime.Time}
+			return Result{Holds: cmp.Or(reported.Status, corev1.ConditionUnknown) == c.Status, Since: reported.LastTransitionTime.Time, Seen: seen}
 		}
 	}
-	return Result{Holds: c.Status == corev1.ConditionUnknown}
+	return Result{Holds: c.Status == corev1.ConditionUnknown, Seen: seen}
 }

@@ -28,14 +28,15 @@ const (
 
 // scenario evaluates a rule on one Node, and lands each plan.
 type scenario struct {
-	t       *testing.T
-	rule    *spec.Rule
-	node    *corev1.Node
-	now     time.Time
-	timers  Timers
-	found   source.Findings
-	machine source.MachineFacts
-	others  []plan.Source
+	t           *testing.T
+	rule        *spec.Rule
+	node        *corev1.Node
+	now         time.Time
+	timers      Timers
+	transitions source.Transitions
+	found       source.Findings
+	machine     source.MachineFacts
+	others      []plan.Source
 	// held stands for a budget with no room.
 	held       bool
 	namedSince time.Time
@@ -94,9 +95,13 @@ func (s *scenario) edit(stated string) {
 }
 
 func (s *scenario) report(kind corev1.NodeConditionType, status corev1.ConditionStatus) {
+	before := slices.Clone(s.node.Status.Conditions)
 	s.node.Status.Conditions = slices.DeleteFunc(s.node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
 	s.node.Status.Conditions = append(s.node.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(s.now)})
+	s.transitions = s.transitions.Next(before, s.node.Status.Conditions, s.now)
 }
+
+func (s *scenario) restart() { s.timers, s.transitions = nil, nil }
 
 func (s *scenario) podReady(ready bool) {
 	if s.pods = nil; ready {
@@ -109,7 +114,7 @@ func (s *scenario) after(d time.Duration, tainted bool) {
 	s.t.Helper()
 	s.now, s.found = s.now.Add(d), source.Findings{}
 	prior := plan.ReadRecord(s.node, "i", "")
-	subject := source.Subject{Node: s.node, Record: prior.Record, Now: s.now, NamedSince: s.namedSince}
+	subject := source.Subject{Node: s.node, Record: prior.Record, Now: s.now, NamedSince: s.namedSince, Transitions: s.transitions}
 	evaluation := &Evaluation{Input: check.Input{Subject: subject, Machine: s.machine, Informers: s.informers()}, Findings: &s.found, Timers: s.timers}
 	switch recorded, isRecorded := prior.Source(s.rule.ID); {
 	case s.deleted && isRecorded:
@@ -148,8 +153,7 @@ func TestDampingOfACondition(t *testing.T) {
 	s.report("A", "True")
 	s.after(20*time.Second, false)
 	s.wantRecheck(10 * time.Second)
-	s.report("A", "True") // a break that no evaluation saw
-	s.after(29*time.Second, false)
+	s.after(9*time.Second, false)
 	s.after(time.Second, true)
 
 	s.report("A", "False")
@@ -160,7 +164,7 @@ func TestDampingOfACondition(t *testing.T) {
 	s.after(0, true)
 	s.report("A", "False")
 	s.after(0, true)
-	s.timers = nil // a restart
+	s.restart()
 	s.after(9*time.Minute, true)
 	s.after(time.Minute, false)
 }
@@ -176,6 +180,7 @@ func TestForUnderNotSpansOtherStatuses(t *testing.T) {
 func TestForIgnoresAClockThatRunsAhead(t *testing.T) {
 	s := newScenario(t, withTaint+"when: [{condition: {type: A}, for: 1m}]")
 	s.report("A", "True")
+	s.restart()
 	s.after(-time.Hour, false)
 	s.after(time.Minute, true)
 }
@@ -187,7 +192,7 @@ func TestRestartAndEditCauseNoFlap(t *testing.T) {
 	s.after(0, false)
 	s.edit(withTaint + "priority: 1, " + when)
 	s.after(time.Minute, true)
-	s.timers = nil
+	s.restart()
 	s.after(0, true)
 	s.after(time.Second, true)
 	// One alternative's `for` does not waive another's.
@@ -268,7 +273,7 @@ func TestARestartDoesNotTurnANegatedAnyOf(t *testing.T) {
 	s.podReady(false)
 	s.after(time.Hour, true)
 	s.podReady(true)
-	s.timers = nil
+	s.restart()
 	s.after(0, true)
 	s.after(time.Minute, false)
 }

@@ -12,13 +12,13 @@ import (
 
 func (r *ruleEvaluation) evaluateRule() {
 	r.inForce = slices.ContainsFunc(r.recorded.Entries, func(e plan.RecordedEntry) bool { return !e.Leaving })
-	result, _ := r.all()
+	result, failing := r.all()
 	if result.Err != nil {
 		r.unknown(result.Err)
 		return
 	}
 	var s plan.Source
-	switch until := r.clearsAt(result); {
+	switch until := r.clearsAt(result, failing); {
 	case result.Holds:
 		for _, entry := range r.rule.Entries {
 			r.want(&s, entry)
@@ -72,24 +72,16 @@ func (r *ruleEvaluation) wantComputed(s *plan.Source, entry plan.Entry, err erro
 }
 
 // clearsAt returns when clearAfter ends, or zero if it is not running.
-func (r *ruleEvaluation) clearsAt(result check.Result) time.Time {
+func (r *ruleEvaluation) clearsAt(result check.Result, failing *spec.Term) time.Time {
 	if r.rule.ClearAfter == 0 || !r.inForce && !result.Holds {
 		return time.Time{}
 	}
 	key := timerKey{rule: r.rule.ID}
-	stopped, seen := r.Timers[key]
-	switch {
-	case result.Holds:
+	if result.Holds {
 		r.keepTimer(key, timer{})
 		return time.Time{}
-	case !seen:
-		// The check stopped holding while nobody looked. A condition says when.
-		stopped.since = r.notAfterNow(result.Since)
-	case stopped.since.IsZero():
-		stopped.since = r.Now
 	}
-	r.keepTimer(key, stopped)
-	return stopped.since.Add(r.rule.ClearAfter)
+	return r.runTimer(key, failing, result).since.Add(r.rule.ClearAfter)
 }
 
 // retained keeps what the Node has, and adds nothing: a taint that a budget

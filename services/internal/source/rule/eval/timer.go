@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -21,8 +22,9 @@ type timerKey struct {
 type timer struct {
 	// since is zero while the timer is not running.
 	since time.Time
-	// transition is the condition's lastTransitionTime when the timer started.
-	transition time.Time
+	// term is the one whose result the timer last went by, and seen that result's Seen.
+	term string
+	seen time.Time
 }
 
 func (e *Evaluation) keepTimer(key timerKey, t timer) {
@@ -30,6 +32,23 @@ func (e *Evaluation) keepTimer(key timerKey, t timer) {
 		e.running = Timers{}
 	}
 	e.running[key] = t
+}
+
+// runTimer keeps a timer running for as long as the term has had this result.
+// It goes by the Node's timestamp only if the watcher did not see that begin.
+func (e *Evaluation) runTimer(key timerKey, term *spec.Term, result check.Result) timer {
+	t, evaluated := e.Timers[key]
+	switch {
+	case !evaluated:
+		t.since = e.notAfterNow(cmp.Or(result.Seen, result.Since))
+	case t.since.IsZero():
+		t.since = e.Now
+	case t.term == term.Text && result.Seen.After(t.seen):
+		t.since = e.notAfterNow(result.Seen) // there was a break between two evaluations
+	}
+	t.term, t.seen = term.Text, result.Seen
+	e.keepTimer(key, t)
+	return t
 }
 
 // notAfterNow stands in for a time that is missing, or that a wrong clock put in the future.
@@ -54,16 +73,11 @@ func (r *ruleEvaluation) heldLongEnough(term *spec.Term, result check.Result, wa
 		r.keepTimer(key, timer{})
 		return false
 	}
-	t := r.Timers[key]
-	// A new transition time shows a break between two evaluations. Under `not` it
-	// need not: False to Unknown is no break in "not True".
-	if t.since.IsZero() || !term.Not && !t.transition.Equal(result.Since) {
-		t = timer{since: r.notAfterNow(result.Since), transition: result.Since}
-	}
+	t := r.runTimer(key, term, result)
 	if earliest := r.Now.Add(-term.For); waived && r.isNew(term) && t.since.After(earliest) {
 		t.since = earliest
+		r.keepTimer(key, t)
 	}
-	r.keepTimer(key, t)
 	due := t.since.Add(term.For)
 	if waived || r.Undamped || !due.After(r.Now) {
 		return true
