@@ -53,6 +53,10 @@ func TestBlankValueWidensAndDropsNothing(t *testing.T) {
 		waitRuleStatus(t, env, kubectl(ruleManifest("NodeRule", verb+"-entry", "nodeSelector: {}, labels: {a: }"), verb), "InvalidSpec", "spec.labels[a]")
 		event := ruleManifest("EventRule", verb, `senders: [a], type: a, node: {name: data.node}, labels: {a: }`)
 		waitRuleStatus(t, env, kubectl(event, verb), "Ready=False InvalidSpec", "spec.labels[a]")
+		for field, stated := range map[string]string{"pick": "", "pick.topologyKey": "{count: 1, topologyKey: }"} {
+			some := ruleManifest("NodeRule", verb+"-"+strings.ToLower(field), "nodeSelector: {}, cordon: true, pick: "+stated)
+			waitRuleStatus(t, env, kubectl(some, verb), "InvalidSpec", "spec."+field+": Invalid value: it is blank")
+		}
 	}
 	unfiltered := ruleManifest("EventRule", "unfiltered", `senders: [a], type: a, node: {name: data.node}, match: , cordon: true`)
 	waitRuleStatus(t, env, kubectl(unfiltered, "apply"), "Ready=False InvalidSpec", "every item would match")

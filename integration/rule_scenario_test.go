@@ -56,8 +56,8 @@ func waitRuleStatus(t testing.TB, env *harness.Env, object kube.Object, parts ..
 		if ready == nil || s.ObservedGeneration != object.GetGeneration() {
 			return fmt.Errorf("it is %+v", s)
 		}
-		summary := fmt.Sprintf("Ready=%s %s matched=%d waiting=%d held=%d conflicting=%d failing=%d %s %q",
-			ready.Status, ready.Reason, s.Matched, s.Waiting, s.Held, s.Conflicting, s.Failing, ready.Message, s.Warnings)
+		summary := fmt.Sprintf("Ready=%s %s matched=%d waiting=%d held=%d conflicting=%d failing=%d %s %q picked=%d ",
+			ready.Status, ready.Reason, s.Matched, s.Waiting, s.Held, s.Conflicting, s.Failing, ready.Message, s.Warnings, s.Picked)
 		if slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(summary, part) }) {
 			return fmt.Errorf("it is %s", summary)
 		}

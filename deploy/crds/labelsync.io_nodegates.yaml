@@ -874,6 +874,11 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              picked:
+                description: Picked counts the Nodes that have a seat of a NodeRule's
+                  pick.
+                format: int32
+                type: integer
               waiting:
                 description: Waiting counts the matched Nodes on which a rule's checks
                   do not hold, or a gate's taint stays.

@@ -55,6 +55,11 @@ spec:
       name: Warning
       priority: 1
       type: string
+    - description: Nodes that have a seat of its pick
+      jsonPath: .status.picked
+      name: Picked
+      priority: 1
+      type: integer
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -377,6 +382,34 @@ spec:
                         && !k.matches('^[^/]{254}'))
                 type: object
                 x-kubernetes-map-type: atomic
+              pick:
+                description: Pick applies the rule to only some of the Nodes that
+                  it selects and whose checks hold.
+                nullable: true
+                properties:
+                  count:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Count is a number of Nodes, or a percentage of the
+                      selected ones, rounded up. In a fleet it is for each cluster.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of Nodes, or a whole percentage up
+                        to 100%
+                      rule: 'type(self) == string ? self.matches(''^([0-9]{1,9}|([0-9]{1,2}|100)%)$'')
+                        : self >= 0 && self <= 999999999'
+                  topologyKey:
+                    description: TopologyKey is a label in each of whose values the
+                      count applies apart. Nodes without it form one domain.
+                    maxLength: 317
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                required:
+                - count
+                type: object
               priority:
                 description: 'Priority decides between rules and claims that want
                   different values: the higher wins. A Machine beats both.'
@@ -1014,6 +1047,11 @@ spec:
                 description: ObservedGeneration is the generation that this status
                   describes.
                 format: int64
+                type: integer
+              picked:
+                description: Picked counts the Nodes that have a seat of a NodeRule's
+                  pick.
+                format: int32
                 type: integer
               waiting:
                 description: Waiting counts the matched Nodes on which a rule's checks

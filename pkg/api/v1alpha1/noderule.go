@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/labelsync/labelsync/pkg/api"
 )
@@ -20,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`,description="Time since creation"
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,description="The reason in full",priority=1
 // +kubebuilder:printcolumn:name="Warning",type=string,JSONPath=`.status.warnings[0]`,description="The first warning",priority=1
+// +kubebuilder:printcolumn:name="Picked",type=integer,JSONPath=`.status.picked`,description="Nodes that have a seat of its pick",priority=1
 type NodeRule struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -74,6 +76,10 @@ type NodeRuleSpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,5}([.][0-9]+)?h|[0-9]{1,6}([.][0-9]+)?m|[0-9]{1,8}([.][0-9]+)?m?s)+)$')",message="must be a duration in h, m, s or ms, such as 30s or 1h30m"
 	ClearAfter *metav1.Duration `json:"clearAfter,omitempty"`
+	// Pick applies the rule to only some of the Nodes that it selects and whose checks hold.
+	// +optional
+	// +nullable
+	Pick *Pick `json:"pick,omitempty"`
 	// Labels are set to these values.
 	// +optional
 	Labels Labels `json:"labels,omitempty"`
@@ -120,4 +126,20 @@ type NodeRuleSpec struct {
 	// DryRun freezes the rule, and reports what it would change. Deleting it still follows deletionPolicy.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Pick says how many Nodes a rule applies to. A Node that is picked stays so while it qualifies. It is not a lock.
+type Pick struct {
+	// Count is a number of Nodes, or a percentage of the selected ones, rounded up. In a fleet it is for each cluster.
+	// +required
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="type(self) == string ? self.matches('^([0-9]{1,9}|([0-9]{1,2}|100)%)$') : self >= 0 && self <= 999999999",message="must be a number of Nodes, or a whole percentage up to 100%"
+	Count *intstr.IntOrString `json:"count"`
+	// TopologyKey is a label in each of whose values the count applies apart. Nodes without it form one domain.
+	// +optional
+	// +nullable
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
+	TopologyKey string `json:"topologyKey,omitempty"`
 }

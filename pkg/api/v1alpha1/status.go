@@ -46,4 +46,7 @@ type Status struct {
 	// Failing counts the Nodes on which a check cannot be read, or an entry is invalid or refused.
 	// +optional
 	Failing int32 `json:"failing"`
+	// Picked counts the Nodes that have a seat of a NodeRule's pick.
+	// +optional
+	Picked int32 `json:"picked,omitempty"`
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner"
+	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -40,6 +42,8 @@ type query struct {
 	// caveats say what the answer does not take into account.
 	caveats     []string
 	withoutNATS bool
+	// replans is filled only in a simulation.
+	replans replans
 }
 
 // readOnlyPlanner sees Nodes and their sources as the watcher does.
@@ -99,7 +103,7 @@ func (q *query) loadSettings(ctx context.Context) error {
 }
 
 // openPlanner gives up at the first failure to read Nodes, where a watcher would try for ever.
-func (q *query) openPlanner(ctx context.Context, overlay rule.Overlay) (p *readOnlyPlanner, err error) {
+func (q *query) openPlanner(ctx context.Context, overlay rule.Overlay, replan func(string, plan.SourceID, source.Urgency)) (p *readOnlyPlanner, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer func() {
 		if err != nil {
@@ -121,7 +125,7 @@ func (q *query) openPlanner(ctx context.Context, overlay rule.Overlay) (p *readO
 	defer timer.Stop()
 	p.nodesErr = ctx.Err
 	p.Cluster, err = p.sources.Open(ctx, planner.Target{
-		Name: q.options.Cluster, Config: q.server.Config, Labels: func() map[string]string { return q.server.ClusterLabels },
+		Name: q.options.Cluster, Config: q.server.Config, Labels: func() map[string]string { return q.server.ClusterLabels }, Replan: replan,
 		OnNodesHealth: func(err error) {
 			if err != nil {
 				abort(err)
@@ -145,7 +149,7 @@ func (q *query) sharedPlanner() (_ *readOnlyPlanner, err error) {
 		}
 		p.stop()
 	}
-	q.planner, err = q.openPlanner(q.ctx, rule.Overlay{})
+	q.planner, err = q.openPlanner(q.ctx, rule.Overlay{}, nil)
 	return q.planner, err
 }
 
@@ -157,22 +161,21 @@ func (q *query) noteMissingNATS(p *readOnlyPlanner) {
 
 type gatherFunc func(ctx context.Context, name string, now time.Time) (planner.Gathered, bool)
 
-// planNodes takes names in order, as a budget's room goes to the first.
+// planNodes goes in order of name, as a budget's room goes to the first. It also plans the Nodes that become due meanwhile.
 func (q *query) planNodes(ctx context.Context, gather gatherFunc, names []string) ([]nodePlan, error) {
-	now := q.options.Clock.Now()
-	gathered := make([]planner.Gathered, len(names))
-	due := make([]int, len(names))
-	for i := range due {
-		due[i] = i
-	}
+	now, due := q.options.Clock.Now(), sets.New(names...)
+	gathered := make(map[string]planner.Gathered, len(names))
 	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, sourceTimeout, true, func(context.Context) (bool, error) {
-		due = slices.DeleteFunc(due, func(i int) bool {
-			gathered[i], _ = gather(ctx, names[i], now)
-			gathered[i].Notes = slices.DeleteFunc(gathered[i].Notes, q.inCaveats)
+		for _, name := range sets.List(due.Insert(q.replans.list()...)) {
+			q.replans.begin(name)
+			g, _ := gather(ctx, name, now)
+			g.Notes = slices.DeleteFunc(g.Notes, q.inCaveats)
 			// A watcher would plan again later, but a question has only this one chance.
-			return !gathered[i].Provisional
-		})
-		return len(due) == 0, nil
+			if gathered[name] = g; !g.Provisional {
+				due.Delete(name)
+			}
+		}
+		return due.Insert(q.replans.list()...).Len() == 0, nil
 	})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -180,7 +183,11 @@ func (q *query) planNodes(ctx context.Context, gather gatherFunc, names []string
 	if err != nil {
 		q.caveatf("the sources of %s did not answer in time, and count as unknown", phrase.Count(len(due), "Node"))
 	}
-	return computeAll(gathered), nil
+	inOrder := make([]planner.Gathered, 0, len(gathered))
+	for _, name := range slices.Sorted(maps.Keys(gathered)) {
+		inOrder = append(inOrder, gathered[name])
+	}
+	return computeAll(inOrder), nil
 }
 
 // inCaveats keeps the lack of NATS from being reported again for each Node.

@@ -65,6 +65,8 @@ func runRounds(cluster assumer, names []string, planNodes func([]string) ([]node
 		if latest, err = planNodes(slices.Compact(due)); err != nil {
 			return nil, err
 		}
+		// A Node that joins this late is not in the answer.
+		latest = slices.DeleteFunc(latest, func(p nodePlan) bool { return byName[p.in.Node.Name] == nil })
 		for _, next := range latest {
 			byName[next.in.Node.Name].merge(next.result)
 		}

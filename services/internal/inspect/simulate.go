@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -47,7 +49,7 @@ func (i *Inspector) Simulate(ctx context.Context, proposal Proposal) (Simulation
 	if err != nil {
 		return Simulation{}, err
 	}
-	private, err := q.openPlanner(ctx, proposal.Overlay)
+	private, err := q.openPlanner(ctx, proposal.Overlay, q.replans.add)
 	if err != nil {
 		return Simulation{}, err
 	}
@@ -57,7 +59,14 @@ func (i *Inspector) Simulate(ctx context.Context, proposal Proposal) (Simulation
 	for _, node := range private.Nodes().List() {
 		names = append(names, node.Name)
 	}
-	simulated, err := runRounds(private, names, func(names []string) ([]nodePlan, error) { return q.planNodes(ctx, private.Gather, names) })
+	gather := func(ctx context.Context, name string, now time.Time) (planner.Gathered, bool) {
+		gathered, exists := private.Gather(ctx, name, now)
+		if !exists {
+			private.Gone(name)
+		}
+		return gathered, exists
+	}
+	simulated, err := runRounds(private, names, func(names []string) ([]nodePlan, error) { return q.planNodes(ctx, gather, names) })
 	if err != nil {
 		return Simulation{}, err
 	}

@@ -37,22 +37,33 @@ func ParseBudget(kind SourceKind, stated api.Budget, selector labels.Selector) (
 	return budget, nil
 }
 
-func (l *Limit) parse(stated *intstr.IntOrString) error {
-	if stated == nil {
-		return nil
+func (l *Limit) parse(stated *intstr.IntOrString) (err error) {
+	if stated != nil {
+		*l, err = ParseLimit(*stated)
 	}
+	return err
+}
+
+// ParseLimit reads what String writes.
+func ParseLimit(stated intstr.IntOrString) (Limit, error) {
 	text := stated.String()
 	if text == "unlimited" {
-		*l = Limit{Unlimited: true}
-		return nil
+		return Limit{Unlimited: true}, nil
 	}
 	digits, percent := strings.CutSuffix(text, "%")
 	count, err := strconv.Atoi(digits)
 	if err != nil || count < 0 || percent && count > 100 {
-		return fmt.Errorf("%.50q is not a number of Nodes, a whole percentage up to 100%% or \"unlimited\"", text)
+		return Limit{}, fmt.Errorf("%.50q is not a number of Nodes, a whole percentage up to 100%% or \"unlimited\"", text)
 	}
-	*l = Limit{Count: count, Percent: percent}
-	return nil
+	return Limit{Count: count, Percent: percent}, nil
+}
+
+// Of is a limited number of Nodes out of total. A percentage is rounded up.
+func (l Limit) Of(total int) int {
+	if l.Percent {
+		return (total*l.Count + 99) / 100
+	}
+	return l.Count
 }
 
 // String is the limit as it is written in a rule.

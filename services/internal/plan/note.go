@@ -29,11 +29,14 @@ const (
 	ReasonLoop Reason = "Loop"
 	// ReasonEmptyValue reports a value that is set, though nothing is left of the text that it was made from.
 	ReasonEmptyValue Reason = "EmptyValue"
+	// ReasonPicked and ReasonNotPicked are only in explanations.
+	ReasonPicked    Reason = "Picked"
+	ReasonNotPicked Reason = "NotPicked"
 )
 
 // Routine reports whether the reason describes normal operation, not a fault.
 func (r Reason) Routine() bool {
-	return r == ReasonGateWaiting || r == ReasonPaused || r == ReasonOverridden || r == ReasonDryRun
+	return slices.Contains([]Reason{ReasonGateWaiting, ReasonPaused, ReasonOverridden, ReasonDryRun, ReasonPicked, ReasonNotPicked}, r)
 }
 
 // Note is something that an operator should know about a Node. Equal notes are

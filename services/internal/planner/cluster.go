@@ -75,7 +75,10 @@ func (s *Sources) Open(ctx context.Context, target Target) (*Cluster, error) {
 		return nil, err
 	}
 
-	cluster := source.Cluster{Name: target.Name, Config: target.Config, Labels: target.Labels, Nodes: c.nodes, States: c.tracker.states, Replan: c.tracker}
+	cluster := source.Cluster{
+		Name: target.Name, Config: target.Config, Labels: target.Labels,
+		Nodes: c.nodes, States: c.tracker.states, Replan: c.tracker, Unplanned: c.tracker.unplannedNodes,
+	}
 	for _, factory := range s.factories {
 		c.providers = append(c.providers, factory.Attach(ctx, cluster))
 	}

@@ -264,3 +264,15 @@ func TestPeeksChangeNoAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestUnplannedListsWhatABulkChangeHasYetToReach(t *testing.T) {
+	c := newTestCluster()
+	for _, name := range []string{"planned", "waiting"} {
+		c.nodeChanged(nil, testNode(name, name), true)
+	}
+	c.nodeChanged(nil, testNode("joined", "joined"), false)
+	c.Gather(t.Context(), "planned", c.clock.Now())
+	if got := c.tracker.unplannedNodes(); len(got) != 1 || got[0] != "waiting" {
+		t.Errorf("the unplanned Nodes are %q", got)
+	}
+}

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -42,29 +43,63 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 // Peek answers as the first Gather of a cluster that has just been opened would, and changes no later answer.
 // It may be called concurrently, on a ReadOnly planner whose Target has no Grants.
 func (c *Cluster) Peek(ctx context.Context, name string, now time.Time) (gathered Gathered, exists bool) {
-	_, seen := c.tracker.get(name)
+	seen, subject := c.peekAt(name, now)
 	if seen.node == nil {
 		return Gathered{}, false
 	}
-	fresh := history{node: seen.node, lastGoodRecord: seen.lastGoodRecord}
-	return c.gather(ctx, fresh, source.Subject{State: &source.NodeState{}, Now: now, Peek: true}), true
+	return c.gather(ctx, seen, subject), true
 }
 
-// gather fills in the rest of subject from seen.
-func (c *Cluster) gather(ctx context.Context, seen history, subject source.Subject) Gathered {
+func (c *Cluster) peekAt(name string, now time.Time) (history, source.Subject) {
+	_, seen := c.tracker.get(name)
+	return history{node: seen.node, lastGoodRecord: seen.lastGoodRecord}, source.Subject{State: &source.NodeState{}, Now: now, Peek: true}
+}
+
+// peekAtOthers yields every Node but the subject, with what these providers find on it.
+func (c *Cluster) peekAtOthers(ctx context.Context, subject source.Subject, providers []source.Provider) iter.Seq2[source.Subject, *source.Findings] {
+	return func(yield func(source.Subject, *source.Findings) bool) {
+		for name := range source.AllStates[history](c.tracker.states) {
+			seen, other := c.peekAt(name, subject.Now)
+			if seen.node == nil || name == subject.Node.Name {
+				continue
+			}
+			c.complete(&other, seen)
+			if !yield(other, c.evaluate(ctx, other, providers)) {
+				return
+			}
+		}
+	}
+}
+
+// complete fills in the rest of subject from seen.
+func (c *Cluster) complete(subject *source.Subject, seen history) plan.Prior {
 	prior := plan.ReadRecord(seen.node, c.sources.instance, seen.lastGoodRecord)
 	subject.Node, subject.Record, subject.Transitions = seen.node, prior.Record, seen.transitions
 	subject.JoinedAt, subject.Reregistered, subject.NamedSince = seen.joinedAt, seen.reregistered(), seen.namedSince()
-	var findings source.Findings
-	for _, provider := range c.providers {
-		provider.Evaluate(ctx, subject, &findings)
+	return prior
+}
+
+func (c *Cluster) evaluate(ctx context.Context, subject source.Subject, providers []source.Provider) *source.Findings {
+	findings := &source.Findings{}
+	for i, provider := range providers {
+		if collective, is := provider.(source.Collective); is && subject.Peek {
+			collective.EvaluateAmong(subject, findings, c.peekAtOthers(ctx, subject, providers[:i]))
+		} else {
+			provider.Evaluate(ctx, subject, findings)
+		}
 	}
+	return findings
+}
+
+func (c *Cluster) gather(ctx context.Context, seen history, subject source.Subject) Gathered {
+	prior := c.complete(&subject, seen)
+	findings := c.evaluate(ctx, subject, c.providers)
 	node, undecided := nodeInfo{Subject: subject, instance: c.sources.instance, prior: prior, joining: seen.joining}, false
 	for _, policy := range c.policies {
-		undecided = policy.apply(node, &findings) || undecided
+		undecided = policy.apply(node, findings) || undecided
 	}
 	return Gathered{
-		Input: node.input(&findings), State: subject.State, Notes: findings.Notes, Rechecks: findings.Rechecks,
+		Input: node.input(findings), State: subject.State, Notes: findings.Notes, Rechecks: findings.Rechecks,
 		Generation: seen.generation, Undecided: undecided, Provisional: findings.Provisional,
 	}
 }

@@ -62,3 +62,18 @@ func (t *tracker) allPlanned() bool {
 	defer t.mu.Unlock()
 	return t.unplanned == 0
 }
+
+// unplannedNodes lists the Nodes with an open bulk request.
+func (t *tracker) unplannedNodes() (names []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unplanned == 0 {
+		return nil
+	}
+	for name, h := range source.AllStates[history](t.states) {
+		if h.bulkRequest != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -98,6 +98,8 @@ type Cluster struct {
 	Nodes  Nodes
 	States *NodeStates
 	Replan Replanner
+	// Unplanned lists the Nodes that a bulk change has yet to reach. It may be called under any of a Provider's locks.
+	Unplanned func() []string
 }
 
 // Nodes reads the cached Nodes, which callers must not change. IDs match without regard to letter case.

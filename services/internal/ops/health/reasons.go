@@ -28,6 +28,7 @@ const (
 	ReasonSuspended         plan.Reason = "Suspended"
 	ReasonEventsRefused     plan.Reason = "EventsRefused"
 	ReasonClaimPending      plan.Reason = "ClaimPending"
+	ReasonTooFewCandidates  plan.Reason = "TooFewCandidates"
 )
 
 // reasonInfo is what follows from a reason.
@@ -62,6 +63,7 @@ var problemReasons = map[plan.Reason]reasonInfo{
 	ReasonSuspended:         {Warning, 0, "unset spec.suspend when you are ready", ""},
 	ReasonEventsRefused:     {Warning, 0, "correct the event, the EventRule, or the sender's scope or quota; this clears 15 minutes after the last failure", ""},
 	ReasonClaimPending:      {Warning, 0, "correct the claim's target, or release it", "claim list"},
+	ReasonTooFewCandidates:  {Warning, 0, "add Nodes that qualify, or lower pick.count", ""},
 }
 
 // noteReasons are those of a Node's notes, and of like problems.

@@ -75,12 +75,7 @@ func (a *account) empty() bool {
 
 func (a *account) used() int { return len(a.holders) + len(a.grants) }
 
-func (a *account) allowed() int {
-	if a.limit.Percent {
-		return (a.base*a.limit.Count + 99) / 100
-	}
-	return a.limit.Count
-}
+func (a *account) allowed() int { return a.limit.Of(a.base) }
 
 func (a *account) hasRoom() bool { return a.limit.Unlimited || a.used() < a.allowed() }
 

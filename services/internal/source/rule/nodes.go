@@ -84,6 +84,7 @@ func (p *provider) Planned(in plan.Input, result plan.Plan) {
 }
 
 func (p *provider) Gone(node string) {
+	p.picks.forget(node)
 	p.factory.status.Enqueue()
 	informers, now := p.currentView().informers, p.factory.clock.Now()
 	p.mu.Lock()
@@ -119,7 +120,7 @@ func (p *provider) count(totals status.Totals) (complete bool) {
 	}
 	p.mu.Unlock()
 
-	complete = current.informers.HasSynced()
+	complete = p.countPicks(current, totals) && current.informers.HasSynced()
 	countsOf := map[*view][]*status.Counts{}
 	for n, s := range all {
 		if complete = complete && s.view == current; s.view == nil {

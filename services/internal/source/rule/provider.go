@@ -29,6 +29,8 @@ type provider struct {
 	view      *view
 	informers *informers.Manager
 
+	picks picks
+
 	mu sync.Mutex
 	// deletedAt is when each Node name was last deleted.
 	deletedAt map[string]time.Time
@@ -41,13 +43,25 @@ func (p *provider) HasSynced() bool {
 }
 
 func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings *source.Findings) {
-	v, state := p.currentView(), source.StateOf[nodeState](subject.State)
-	evaluation := &eval.Evaluation{Input: check.Input{Subject: subject, Machine: findings.Machine, Informers: v.informers}, Findings: findings, Timers: state.timers}
+	v := p.currentView()
+	v.evaluate(p.tablesFor(v), subject, findings)
+}
+
+func (v *view) newEvaluation(subject source.Subject, findings *source.Findings) *eval.Evaluation {
+	return &eval.Evaluation{Input: check.Input{Subject: subject, Machine: findings.Machine, Informers: v.informers}, Findings: findings}
+}
+
+func (v *view) evaluate(tables pickTables, subject source.Subject, findings *source.Findings) {
+	state, evaluation := source.StateOf[nodeState](subject.State), v.newEvaluation(subject, findings)
+	evaluation.Timers = state.timers
 	result := results{view: v, flags: make([]status.Flags, len(v.entries))}
 	for i, entry := range v.entries {
+		seats := tables[entry.Rule].Table
 		if v.here[i] && evaluation.Selects(entry.Rule) {
-			evaluation.Undamped = entry.Overlaid()
+			evaluation.Undamped, evaluation.Seats = entry.Overlaid(), seats
 			result.set(i, evaluation.Evaluate(entry.Rule, entry.Unconfirmed))
+		} else if seats != nil {
+			seats.Remove(subject.Node.Name)
 		}
 	}
 	for _, recorded := range subject.Record.Sources {
@@ -66,7 +80,8 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 func (p *provider) NewlySelects(before, after *corev1.Node) (ids []plan.SourceID) {
 	v := p.currentView()
 	for i, entry := range v.entries {
-		if v.here[i] && entry.Runs() && !entry.DryRun && entry.Nodes.Matches(labels.Set(after.Labels)) && !entry.Nodes.Matches(labels.Set(before.Labels)) {
+		if v.here[i] && entry.Runs() && !entry.DryRun && entry.Nodes.Matches(labels.Set(after.Labels)) &&
+			(!entry.Nodes.Matches(labels.Set(before.Labels)) || changesDomain(entry.Rule, before, after)) {
 			ids = append(ids, entry.ID)
 		}
 	}

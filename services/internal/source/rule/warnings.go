@@ -37,6 +37,9 @@ func warningsOf(entry catalog.Entry, counts *status.Counts) (warnings []string) 
 	case counts.Matched == 0:
 		warnings = append(warnings, "its nodeSelector matches no Node")
 	}
+	if counts.Shortfall != "" {
+		warnings = append(warnings, counts.Shortfall)
+	}
 	if entry.Suspend || entry.DryRun {
 		warnings = append(warnings, frozenWarning(entry, counts.Owning))
 	}

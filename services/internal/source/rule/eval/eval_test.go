@@ -18,6 +18,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
+	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
@@ -43,6 +44,7 @@ type scenario struct {
 	// deleted leaves only the record to know the rule.
 	deleted bool
 	refused map[plan.Key]string
+	seats   *pick.Table
 
 	pods    []*check.Pod
 	jobs    []*check.Job
@@ -115,7 +117,7 @@ func (s *scenario) after(d time.Duration, tainted bool) {
 	s.now, s.found = s.now.Add(d), source.Findings{}
 	prior := plan.ReadRecord(s.node, "i", "")
 	subject := source.Subject{Node: s.node, Record: prior.Record, Now: s.now, NamedSince: s.namedSince, Transitions: s.transitions}
-	evaluation := &Evaluation{Input: check.Input{Subject: subject, Machine: s.machine, Informers: s.informers()}, Findings: &s.found, Timers: s.timers}
+	evaluation := &Evaluation{Input: check.Input{Subject: subject, Machine: s.machine, Informers: s.informers()}, Findings: &s.found, Timers: s.timers, Seats: s.seats}
 	switch recorded, isRecorded := prior.Source(s.rule.ID); {
 	case s.deleted && isRecorded:
 		evaluation.Deleted(recorded, nil)

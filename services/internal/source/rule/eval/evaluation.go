@@ -12,6 +12,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
 
@@ -25,6 +26,8 @@ type Evaluation struct {
 	Timers Timers
 	// Undamped takes every `for` as over, to show what a rule will do once it has waited.
 	Undamped bool
+	// Seats are those of the rule that is evaluated next. A rule with pick decides nothing without them.
+	Seats *pick.Table
 
 	running Timers
 }
@@ -51,7 +54,7 @@ func (e *Evaluation) Evaluate(rule *spec.Rule, unconfirmed error) Result {
 	r := &ruleEvaluation{Evaluation: e, rule: rule}
 	r.recorded, r.isRecorded = e.Record.Source(rule.ID)
 	stored, err := readMemo(r.recorded)
-	e.Memo = stored.Memo
+	e.Memo, r.recordedSeat = stored.Memo, stored.Seat
 	switch {
 	case unconfirmed != nil:
 		// The Node's labels would be missing from the write that lifts its gates.
@@ -65,6 +68,7 @@ func (e *Evaluation) Evaluate(rule *spec.Rule, unconfirmed error) Result {
 	case rule.Suspend:
 		r.freeze(suspended, false)
 	case err != nil:
+		r.askForSeat(check.Result{Err: err})
 		r.unknown(err)
 	case rule.IsGate():
 		r.evaluateGate()
@@ -149,7 +153,9 @@ type ruleEvaluation struct {
 	isRecorded bool
 	// inForce means that the Node shows that the checks have held: it has the rule's entries, or retaint has let it go.
 	inForce bool
-	result  Result
+	// recordedSeat and seat are the Node's under the rule's pick, before and after. They are nil if it has none.
+	recordedSeat, seat *pick.Seat
+	result             Result
 }
 
 func (r *ruleEvaluation) freeze(reason string, holdsGates bool) {
@@ -192,11 +198,11 @@ func gatesWaitFor(cause error) bool {
 
 // addSource adds the rule as a source, unless it has nothing to say or to take back.
 func (r *ruleEvaluation) addSource(s plan.Source) {
-	s.ID, s.State, s.Remember = r.rule.ID, plan.Active, r.Memo != check.Memo{}
+	s.ID, s.State, s.Remember = r.rule.ID, plan.Active, r.seat != nil || r.Memo != check.Memo{}
 	if len(s.Wants) == 0 && !s.Remember && !r.isRecorded {
 		return
 	}
-	s.Priority, s.Adopt, s.DryRun, s.Memo = r.rule.Priority, r.rule.Adopt, r.rule.DryRun, memo{Keep: r.rule.Keep, Memo: r.Memo}.encode()
+	s.Priority, s.Adopt, s.DryRun, s.Memo = r.rule.Priority, r.rule.Adopt, r.rule.DryRun, memo{Keep: r.rule.Keep, Seat: r.seat, Memo: r.Memo}.encode()
 	r.Findings.Sources = append(r.Findings.Sources, s)
 	if slices.ContainsFunc(s.Wants, func(w plan.Want) bool { return w.Key.Kind == plan.Taint || w.Key.Kind == plan.Cordon }) {
 		r.Findings.SetBudget(s.ID, r.rule.Budget)

@@ -7,6 +7,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 )
 
 const memoVersion = 1
@@ -16,6 +17,8 @@ type memo struct {
 	Version int `json:"v"`
 	// Keep is the deletionPolicy, for a rule that is deleted while labelsync is stopped.
 	Keep bool `json:"keep,omitempty"`
+	// Seat is set while the rule's pick has the Node. A release that ignores it runs no such rule.
+	Seat *pick.Seat `json:"seat,omitempty"`
 	check.Memo
 }
 
@@ -32,7 +35,7 @@ func readMemo(recorded plan.RecordedSource) (memo, error) {
 
 // encode returns nil if there is nothing to keep.
 func (m memo) encode() json.RawMessage {
-	if !m.Keep && m.Memo == (check.Memo{}) {
+	if !m.Keep && m.Seat == nil && m.Memo == (check.Memo{}) {
 		return nil
 	}
 	m.Version = memoVersion

@@ -11,15 +11,20 @@ import (
 )
 
 func (r *ruleEvaluation) evaluateRule() {
-	r.inForce = slices.ContainsFunc(r.recorded.Entries, func(e plan.RecordedEntry) bool { return !e.Leaving })
+	r.inForce = r.recordedSeat != nil || slices.ContainsFunc(r.recorded.Entries, func(e plan.RecordedEntry) bool { return !e.Leaving })
 	result, failing := r.all()
-	if result.Err != nil {
+	picked, decided := r.askForSeat(result)
+	switch {
+	case result.Err != nil:
 		r.unknown(result.Err)
+		return
+	case result.Holds && !decided:
+		r.awaitSeat()
 		return
 	}
 	var s plan.Source
-	switch until := r.clearsAt(result, failing); {
-	case result.Holds:
+	switch until := r.clearsAt(result, failing, picked); {
+	case result.Holds && picked:
 		for _, entry := range r.rule.Entries {
 			r.want(&s, entry)
 		}
@@ -28,7 +33,7 @@ func (r *ruleEvaluation) evaluateRule() {
 		s.Wants, s.Until = r.retained(), until
 		r.Findings.RecheckAt(r.rule.ID, until)
 	default:
-		r.result.Waiting = true
+		r.result.Waiting = !result.Holds
 	}
 	r.addSource(s)
 }
@@ -72,16 +77,23 @@ func (r *ruleEvaluation) wantComputed(s *plan.Source, entry plan.Entry, err erro
 }
 
 // clearsAt returns when clearAfter ends, or zero if it is not running.
-func (r *ruleEvaluation) clearsAt(result check.Result, failing *spec.Term) time.Time {
-	if r.rule.ClearAfter == 0 || !r.inForce && !result.Holds {
-		return time.Time{}
-	}
+func (r *ruleEvaluation) clearsAt(result check.Result, failing *spec.Term, picked bool) time.Time {
 	key := timerKey{rule: r.rule.ID}
-	if result.Holds {
+	switch {
+	case r.rule.ClearAfter == 0:
+		return time.Time{}
+	case result.Holds && picked:
 		r.keepTimer(key, timer{})
 		return time.Time{}
+	case !r.inForce:
+		return time.Time{}
+	case !result.Holds:
+		return r.runTimer(key, failing.Text, result).since.Add(r.rule.ClearAfter)
+	case r.recordedSeat != nil && r.Timers[key].since.IsZero():
+		return time.Time{} // it lost its seat with no check failing, as to a lower count
+	default:
+		return r.runTimer(key, "", result).since.Add(r.rule.ClearAfter)
 	}
-	return r.runTimer(key, failing, result).since.Add(r.rule.ClearAfter)
 }
 
 // retained keeps what the Node has, and adds nothing: a taint that a budget

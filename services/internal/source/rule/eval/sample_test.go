@@ -10,10 +10,14 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 )
 
 //go:embed testdata/memo-v1.json
 var memoV1 []byte
+
+//go:embed testdata/memo-v1-seat.json
+var memoWithSeat []byte
 
 func TestTheSampleMemoIsRead(t *testing.T) {
 	created := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
@@ -27,5 +31,12 @@ func TestTheSampleMemoIsRead(t *testing.T) {
 	}
 	if _, err := readMemo(plan.RecordedSource{Memo: bytes.Replace(memoV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)}); err == nil {
 		t.Error("a later format was read")
+	}
+}
+
+func TestTheSampleSeatIsRead(t *testing.T) {
+	got, err := readMemo(plan.RecordedSource{Memo: memoWithSeat})
+	if diff := cmp.Diff(memo{Version: 1, Seat: &pick.Seat{TopologyKey: "topology.kubernetes.io/zone", Domain: "zone-a"}}, got); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }

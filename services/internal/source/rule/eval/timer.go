@@ -36,17 +36,17 @@ func (e *Evaluation) keepTimer(key timerKey, t timer) {
 
 // runTimer keeps a timer running for as long as the term has had this result.
 // It goes by the Node's timestamp only if the watcher did not see that begin.
-func (e *Evaluation) runTimer(key timerKey, term *spec.Term, result check.Result) timer {
+func (e *Evaluation) runTimer(key timerKey, term string, result check.Result) timer {
 	t, evaluated := e.Timers[key]
 	switch {
 	case !evaluated:
 		t.since = e.notAfterNow(cmp.Or(result.Seen, result.Since))
 	case t.since.IsZero():
 		t.since = e.Now
-	case t.term == term.Text && result.Seen.After(t.seen):
+	case t.term == term && result.Seen.After(t.seen):
 		t.since = e.notAfterNow(result.Seen) // there was a break between two evaluations
 	}
-	t.term, t.seen = term.Text, result.Seen
+	t.term, t.seen = term, result.Seen
 	e.keepTimer(key, t)
 	return t
 }
@@ -73,7 +73,7 @@ func (r *ruleEvaluation) heldLongEnough(term *spec.Term, result check.Result, wa
 		r.keepTimer(key, timer{})
 		return false
 	}
-	t := r.runTimer(key, term, result)
+	t := r.runTimer(key, term.Text, result)
 	if earliest := r.Now.Add(-term.For); waived && r.isNew(term) && t.since.After(earliest) {
 		t.since = earliest
 		r.keepTimer(key, t)

@@ -21,6 +21,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/expr"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 )
 
 // The limits of the CRDs' schemas.
@@ -42,6 +43,8 @@ type Rule struct {
 	Terms []Term
 	check.Compiled
 	ClearAfter time.Duration
+	// Pick is nil for a rule that applies to every Node that qualifies.
+	Pick *pick.Spec
 	// Entries holds, for a gate, the taint that retaint adds.
 	Entries []Entry
 	Copies  []Copy
@@ -77,6 +80,7 @@ func CompileRule(object *v1alpha1.NodeRule) *Rule {
 	c.scope(stated.NodeSelector, stated.ClusterSelector, stated.Budget)
 	c.terms(specPath.Child("when"), stated.When)
 	c.rule.ClearAfter = c.duration(specPath.Child("clearAfter"), stated.ClearAfter)
+	c.pick(specPath.Child("pick"), stated.Pick)
 
 	eachKey(c, "labels", stated.Labels, plan.LabelKey, c.fixed)
 	eachKey(c, "labelsFrom", stated.LabelsFrom, plan.LabelKey, c.computed)

@@ -36,7 +36,7 @@ func (r *Rule) warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("its %s feeds its own expressions, so its result may never settle", entry.Key))
 		}
 	}
-	warnings = append(warnings, r.copyWarnings()...)
+	warnings = slices.Concat(warnings, r.copyWarnings(), r.pickWarnings())
 	for _, c := range r.Checks {
 		warnings = append(warnings, c.Warnings()...)
 	}
@@ -69,6 +69,9 @@ func (r *Rule) sensitiveEffect() string {
 	if i := slices.IndexFunc(r.Copies, Copy.mayProtect); i >= 0 {
 		return "can give protected labels through " + r.Copies[i].Path
 	}
+	if r.seatsAreWorthSteering() {
+		return "gives the seats of its pick"
+	}
 	return ""
 }
 
@@ -78,6 +81,9 @@ func (r *Rule) kubeletInputs() []string {
 		if kubeletMayLabel(key) {
 			inputs = append(inputs, "label "+key)
 		}
+	}
+	if r.kubeletChoosesDomain() {
+		inputs = append(inputs, "label "+r.Pick.TopologyKey)
 	}
 	for _, c := range r.Checks {
 		inputs = append(inputs, c.KubeletInputs()...)

@@ -42,10 +42,21 @@ func FlagFor(reason plan.Reason) Flags {
 
 // Counts sum up one rule.
 type Counts struct {
+	// Picked counts the seats of a pick that are taken. Shortfall says where it has too few candidates.
+	Picked    int32
+	Shortfall string
 	// These count the Nodes with each flag.
 	Matched, Waiting, Held, Conflicting, Failing, Owning int32
 	// failure is that of the first Node by name, so that the text is stable.
 	failedNode, failure string
+}
+
+// AddPicks counts one cluster. Of several shortfalls it keeps the first in order, so that the text is stable.
+func (c *Counts) AddPicks(picked int, shortfall string) {
+	c.Picked += int32(picked)
+	if c.Shortfall == "" || shortfall != "" && shortfall < c.Shortfall {
+		c.Shortfall = shortfall
+	}
 }
 
 // Add counts one Node.
@@ -95,11 +106,15 @@ func statusOf(entry catalog.Entry, counts *Counts, current v1alpha1.Status) v1al
 	default:
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, v1alpha1.ReasonActive, "in force"
 	}
-	if len(entry.Warnings) > 0 {
+	warnings := entry.Warnings
+	if counts.Shortfall != "" {
+		warnings = append([]string{counts.Shortfall}, warnings...)
+	}
+	if len(warnings) > 0 {
 		ready.Message += "; see status.warnings"
 	}
 	status := v1alpha1.Status{
-		ObservedGeneration: entry.Generation, Conditions: current.DeepCopy().Conditions, Warnings: entry.Warnings,
+		ObservedGeneration: entry.Generation, Conditions: current.DeepCopy().Conditions, Warnings: warnings, Picked: counts.Picked,
 		Matched: counts.Matched, Waiting: counts.Waiting, Held: counts.Held, Conflicting: counts.Conflicting, Failing: counts.Failing,
 	}
 	meta.SetStatusCondition(&status.Conditions, ready)
