@@ -73,9 +73,11 @@ func NewEnv(costLimit uint64, variables ...string) *Env {
 
 // Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
-	text     string
-	program  cel.Program
-	reads    []Path
+	text    string
+	program cel.Program
+	reads   []Path
+	// content is reads, less the variables that are only compared with null.
+	content  []Path
 	warnings []string
 	limit    uint64
 	meter    *Meter
@@ -96,7 +98,8 @@ func (e *Env) Compile(text string, want Result) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", position(1, 0), err)
 	}
-	return &Program{text: text, program: program, reads: pathsRead(checked), warnings: textComparisons(checked), limit: e.costLimit}, nil
+	reads, content := pathsRead(checked)
+	return &Program{text: text, program: program, reads: reads, content: content, warnings: textComparisons(checked), limit: e.costLimit}, nil
 }
 
 // position takes CEL's columns, which count from 0.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -18,21 +19,23 @@ func (p Path) Within(prefix ...string) bool {
 }
 
 // Reads lists the parts of its variables that the expression may depend on. A
-// path ends where its next step is known only at run time. Loop variables are listed too.
+// path ends where its next step is known only at run time.
 func (p *Program) Reads() []Path { return p.reads }
+
+// ContentReads is Reads without `x == null` and `x != null`, which depend on no field of the variable.
+func (p *Program) ContentReads() []Path { return p.content }
 
 // Uses reports whether the expression names the variable.
 func (p *Program) Uses(variable string) bool {
 	return slices.ContainsFunc(p.reads, func(path Path) bool { return path.Within(variable) })
 }
 
-func pathsRead(checked *cel.Ast) []Path {
-	var paths []Path
+func pathsRead(checked *cel.Ast) (paths, content []Path) {
 	for _, variable := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
-		if variable.AsIdent() == lossVariable {
+		if variable.AsIdent() == lossVariable || isLocal(variable) {
 			continue
 		}
-		path := Path{variable.AsIdent()}
+		path := Path{strings.TrimPrefix(variable.AsIdent(), ".")}
 		for outer, found := variable.Parent(); found; outer, found = outer.Parent() {
 			step, constant := stepOf(outer)
 			if !constant {
@@ -40,9 +43,37 @@ func pathsRead(checked *cel.Ast) []Path {
 			}
 			path = append(path, step)
 		}
-		paths = append(paths, path)
+		if paths = append(paths, path); !isComparedWithNull(variable) {
+			content = append(content, path)
+		}
 	}
-	return paths
+	return paths, content
+}
+
+func isComparedWithNull(variable ast.NavigableExpr) bool {
+	outer, found := variable.Parent()
+	if !found {
+		return false
+	}
+	call := outer.AsCall()
+	return slices.Contains([]string{operators.Equals, operators.NotEquals}, call.FunctionName()) &&
+		slices.ContainsFunc(call.Args(), func(arg ast.Expr) bool { return arg.AsLiteral() == types.NullValue })
+}
+
+// isLocal reports whether a loop or cel.bind declares the variable, which may then hide one of the rule's.
+func isLocal(variable ast.NavigableExpr) bool {
+	inner := variable
+	for outer, found := inner.Parent(); found; outer, found = inner.Parent() {
+		if outer.Kind() == ast.ComprehensionKind {
+			loop := outer.AsComprehension()
+			inScope := inner.ID() != loop.IterRange().ID() && inner.ID() != loop.AccuInit().ID()
+			if inScope && slices.Contains([]string{loop.IterVar(), loop.IterVar2(), loop.AccuVar()}, variable.AsIdent()) {
+				return true
+			}
+		}
+		inner = outer
+	}
+	return false
 }
 
 // stepOf recognises a.b, a.?b, a['b'], a[?'b'] and 'b' in a.
