@@ -84,6 +84,12 @@ func (c *CustomCache[T]) wanted() (crd types.UID, version string, err error) {
 	return "", "", fmt.Errorf("the CRD %s serves %q: expected %s", definition.Name, definition.Served, strings.Join(understood, " or "))
 }
 
+// Version is the one in which the objects are read.
+func (c *CustomCache[T]) Version() (string, error) {
+	_, version, err := c.wanted()
+	return version, err
+}
+
 func (c *CustomCache[T]) followCRD() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
