@@ -51,6 +51,9 @@ func TestBlankValueWidensAndDropsNothing(t *testing.T) {
 	for _, verb := range []string{"create", "apply"} {
 		waitRuleStatus(t, env, kubectl(taints(verb+"-none", "matchLabels: "), verb), "InvalidSpec", "would pick everything")
 		waitRuleStatus(t, env, kubectl(ruleManifest("NodeRule", verb+"-entry", "nodeSelector: {}, labels: {a: }"), verb), "InvalidSpec", "spec.labels[a]")
+		const blankObject = `nodeSelector: {}, cordon: true, when: [{object: {apiVersion: v1, kind: Pod, namespace: , name: , selector: , forEach: , match: , node: }}]`
+		waitRuleStatus(t, env, kubectl(ruleManifest("NodeRule", verb+"-object", blankObject), verb), "InvalidSpec",
+			"object.namespace:", "object.name:", "object.selector:", "object.forEach:", "object.match:", "object.node:")
 		event := ruleManifest("EventRule", verb, `senders: [a], type: a, node: {name: data.node}, labels: {a: }`)
 		waitRuleStatus(t, env, kubectl(event, verb), "Ready=False InvalidSpec", "spec.labels[a]")
 		for field, stated := range map[string]string{"pick": "", "pick.topologyKey": "{count: 1, topologyKey: }"} {

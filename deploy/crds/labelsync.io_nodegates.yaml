@@ -299,7 +299,7 @@ spec:
                 items:
                   description: |-
                     Check is one test of a Node. Set exactly one of condition, podReady,
-                    jobSucceeded, csiDriver, expression and anyOf.
+                    jobSucceeded, csiDriver, expression, object and anyOf.
                   properties:
                     anyOf:
                       description: AnyOf holds when one of these checks does. It cannot
@@ -338,8 +338,8 @@ spec:
                             type: string
                           expression:
                             description: Expression holds while this CEL is true.
-                              It can read `node`, and `machine`, which is null without
-                              one.
+                              It can read `node`, and `machine`, `infraMachine` and
+                              `cluster`, which may be null.
                             maxLength: 8192
                             minLength: 1
                             type: string
@@ -449,6 +449,180 @@ spec:
                             description: Not turns the check around. A check that
                               cannot be read stays unknown.
                             type: boolean
+                          object:
+                            description: Object holds while an object of some kind
+                              points to the Node. Expressions can then read `object`,
+                              `item` and `objects`.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is that of the objects, such
+                                  as v1 or metal3.io/v1alpha1.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[a-z]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                              forEach:
+                                description: ForEach yields a list, and match and
+                                  node run once for each item. Without it, item is
+                                  the object.
+                                maxLength: 8192
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              kind:
+                                description: Kind is that of the objects, such as
+                                  ConfigMap.
+                                maxLength: 63
+                                pattern: ^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$
+                                type: string
+                              match:
+                                description: Match skips the items for which it is
+                                  false.
+                                maxLength: 8192
+                                minLength: 1
+                                nullable: true
+                                type: string
+                              name:
+                                description: Name picks the objects of one name.
+                                maxLength: 253
+                                minLength: 1
+                                nullable: true
+                                pattern: ^[^/%]*$
+                                type: string
+                              namespace:
+                                description: Namespace is where the objects are. Omitted,
+                                  those in any namespace count.
+                                maxLength: 63
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                              node:
+                                description: Node finds the Nodes that an item points
+                                  to. Omitted, it points to every Node.
+                                maxProperties: 1
+                                minProperties: 1
+                                nullable: true
+                                properties:
+                                  address:
+                                    description: Address yields an IP address or host
+                                      name in a Node's status.addresses, or the first
+                                      part of such a name. A port is ignored.
+                                    maxLength: 8192
+                                    minLength: 1
+                                    type: string
+                                  instanceID:
+                                    description: InstanceID yields the last path segment
+                                      of a Node's spec.providerID, in any letter case.
+                                    maxLength: 8192
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: Name yields a Node's name.
+                                    maxLength: 8192
+                                    minLength: 1
+                                    type: string
+                                  providerID:
+                                    description: ProviderID yields a Node's spec.providerID,
+                                      in any letter case.
+                                    maxLength: 8192
+                                    minLength: 1
+                                    type: string
+                                  selector:
+                                    description: Selector yields a label selector,
+                                      as 'kubectl -l' takes it.
+                                    maxLength: 8192
+                                    minLength: 1
+                                    type: string
+                                type: object
+                              readFrom:
+                                description: ReadFrom is Workload (the default) for
+                                  the Nodes' own cluster, or Management for the one
+                                  that has their Machines.
+                                enum:
+                                - Workload
+                                - Management
+                                nullable: true
+                                type: string
+                              selector:
+                                description: Selector picks the objects by their labels.
+                                nullable: true
+                                properties:
+                                  matchExpressions:
+                                    description: MatchExpressions lists requirements
+                                      that must all be met.
+                                    items:
+                                      description: Requirement is one demand on a
+                                        label.
+                                      properties:
+                                        key:
+                                          description: Key is the label's key.
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        operator:
+                                          description: Operator relates the label
+                                            to the values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: Values are for In and NotIn.
+                                          items:
+                                            description: LabelValue is empty, or at
+                                              most 63 letters, digits, '-', '_' or
+                                              '.' that begin and end with a letter
+                                              or digit.
+                                            maxLength: 63
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          type: array
+                                          x-kubernetes-list-type: atomic
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists
+                                          and DoesNotExist take none
+                                        rule: (self.operator == 'In' || self.operator
+                                          == 'NotIn') == (has(self.values) && size(self.values)
+                                          > 0)
+                                    maxItems: 64
+                                    nullable: true
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                  matchLabels:
+                                    additionalProperties:
+                                      nullable: true
+                                      description: LabelValue is empty, or at most
+                                        63 letters, digits, '-', '_' or '.' that begin
+                                        and end with a letter or digit.
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    description: MatchLabels lists labels that must
+                                      all be there, with these values.
+                                    maxProperties: 64
+                                    nullable: true
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: each key must be an optional DNS name
+                                        and '/', then at most 63 letters, digits,
+                                        '-', '_' or '.'
+                                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                        && !k.matches('^[^/]{254}'))
+                                type: object
+                                x-kubernetes-map-type: atomic
+                            required:
+                            - apiVersion
+                            - kind
+                            type: object
+                            x-kubernetes-validations:
+                            - message: labelsync does not read Secrets
+                              rule: '!(self.apiVersion.matches(''^(core/)?[^/]*$'')
+                                && self.kind.matches(''(?i)^secret(s|list)?$''))'
                           podReady:
                             description: PodReady holds while a matching Pod on the
                               Node is Ready. Terminating Pods and mirror Pods do not
@@ -538,9 +712,9 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: set exactly one of condition, podReady, jobSucceeded,
-                            csiDriver and expression
+                            csiDriver, expression and object
                           rule: '[has(self.condition), has(self.podReady), has(self.jobSucceeded),
-                            has(self.csiDriver), has(self.expression)].exists_one(x,
+                            has(self.csiDriver), has(self.expression), has(self.object)].exists_one(x,
                             x)'
                       maxItems: 16
                       minItems: 1
@@ -549,6 +723,8 @@ spec:
                       x-kubernetes-validations:
                       - message: at most one check may be jobSucceeded
                         rule: self.filter(a, has(a.jobSucceeded)).size() <= 1
+                      - message: at most one check may be object
+                        rule: self.filter(a, has(a.object)).size() <= 1
                     condition:
                       description: Condition holds while the Node reports this condition.
                       properties:
@@ -578,7 +754,8 @@ spec:
                       type: string
                     expression:
                       description: Expression holds while this CEL is true. It can
-                        read `node`, and `machine`, which is null without one.
+                        read `node`, and `machine`, `infraMachine` and `cluster`,
+                        which may be null.
                       maxLength: 8192
                       minLength: 1
                       type: string
@@ -685,6 +862,174 @@ spec:
                       description: Not turns the check around. A check that cannot
                         be read stays unknown.
                       type: boolean
+                    object:
+                      description: Object holds while an object of some kind points
+                        to the Node. Expressions can then read `object`, `item` and
+                        `objects`.
+                      properties:
+                        apiVersion:
+                          description: APIVersion is that of the objects, such as
+                            v1 or metal3.io/v1alpha1.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[a-z]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        forEach:
+                          description: ForEach yields a list, and match and node run
+                            once for each item. Without it, item is the object.
+                          maxLength: 8192
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        kind:
+                          description: Kind is that of the objects, such as ConfigMap.
+                          maxLength: 63
+                          pattern: ^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$
+                          type: string
+                        match:
+                          description: Match skips the items for which it is false.
+                          maxLength: 8192
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        name:
+                          description: Name picks the objects of one name.
+                          maxLength: 253
+                          minLength: 1
+                          nullable: true
+                          pattern: ^[^/%]*$
+                          type: string
+                        namespace:
+                          description: Namespace is where the objects are. Omitted,
+                            those in any namespace count.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        node:
+                          description: Node finds the Nodes that an item points to.
+                            Omitted, it points to every Node.
+                          maxProperties: 1
+                          minProperties: 1
+                          nullable: true
+                          properties:
+                            address:
+                              description: Address yields an IP address or host name
+                                in a Node's status.addresses, or the first part of
+                                such a name. A port is ignored.
+                              maxLength: 8192
+                              minLength: 1
+                              type: string
+                            instanceID:
+                              description: InstanceID yields the last path segment
+                                of a Node's spec.providerID, in any letter case.
+                              maxLength: 8192
+                              minLength: 1
+                              type: string
+                            name:
+                              description: Name yields a Node's name.
+                              maxLength: 8192
+                              minLength: 1
+                              type: string
+                            providerID:
+                              description: ProviderID yields a Node's spec.providerID,
+                                in any letter case.
+                              maxLength: 8192
+                              minLength: 1
+                              type: string
+                            selector:
+                              description: Selector yields a label selector, as 'kubectl
+                                -l' takes it.
+                              maxLength: 8192
+                              minLength: 1
+                              type: string
+                          type: object
+                        readFrom:
+                          description: ReadFrom is Workload (the default) for the
+                            Nodes' own cluster, or Management for the one that has
+                            their Machines.
+                          enum:
+                          - Workload
+                          - Management
+                          nullable: true
+                          type: string
+                        selector:
+                          description: Selector picks the objects by their labels.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: MatchExpressions lists requirements that
+                                must all be met.
+                              items:
+                                description: Requirement is one demand on a label.
+                                properties:
+                                  key:
+                                    description: Key is the label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: Operator relates the label to the
+                                      values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Values are for In and NotIn.
+                                    items:
+                                      description: LabelValue is empty, or at most
+                                        63 letters, digits, '-', '_' or '.' that begin
+                                        and end with a letter or digit.
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist
+                                    take none
+                                  rule: (self.operator == 'In' || self.operator ==
+                                    'NotIn') == (has(self.values) && size(self.values)
+                                    > 0)
+                              maxItems: 64
+                              nullable: true
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                nullable: true
+                                description: LabelValue is empty, or at most 63 letters,
+                                  digits, '-', '_' or '.' that begin and end with
+                                  a letter or digit.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: MatchLabels lists labels that must all
+                                be there, with these values.
+                              maxProperties: 64
+                              nullable: true
+                              type: object
+                              x-kubernetes-validations:
+                              - message: each key must be an optional DNS name and
+                                  '/', then at most 63 letters, digits, '-', '_' or
+                                  '.'
+                                rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && !k.matches('^[^/]{254}'))
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: labelsync does not read Secrets
+                        rule: '!(self.apiVersion.matches(''^(core/)?[^/]*$'') && self.kind.matches(''(?i)^secret(s|list)?$''))'
                     podReady:
                       description: PodReady holds while a matching Pod on the Node
                         is Ready. Terminating Pods and mirror Pods do not count.
@@ -771,10 +1116,10 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of condition, podReady, jobSucceeded,
-                      csiDriver, expression and anyOf
+                      csiDriver, expression, object and anyOf
                     rule: '[has(self.condition), has(self.podReady), has(self.jobSucceeded),
-                      has(self.csiDriver), has(self.expression), has(self.anyOf)].exists_one(x,
-                      x)'
+                      has(self.csiDriver), has(self.expression), has(self.object),
+                      has(self.anyOf)].exists_one(x, x)'
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
@@ -782,6 +1127,9 @@ spec:
                 - message: at most one check may be jobSucceeded
                   rule: self.filter(c, has(c.jobSucceeded) || has(c.anyOf) && c.anyOf.exists(a,
                     has(a.jobSucceeded))).size() <= 1
+                - message: at most one check may be object
+                  rule: self.filter(c, has(c.object) || has(c.anyOf) && c.anyOf.exists(a,
+                    has(a.object))).size() <= 1
             required:
             - nodeSelector
             - taint

@@ -6,8 +6,8 @@ import (
 )
 
 // Check is one test of a Node. Set exactly one of condition, podReady,
-// jobSucceeded, csiDriver, expression and anyOf.
-// +kubebuilder:validation:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression), has(self.anyOf)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver, expression and anyOf"
+// jobSucceeded, csiDriver, expression, object and anyOf.
+// +kubebuilder:validation:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression), has(self.object), has(self.anyOf)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver, expression, object and anyOf"
 type Check struct {
 	BasicCheck `json:",inline"`
 
@@ -17,7 +17,8 @@ type Check struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.filter(a, has(a.jobSucceeded)).size() <= 1",message="at most one check may be jobSucceeded"
-	// +kubebuilder:validation:items:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver and expression"
+	// +kubebuilder:validation:XValidation:rule="self.filter(a, has(a.object)).size() <= 1",message="at most one check may be object"
+	// +kubebuilder:validation:items:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression), has(self.object)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver, expression and object"
 	AnyOf []BasicCheck `json:"anyOf,omitempty"`
 }
 
@@ -38,9 +39,12 @@ type BasicCheck struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
 	CSIDriver string `json:"csiDriver,omitempty"`
-	// Expression holds while this CEL is true. It can read `node`, and `machine`, which is null without one.
+	// Expression holds while this CEL is true. It can read `node`, and `machine`, `infraMachine` and `cluster`, which may be null.
 	// +optional
 	Expression Expression `json:"expression,omitempty"`
+	// Object holds while an object of some kind points to the Node. Expressions can then read `object`, `item` and `objects`.
+	// +optional
+	Object *ObjectCheck `json:"object,omitempty"`
 	// Not turns the check around. A check that cannot be read stays unknown.
 	// +optional
 	Not bool `json:"not,omitempty"`
@@ -92,4 +96,64 @@ type JobCheck struct {
 	// +kubebuilder:validation:MaxLength=317
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
 	NodeLabel string `json:"nodeLabel,omitempty"`
+}
+
+// AggregateToWatcherLabel, with the value "true", adds a ClusterRole's rights to the watcher's, so that rules can read further kinds.
+const AggregateToWatcherLabel = "labelsync.io/aggregate-to-watcher"
+
+// ReadFrom names the cluster that holds a check's objects.
+// +kubebuilder:validation:Enum=Workload;Management
+type ReadFrom string
+
+// The clusters to read from.
+const (
+	ReadFromWorkload   ReadFrom = "Workload"
+	ReadFromManagement ReadFrom = "Management"
+)
+
+// ObjectCheck picks objects of any kind but Secrets, and says which Nodes each
+// points to. Its expressions read `object`, `item` and `cluster`.
+// +kubebuilder:validation:XValidation:rule="!(self.apiVersion.matches('^(core/)?[^/]*$') && self.kind.matches('(?i)^secret(s|list)?$'))",message="labelsync does not read Secrets"
+type ObjectCheck struct {
+	// APIVersion is that of the objects, such as v1 or metal3.io/v1alpha1.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[a-z]([-a-z0-9]*[a-z0-9])?$`
+	APIVersion string `json:"apiVersion"`
+	// Kind is that of the objects, such as ConfigMap.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$`
+	Kind string `json:"kind"`
+	// Namespace is where the objects are. Omitted, those in any namespace count.
+	// +optional
+	// +nullable
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
+	// Name picks the objects of one name.
+	// +optional
+	// +nullable
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[^/%]*$`
+	Name string `json:"name,omitempty"`
+	// Selector picks the objects by their labels.
+	// +optional
+	// +nullable
+	Selector *Selector `json:"selector,omitempty"`
+	// ForEach yields a list, and match and node run once for each item. Without it, item is the object.
+	// +optional
+	// +nullable
+	ForEach Expression `json:"forEach,omitempty"`
+	// Match skips the items for which it is false.
+	// +optional
+	// +nullable
+	Match Expression `json:"match,omitempty"`
+	// Node finds the Nodes that an item points to. Omitted, it points to every Node.
+	// +optional
+	// +nullable
+	Node *ComputedTarget `json:"node,omitempty"`
+	// ReadFrom is Workload (the default) for the Nodes' own cluster, or Management for the one that has their Machines.
+	// +optional
+	// +nullable
+	ReadFrom ReadFrom `json:"readFrom,omitempty"`
 }

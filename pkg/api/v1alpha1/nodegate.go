@@ -59,6 +59,7 @@ type NodeGateSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=atomic
 	// +kubebuilder:validation:XValidation:rule="self.filter(c, has(c.jobSucceeded) || has(c.anyOf) && c.anyOf.exists(a, has(a.jobSucceeded))).size() <= 1",message="at most one check may be jobSucceeded"
+	// +kubebuilder:validation:XValidation:rule="self.filter(c, has(c.object) || has(c.anyOf) && c.anyOf.exists(a, has(a.object))).size() <= 1",message="at most one check may be object"
 	Until []Check `json:"until,omitempty"`
 	// Retaint also adds the taint while a check fails, on every selected Node, old or new.
 	// +optional

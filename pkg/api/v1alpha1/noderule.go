@@ -69,6 +69,7 @@ type NodeRuleSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=atomic
 	// +kubebuilder:validation:XValidation:rule="self.filter(c, has(c.jobSucceeded) || has(c.anyOf) && c.anyOf.exists(a, has(a.jobSucceeded))).size() <= 1",message="at most one check may be jobSucceeded"
+	// +kubebuilder:validation:XValidation:rule="self.filter(c, has(c.object) || has(c.anyOf) && c.anyOf.exists(a, has(a.object))).size() <= 1",message="at most one check may be object"
 	When []Check `json:"when,omitempty"`
 	// ClearAfter is how long the entries stay after a check stops holding, such as 10m.
 	// +optional

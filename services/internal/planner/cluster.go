@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/kube/dynamiccache"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner/budget"
@@ -60,6 +61,10 @@ func (s *Sources) Open(ctx context.Context, target Target) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
+	workload, err := dynamiccache.NewFactory(target.Config)
+	if err != nil {
+		return nil, err
+	}
 	c := s.newCluster(target)
 	options := nodeCacheOptions(client.Nodes(), s.shared)
 	options.OnChange = c.nodeChanged
@@ -76,8 +81,11 @@ func (s *Sources) Open(ctx context.Context, target Target) (*Cluster, error) {
 	}
 
 	cluster := source.Cluster{
-		Name: target.Name, Config: target.Config, Labels: target.Labels,
+		Name: target.Name, Config: target.Config, Labels: target.Labels, Workload: workload,
 		Nodes: c.nodes, States: c.tracker.states, Replan: c.tracker, Unplanned: c.tracker.unplannedNodes,
+	}
+	for reader := range implementing[source.ManagementReader](s.factories) {
+		cluster.Management = reader.Management(cluster)
 	}
 	for _, factory := range s.factories {
 		c.providers = append(c.providers, factory.Attach(ctx, cluster))

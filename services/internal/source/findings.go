@@ -3,6 +3,7 @@ package source
 import (
 	"time"
 
+	"github.com/labelsync/labelsync/services/internal/kube/dynamiccache"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -64,6 +65,8 @@ func (f *Findings) RecheckAt(by plan.SourceID, at time.Time) {
 type MachineFacts struct {
 	// JSON returns the object. It is nil if the Node has no Machine.
 	JSON func() ([]byte, error)
+	// Infrastructure says which object the Machine refers to, or returns zero for none. It is nil if JSON is.
+	Infrastructure func() (dynamiccache.Scope, error)
 	// Unknown says why it cannot be told whether the Node has one.
 	Unknown string
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/kube/dynamiccache"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -50,6 +51,12 @@ type Forgetter interface {
 type Positioner interface {
 	// Position is kept outside that store, so that the next leader notices a restore.
 	Position() claim.Position
+}
+
+// ManagementReader is a Factory that knows the management cluster.
+type ManagementReader interface {
+	// Management reads objects where the cluster's Machines are. It is nil if that is not known.
+	Management(Cluster) *dynamiccache.Factory
 }
 
 // Provider says what one kind of source wants on the Nodes of one cluster.
@@ -94,6 +101,8 @@ type Cluster struct {
 	Config *rest.Config
 	// Labels returns those of the Cluster object, in a fleet. When they change, every Node is planned again.
 	Labels func() map[string]string
+	// Workload reads objects in this cluster. Management reads them where its Machines are, and is nil if that is not known.
+	Workload, Management *dynamiccache.Factory
 	// Nodes is filled before Attach is called.
 	Nodes  Nodes
 	States *NodeStates

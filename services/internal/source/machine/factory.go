@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/kube/dynamiccache"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
@@ -33,6 +34,7 @@ type factory struct {
 	ctx      context.Context
 	settings state.MachineSettings
 	client   dynamic.Interface
+	objects  *dynamiccache.Factory
 	log      *slog.Logger
 	clock    clock.PassiveClock
 	// namespace limits the caches to that of LABELSYNC_MACHINE_CLUSTER, so that a Role is enough.
@@ -57,7 +59,8 @@ type factory struct {
 // options.Config, unless s names another.
 func Start(ctx context.Context, options source.Options, s state.MachineSettings) (source.Factory, error) {
 	if s.Mode == state.MachinesIgnore {
-		return ignoring{}, nil
+		home, err := dynamiccache.NewFactory(options.Config)
+		return ignoring{home}, err
 	}
 	filter, err := newKeyFilter(s)
 	if err != nil {
@@ -76,8 +79,12 @@ func Start(ctx context.Context, options source.Options, s state.MachineSettings)
 	if err != nil {
 		return nil, fmt.Errorf("making a client for Machines: %w", err)
 	}
+	objects, err := dynamiccache.NewFactory(config)
+	if err != nil {
+		return nil, err
+	}
 	f := &factory{
-		ctx: ctx, settings: s, client: client, log: options.Log, clock: options.Clock, namespace: domainOf(s.Cluster),
+		ctx: ctx, settings: s, client: client, objects: objects, log: options.Log, clock: options.Clock, namespace: domainOf(s.Cluster),
 		liveReads: make(chan struct{}, maxLiveReads), cachesReady: make(chan struct{}),
 		infrastructure: map[schema.GroupKind]*relatedCache{},
 	}
@@ -125,6 +132,14 @@ func (f *factory) Attach(ctx context.Context, cluster source.Cluster) source.Pro
 	})
 	p.syncScope()
 	return p
+}
+
+// Management implements source.ManagementReader. A cluster that manages itself has one set of watches.
+func (f *factory) Management(cluster source.Cluster) *dynamiccache.Factory {
+	if cluster.Name == "" && f.settings.Kubeconfig == "" {
+		return cluster.Workload
+	}
+	return f.objects
 }
 
 func (f *factory) attached() []*provider {
@@ -223,7 +238,15 @@ func (f *factory) replan(urgency source.Urgency, machines ...*machine) {
 }
 
 // ignoring is the Factory and Provider that reads nothing.
-type ignoring struct{}
+type ignoring struct{ home *dynamiccache.Factory }
+
+// Management implements source.ManagementReader. Outside a fleet, the Machines could be in any cluster.
+func (i ignoring) Management(cluster source.Cluster) *dynamiccache.Factory {
+	if cluster.Name == "" {
+		return nil
+	}
+	return i.home
+}
 
 func (ignoring) Attach(context.Context, source.Cluster) source.Provider { return ignoring{} }
 

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/kube/dynamiccache"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -37,7 +38,9 @@ func (p *provider) Evaluate(_ context.Context, subject source.Subject, findings 
 	}
 	scope, err := p.scope()
 	found := p.find(subject, scope, err)
-	findings.Machine = found.facts()
+	if findings.Machine = found.facts(); found.result == matched {
+		findings.Machine.Infrastructure = func() (dynamiccache.Scope, error) { return p.factory.locateInfrastructure(found.machine) }
+	}
 
 	var a answer
 	switch {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
+	"github.com/labelsync/labelsync/services/internal/kube/dynamiccache"
 )
 
 // firstReadGrace is how long a first sync waits for a cache that decides only one entry.
@@ -127,6 +128,16 @@ func (f *factory) infrastructureOf(m *machine) *relatedCache {
 		f.infrastructure[m.infrastructureKind] = cache
 	}
 	return cache
+}
+
+// locateInfrastructure names the version that keeps Cluster API's contract. It returns zero if the Machine refers to nothing.
+func (f *factory) locateInfrastructure(m *machine) (dynamiccache.Scope, error) {
+	cache := f.infrastructureOf(m)
+	if cache == nil {
+		return dynamiccache.Scope{}, nil
+	}
+	version, err := cache.Version()
+	return dynamiccache.Scope{Kind: m.infrastructureKind.WithVersion(version), Namespace: m.Namespace, Name: m.infrastructureName}, err
 }
 
 // contractVersions reads the labels in which a provider lists, oldest first,

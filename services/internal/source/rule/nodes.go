@@ -110,6 +110,7 @@ func (p *provider) count(totals status.Totals) (complete bool) {
 	if len(current.entries) == 0 {
 		return true
 	}
+	p.addObjectFailures(current, totals)
 	nodes := p.cluster.Nodes.List()
 	all := make([]results, len(nodes))
 	p.mu.Lock()

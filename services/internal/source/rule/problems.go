@@ -73,6 +73,7 @@ func nextStep(snapshot *catalog.Snapshot, running time.Duration) string {
 // failures has the rules that failed in some Node's last plan, and have not been edited since.
 func (p *provider) failures(current *view) status.Totals {
 	totals := status.Totals{}
+	p.addObjectFailures(current, totals)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for name, state := range source.AllStates[nodeState](p.cluster.States) {

@@ -9,6 +9,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
 	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
+	"github.com/labelsync/labelsync/services/internal/source/rule/status"
 )
 
 // view is the rules and gates as one cluster sees them at one time, with the
@@ -46,16 +47,37 @@ func (p *provider) currentView() *view {
 		v.index[entry.ID] = i
 		v.here = append(v.here, p.cluster.Name == "" || entry.Clusters.Matches(clusterLabels))
 		if v.here[i] && entry.Runs() {
-			for _, c := range entry.Checks {
-				for _, spec := range c.Informers() {
-					needed[spec] = append(needed[spec], informers.Subscriber{ID: entry.ID, Nodes: entry.Nodes})
-				}
+			for _, spec := range entry.Informers() {
+				needed[spec] = append(needed[spec], informers.Subscriber{ID: entry.ID, Nodes: entry.Nodes, OnFailure: p.factory.status.Enqueue})
 			}
 		}
 	}
 	v.informers = p.informers.Sync(p.ctx, needed)
 	p.view = v
 	return v
+}
+
+// addObjectFailures notes the objects on which a rule's expressions fail. They need concern no Node.
+func (p *provider) addObjectFailures(v *view, totals status.Totals) {
+	for i, entry := range v.entries {
+		if !v.here[i] || !entry.Runs() {
+			continue
+		}
+		for _, spec := range entry.Informers() {
+			if failer, err := informers.Get[informers.Failer](v.informers, spec); err == nil {
+				if failure := failer.Failure(); failure != nil {
+					totals.Of(entry.ID).FailObject(p.describeObject(failure))
+				}
+			}
+		}
+	}
+}
+
+func (p *provider) describeObject(failure error) string {
+	if p.cluster.Name == "" {
+		return "on " + failure.Error()
+	}
+	return "for Cluster " + p.cluster.Name + " on " + failure.Error()
 }
 
 func (v *view) snapshotOf(kind plan.SourceKind) *catalog.Snapshot {

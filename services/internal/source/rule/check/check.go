@@ -24,6 +24,7 @@ var checkTypes = []struct {
 	{"jobSucceeded", compileJobSucceeded},
 	{"csiDriver", compileCSIDriver},
 	{"expression", compileExpression},
+	{"object", compileObject},
 }
 
 // Check is one compiled check, without its not and for. It does not change, and is used concurrently.

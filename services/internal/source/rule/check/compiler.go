@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/expr"
+	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
+	"github.com/labelsync/labelsync/services/internal/source/rule/objects"
 )
 
 // The limits of the CRDs' schemas.
@@ -25,19 +28,38 @@ const costLimit = 100_000
 
 // The variables of expressions.
 const (
-	VarNode    = "node"
-	VarMachine = "machine"
-	VarJob     = "job"
+	VarNode         = "node"
+	VarMachine      = "machine"
+	VarInfraMachine = "infraMachine"
+	VarCluster      = objects.VarCluster
+	VarJob          = "job"
+	VarObject       = objects.VarObject
+	VarItem         = objects.VarItem
+	VarObjects      = "objects"
 )
 
+// envKey says which of the checks that bring variables a rule has.
+type envKey struct{ job, object bool }
+
+func envWith(more ...string) func() *expr.Env {
+	return sync.OnceValue(func() *expr.Env {
+		return expr.NewEnv(costLimit, append([]string{VarNode, VarMachine, VarInfraMachine, VarCluster}, more...)...)
+	})
+}
+
 var (
-	withoutJob = expr.NewEnv(costLimit, VarNode, VarMachine)
-	withJob    = expr.NewEnv(costLimit, VarNode, VarMachine, VarJob)
+	envs = map[envKey]func() *expr.Env{
+		{}:                        envWith(),
+		{job: true}:               envWith(VarJob),
+		{object: true}:            envWith(VarObject, VarItem, VarObjects),
+		{job: true, object: true}: envWith(VarJob, VarObject, VarItem, VarObjects),
+	}
 
 	// uncached lists the parts of the variables that are too bulky to cache, or that change with every write.
 	uncached = []expr.Path{
 		{VarNode, "status", "images"}, {VarNode, "status", "volumesAttached"}, {VarNode, "status", "volumesInUse"},
 		{VarNode, "metadata", "managedFields"}, {VarNode, "metadata", "resourceVersion"},
+		{VarObject, "metadata", "managedFields"}, {VarObject, "metadata", "resourceVersion"},
 	}
 )
 
@@ -47,7 +69,29 @@ type Compiled struct {
 	Programs []*expr.Program
 	// job is the rule's one jobSucceeded check, or nil.
 	job *JobSucceeded
+	// object is its one object check, or nil.
+	object *Object
+	// These are empty unless Programs read those variables.
+	cluster      objects.ClusterFields
+	infraMachine objects.InfraMachineFields
 }
+
+// Informers lists what the checks and expressions read from Input.Informers.
+func (c *Compiled) Informers() (specs []informers.Spec) {
+	for _, check := range c.Checks {
+		specs = append(specs, check.Informers()...)
+	}
+	if c.cluster != "" {
+		specs = append(specs, c.cluster)
+	}
+	if c.infraMachine != "" {
+		specs = append(specs, c.infraMachine)
+	}
+	return specs
+}
+
+// Object returns the rule's object check, or nil.
+func (c *Compiled) Object() *Object { return c.object }
 
 // Compiler compiles the parts of one rule, and collects their mistakes.
 type Compiler struct {
@@ -56,15 +100,15 @@ type Compiler struct {
 	env    *expr.Env
 }
 
-// NewCompiler takes the rule's checks, because any expression can read `job` if one of them is jobSucceeded.
+// NewCompiler takes the rule's checks, because jobSucceeded and object bring variables that any expression can read.
 func NewCompiler(stated []v1alpha1.Check) *Compiler {
-	isJob := func(check v1alpha1.BasicCheck) bool { return check.JobSucceeded != nil }
+	var has envKey
 	for _, check := range stated {
-		if isJob(check.BasicCheck) || slices.ContainsFunc(check.AnyOf, isJob) {
-			return &Compiler{env: withJob}
+		for _, basic := range append([]v1alpha1.BasicCheck{check.BasicCheck}, check.AnyOf...) {
+			has.job, has.object = has.job || basic.JobSucceeded != nil, has.object || basic.Object != nil
 		}
 	}
-	return &Compiler{env: withoutJob}
+	return &Compiler{env: envs[has]()}
 }
 
 // Fail records mistakes.
@@ -119,11 +163,20 @@ func (c *Compiler) Selector(path *field.Path, stated *v1alpha1.Selector) labels.
 
 // Expression returns nil for CEL that does not compile.
 func (c *Compiler) Expression(path *field.Path, text string, want expr.Result) *expr.Program {
+	program := c.compile(c.env, path, text, want)
+	if program != nil {
+		c.Programs = append(c.Programs, program)
+		c.noteReads()
+	}
+	return program
+}
+
+func (c *Compiler) compile(env *expr.Env, path *field.Path, text string, want expr.Result) *expr.Program {
 	if len([]rune(text)) > maxExpressionLength {
 		c.Fail(field.TooLong(path, "", maxExpressionLength))
 		return nil
 	}
-	program, err := c.env.Compile(text, want)
+	program, err := env.Compile(text, want)
 	if err != nil {
 		c.Invalid(path, err.Error())
 		return nil
@@ -133,6 +186,26 @@ func (c *Compiler) Expression(path *field.Path, text string, want expr.Result) *
 			c.Invalid(path, fmt.Sprintf("expressions cannot read %s", strings.Join(part, ".")))
 		}
 	}
-	c.Programs = append(c.Programs, program)
 	return program
+}
+
+// noteReads keeps the informers' fields up with the expressions so far.
+func (c *Compiler) noteReads() {
+	reads := readsOf(c.Programs)
+	c.cluster = objects.ClusterFields(objects.FieldsOf(reads, VarCluster))
+	c.infraMachine = objects.InfraMachineFields(objects.FieldsOf(reads, VarInfraMachine))
+	if c.object != nil {
+		c.object.noteReads(reads)
+	}
+}
+
+// readsOf has only the name of a variable that is just compared with null.
+func readsOf(programs []*expr.Program) (reads []expr.Path) {
+	for _, program := range programs {
+		reads = append(reads, program.ContentReads()...)
+		for _, read := range program.Reads() {
+			reads = append(reads, expr.Path{read[0], "metadata", "name"})
+		}
+	}
+	return reads
 }

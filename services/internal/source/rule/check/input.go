@@ -3,13 +3,16 @@ package check
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/labelsync/labelsync/services/internal/expr"
+	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
+	"github.com/labelsync/labelsync/services/internal/source/rule/objects"
 )
 
 // ErrMachineUnknown means that an expression reads `machine`, and it cannot be told whether the Node has one.
@@ -20,6 +23,8 @@ type Memo struct {
 	Job *JobResult `json:"job,omitempty"`
 	// NamedSince is set if a Pod counts only because its machine registered again.
 	NamedSince *time.Time `json:"namedSince,omitempty"`
+	// Objects has the digests of the objects that point to the Node, between spaces. While one of them fails, the Node keeps its entries.
+	Objects string `json:"objects,omitempty"`
 }
 
 // Input is what checks read on one Node. It serves one rule after another.
@@ -29,41 +34,52 @@ type Input struct {
 	Informers informers.Set
 	// Memo is the present rule's, and checks may change it.
 	Memo Memo
+	// Provisional is set once an expression has missed a variable that is still being read.
+	Provisional bool
 
+	rule *Compiled
+	// matches point to the Node for the present rule, unless objectErr says why that is unknown.
+	matches   []*objects.Match
+	objectErr error
 	// jobErr is why it is unknown whether the present rule's Job has succeeded.
 	jobErr error
-	// variables holds `node` and `machine`, each from when an expression first reads it.
+	// variables holds each of them from when an expression first reads it.
 	variables expr.Vars
 }
 
 // Begin turns to the next rule, whose Memo has been set. An error says why that
 // could not be brought up to date; the checks then go by what it remembers.
 func (in *Input) Begin(rule *Compiled) error {
-	in.jobErr = nil
+	in.rule, in.jobErr = rule, nil
+	maps.DeleteFunc(in.variables, func(name string, _ expr.Value) bool { return name != VarNode && name != VarMachine })
+	in.findObjects(rule.object)
 	return in.findJob(rule)
 }
 
-// Vars returns at least the variables that the program reads.
+// builders make the variables. All but `node` and `machine` differ from one rule to the next.
+var builders = []struct {
+	variable string
+	build    func(*Input) (expr.Value, error)
+}{
+	{VarNode, (*Input).node}, {VarMachine, (*Input).machine}, {VarInfraMachine, (*Input).infraMachine}, {VarCluster, (*Input).cluster},
+	{VarJob, (*Input).job}, {VarObject, (*Input).object}, {VarItem, (*Input).item}, {VarObjects, (*Input).objects},
+}
+
+// Vars returns at least the variables that the program reads. It follows Begin.
 func (in *Input) Vars(program *expr.Program) (expr.Vars, error) {
 	if in.variables == nil {
 		in.variables = expr.Vars{}
 	}
-	for name, build := range map[string]func(*Input) (expr.Value, error){VarNode: (*Input).node, VarMachine: (*Input).machine} {
-		if _, built := in.variables[name]; built || !program.Uses(name) {
+	for _, b := range builders {
+		if _, built := in.variables[b.variable]; built || !program.Uses(b.variable) {
 			continue
 		}
-		value, err := build(in)
+		value, err := b.build(in)
 		if err != nil {
+			in.Provisional = in.Provisional || kube.IsNotSynced(err)
 			return nil, err
 		}
-		in.variables[name] = value
-	}
-	if program.Uses(VarJob) {
-		job, err := in.job()
-		if err != nil {
-			return nil, err
-		}
-		in.variables[VarJob] = job
+		in.variables[b.variable] = value
 	}
 	return in.variables, nil
 }

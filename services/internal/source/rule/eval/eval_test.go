@@ -48,6 +48,7 @@ type scenario struct {
 
 	pods    []*check.Pod
 	jobs    []*check.Job
+	objects pointing
 	readErr error
 }
 
@@ -69,6 +70,8 @@ func (s *scenario) informers() informers.Set {
 			set[c] = listed[*check.Pod]{s.pods, s.readErr}
 		case check.JobSucceeded:
 			set[c] = listed[*check.Job]{s.jobs, s.readErr}
+		case *check.Object:
+			set[c.Query] = finder{listed[string]{err: s.readErr}, s.objects}
 		}
 	}
 	return set

@@ -12,6 +12,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
+	"github.com/labelsync/labelsync/services/internal/source/rule/objects"
 	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
@@ -115,15 +116,24 @@ func (e *Evaluation) Unknown(id plan.SourceID, cause error) {
 
 // Report notes why a source is unknown. One that is only not synced yet makes the findings provisional instead.
 func (e *Evaluation) Report(id plan.SourceID, cause error) {
-	if kube.IsNotSynced(cause) {
+	switch {
+	case kube.IsNotSynced(cause):
 		e.Findings.Provisional = true
-	} else {
+	case isConflict(cause):
+		e.Findings.Notes = append(e.Findings.Notes, plan.Note{Reason: plan.ReasonConflict, Source: id, Message: cause.Error()})
+	default:
 		e.Findings.Notes = append(e.Findings.Notes, plan.Note{Reason: plan.ReasonSourceUnknown, Source: id, Message: cause.Error(), Shared: true})
 	}
 }
 
+func isConflict(cause error) bool {
+	_, is := errors.AsType[objects.ConflictError](cause)
+	return is
+}
+
 // Close ends the evaluation, and returns the timers for the next.
 func (e *Evaluation) Close() Timers {
+	e.Findings.Provisional = e.Findings.Provisional || e.Provisional
 	for i := range e.Findings.Sources {
 		if gate := &e.Findings.Sources[i]; gate.ID.Kind == plan.NodeGate && gate.State == plan.Active {
 			e.leaveToGates(gate)
@@ -180,7 +190,7 @@ func (r *ruleEvaluation) holdGates(reason string) {
 func (r *ruleEvaluation) report(cause error) { r.Report(r.rule.ID, cause) }
 
 func (r *ruleEvaluation) fail(cause error) {
-	if r.result.Failure == "" && !kube.IsNotSynced(cause) {
+	if r.result.Failure == "" && !kube.IsNotSynced(cause) && !isConflict(cause) {
 		r.result.Failure = cause.Error()
 	}
 }

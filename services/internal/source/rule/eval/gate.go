@@ -22,12 +22,17 @@ func (r *ruleEvaluation) evaluateGate() {
 		r.unknown(result.Err)
 		return
 	}
+	// A gate that has been passed for good has nothing to keep.
+	if !retaints && (result.Holds || !tainted) {
+		r.Memo.Objects = ""
+	}
 	var s plan.Source
 	if result.Holds {
 		r.addGate(true, "")
 	} else {
 		r.addGate(false, fmt.Sprintf("waiting until %.400s (%s)", failing.Text, failing.Path))
 		s.Wants = r.retaint()
+		r.forgetObjects()
 	}
 	r.addSource(s)
 }

@@ -34,6 +34,7 @@ func (r *ruleEvaluation) evaluateRule() {
 		r.Findings.RecheckAt(r.rule.ID, until)
 	default:
 		r.result.Waiting = !result.Holds
+		r.forgetObjects()
 	}
 	r.addSource(s)
 }

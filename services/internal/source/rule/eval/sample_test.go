@@ -19,6 +19,15 @@ var memoV1 []byte
 //go:embed testdata/memo-v1-seat.json
 var memoWithSeat []byte
 
+//go:embed testdata/memo-v1-objects.json
+var memoV1Objects []byte
+
+func TestTheSampleMemoWithObjectsIsRead(t *testing.T) {
+	if got, err := readMemo(plan.RecordedSource{Memo: memoV1Objects}); err != nil || got.Objects != "YR2wPD7K q0Zl-8_c" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestTheSampleMemoIsRead(t *testing.T) {
 	created := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
 	want := memo{Version: 1, Keep: true, Memo: check.Memo{Job: &check.JobResult{

@@ -30,7 +30,21 @@ func (r *ruleEvaluation) all() (result check.Result, failing *spec.Term) {
 	if failing != nil {
 		return result, failing
 	}
+	// Another alternative of anyOf may hold, but a rule's entries need the objects all the same.
+	if !r.rule.IsGate() {
+		unknown = cmp.Or(unknown, r.ObjectErr())
+	}
 	return check.Result{Holds: unknown == nil, Err: unknown}, nil
+}
+
+// forgetObjects is for a rule that does not apply to the Node. If it needs an object,
+// losing one could then change nothing, so the Node is spared a write that would list them.
+func (r *ruleEvaluation) forgetObjects() {
+	for _, term := range r.rule.Terms {
+		if _, isObject := term.Check.(*check.Object); isObject && !term.Not {
+			r.Memo.Objects = ""
+		}
+	}
 }
 
 func timed(term *spec.Term) bool {

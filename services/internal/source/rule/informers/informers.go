@@ -34,6 +34,13 @@ type Forgetter interface {
 	Forget(node string)
 }
 
+// Failer is an Informer that runs a rule's expressions on its objects.
+type Failer interface {
+	Informer
+	// Failure names an object on which they fail, and the cause. It is nil if there is none.
+	Failure() error
+}
+
 // Set holds the informers that one set of rules needs. It does not change.
 type Set map[Spec]Informer
 
@@ -74,6 +81,8 @@ func (s Set) Forget(node string) {
 type Subscriber struct {
 	ID    plan.SourceID
 	Nodes labels.Selector
+	// OnFailure is called when a Failer's answer may have changed.
+	OnFailure func()
 }
 
 // Cluster is what one informer reads from and reports to.
@@ -83,16 +92,26 @@ type Cluster struct {
 	subscribers atomic.Pointer[[]Subscriber]
 }
 
-// Changed has the Node planned again, on behalf of the first subscriber that
-// selects it. It skips the first read, at whose end every Node is planned.
+// Changed has the Node planned again. It skips the first read, at whose end every Node is planned.
 func (c *Cluster) Changed(name string, initial bool) {
-	if initial || name == "" {
-		return
+	if !initial && name != "" {
+		c.Plan(name, source.Urgent)
 	}
+}
+
+// FailureChanged is how a Failer says so.
+func (c *Cluster) FailureChanged() {
+	for _, subscriber := range *c.subscribers.Load() {
+		subscriber.OnFailure()
+	}
+}
+
+// Plan asks on behalf of the first subscriber that selects the Node.
+func (c *Cluster) Plan(name string, urgency source.Urgency) {
 	subscribers := *c.subscribers.Load()
 	node, found := c.Nodes.Get(name)
 	selecting := slices.IndexFunc(subscribers, func(s Subscriber) bool { return found && s.Nodes.Matches(labels.Set(node.Labels)) })
-	c.Replan.Node(name, subscribers[max(selecting, 0)].ID, source.Urgent)
+	c.Replan.Node(name, subscribers[max(selecting, 0)].ID, urgency)
 }
 
 // Manager starts and stops one cluster's informers. It is not safe for concurrent use.

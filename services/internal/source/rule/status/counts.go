@@ -77,8 +77,20 @@ func (c *Counts) Fail(node, failure string) {
 	}
 }
 
-// Failure is that of one Node, as "on Node NAME: CAUSE".
-func (c *Counts) Failure() string { return fmt.Sprintf("on Node %s: %.2000s", c.failedNode, c.failure) }
+// FailObject notes why the rule could not be evaluated on an object. That comes before any Node's failure, which may follow from it.
+func (c *Counts) FailObject(failure string) {
+	if c.failure == "" || c.failedNode != "" || failure < c.failure {
+		c.failedNode, c.failure = "", failure
+	}
+}
+
+// Failure is that of one object, or of one Node as "on Node NAME: CAUSE".
+func (c *Counts) Failure() string {
+	if c.failedNode == "" {
+		return fmt.Sprintf("%.2000s", c.failure)
+	}
+	return fmt.Sprintf("on Node %s: %.2000s", c.failedNode, c.failure)
+}
 
 // Totals are the Counts of every rule and gate.
 type Totals map[plan.SourceID]*Counts
