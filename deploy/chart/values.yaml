@@ -52,6 +52,10 @@ fleet:
 
 watcher:
   replicas: 2
+  # Gives the watcher the rights of each ClusterRole with the label
+  # labelsync.io/aggregate-to-watcher: "true", for rules that read other kinds.
+  # Whoever installs the chart must then be allowed to escalate ClusterRoles.
+  aggregateRoles: true
 
 worker:
   # Ignored when an autoscaler is on.

@@ -42,6 +42,8 @@ type finding struct {
 	Level   level  `json:"verdict"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// Manifest is what Fix says to apply.
+	Manifest string `json:"manifest,omitempty"`
 }
 
 type doctorAnswer struct {
@@ -74,7 +76,7 @@ Exit status: 1 if there is a problem, and 0 if there are at most warnings.`,
 }
 
 func (d *doctor) addf(l level, fix, format string, args ...any) {
-	d.findings = append(d.findings, finding{d.check, l, fmt.Sprintf(format, args...), fix})
+	d.findings = append(d.findings, finding{Check: d.check, Level: l, Message: fmt.Sprintf(format, args...), Fix: fix})
 }
 
 func (d *doctor) run(ctx context.Context, _ []string) error {
@@ -122,6 +124,11 @@ func (d *doctor) print() {
 		}
 	}
 	d.out.Table(table)
+	for _, f := range d.findings {
+		if f.Manifest != "" {
+			d.out.Text("\n---\n" + f.Manifest)
+		}
+	}
 	d.section(phrase.Count(counts[levelProblem], "problem") + ", " + phrase.Count(counts[levelWarning], "warning") + ".")
 }
 

@@ -36,6 +36,8 @@ type identity struct {
 	// user is empty for whoever runs the command.
 	user, job   string
 	permissions []permission
+	// watches means that the user runs the watcher.
+	watches bool
 }
 
 var reading = []string{"list", "watch"}
@@ -70,18 +72,19 @@ func (d *doctor) identities(ctx context.Context) []identity {
 		if err != nil {
 			d.addf(levelProblem, "", "%v", err)
 		}
-		return identity{cmp.Or(user, users[name], users["all"]), "the " + name, permissions}
+		return identity{cmp.Or(user, users[name], users["all"]), "the " + name, permissions, name == "watcher"}
 	}
 	watcher, worker := service("watcher", d.watcherUser), service("worker", d.workerUser)
 	if watcher.user == "" && worker.user == "" && d.found.Lease == nil {
-		return []identity{{job: "'labelsync all'", permissions: slices.Concat(watcher.permissions, worker.permissions)}}
+		return []identity{{job: "'labelsync all'", permissions: slices.Concat(watcher.permissions, worker.permissions), watches: true}}
 	}
 	named := slices.DeleteFunc([]identity{watcher, worker}, func(i identity) bool { return i.user == "" })
 	return append(named, identity{job: "the operator commands", permissions: d.operatorPermissions()})
 }
 
 func (d *doctor) checkPermissions(ctx context.Context) {
-	for _, who := range d.identities(ctx) {
+	identities := d.identities(ctx)
+	for _, who := range identities {
 		name := who.user
 		if name == "" {
 			name = d.operator(ctx)
@@ -101,6 +104,7 @@ func (d *doctor) checkPermissions(ctx context.Context) {
 			d.addf(levelOK, "", "%s has the rights for %s", name, who.job)
 		}
 	}
+	d.checkObjectRights(ctx, identities)
 }
 
 func (d *doctor) missingVerbs(ctx context.Context, user string, needed permission) (missing []string, err error) {

@@ -85,6 +85,18 @@ metadata:
     app.kubernetes.io/component: all
     app.kubernetes.io/instance: labelsync
     app.kubernetes.io/name: labelsync
+  name: labelsync-all-aggregated
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {labelsync.io/aggregate-to-watcher: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: all
+    app.kubernetes.io/instance: labelsync
+    app.kubernetes.io/name: labelsync
   name: labelsync-all
 rules:
   - {"apiGroups":["apiextensions.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
@@ -99,6 +111,18 @@ rules:
   - {"apiGroups":["storage.k8s.io"],"resources":["csinodes"],"verbs":["list","watch"]}
   - {"apiGroups":[""],"resources":["nodes"],"verbs":["patch"]}
   - {"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: all
+    app.kubernetes.io/instance: labelsync
+    app.kubernetes.io/name: labelsync
+  name: labelsync-all-aggregated
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: labelsync-all-aggregated}
+subjects:
+  - {kind: ServiceAccount, name: labelsync-all, namespace: "labelsync-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

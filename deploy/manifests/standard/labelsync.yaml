@@ -431,6 +431,18 @@ metadata:
     app.kubernetes.io/component: watcher
     app.kubernetes.io/instance: labelsync
     app.kubernetes.io/name: labelsync
+  name: labelsync-watcher-aggregated
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {labelsync.io/aggregate-to-watcher: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: watcher
+    app.kubernetes.io/instance: labelsync
+    app.kubernetes.io/name: labelsync
   name: labelsync-watcher
 rules:
   - {"apiGroups":["apiextensions.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
@@ -465,6 +477,18 @@ metadata:
   name: labelsync-gateway
 rules:
   - {"apiGroups":["authentication.k8s.io"],"resources":["tokenreviews"],"verbs":["create"]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: watcher
+    app.kubernetes.io/instance: labelsync
+    app.kubernetes.io/name: labelsync
+  name: labelsync-watcher-aggregated
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: labelsync-watcher-aggregated}
+subjects:
+  - {kind: ServiceAccount, name: labelsync-watcher, namespace: "labelsync-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
