@@ -26,12 +26,13 @@ func TestAReleasedWatcherDoesNotMisreadAClaimByAddress(t *testing.T) {
 		cordoned := i.WaitNode("named", is.Cordoned(true))
 
 		i.start(mix{watcher: released, commands: today})
-		i.WaitReport("named", "SourceUnknown", "newer labelsync")
+		i.WaitReport("named", "SourceUnknown", "format 2")
 		i.send(setEvent("bystander"))
 		i.WaitNode("bystander", is.Labelled(claimed, "bystander"))
 		i.CheckAlways(bystander, is.Cordoned(false))
 		i.CheckUnchanged(cordoned)
 
+		i.start(mix{watcher: today, commands: today})
 		i.send(releaseEvent("c"))
 		i.WaitNode("named", is.Cordoned(false))
 	})

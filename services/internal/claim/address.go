@@ -49,3 +49,9 @@ func validateAddress(text string) error {
 	}
 	return nil
 }
+
+// HasAddress reports whether the claim names its Node by address.
+func (v *Version) HasAddress() bool { return v.Address.Key != "" }
+
+// HasAddress reports whether the progress is that of a claim by address.
+func (p *Progress) HasAddress() bool { return p.Address.Key != "" }

@@ -12,13 +12,18 @@ import (
 	"github.com/labelsync/labelsync/pkg/api"
 )
 
-//go:embed testdata/memo-v1-address.json
+//go:embed testdata/memo-v2.json
 var memoWithAddress []byte
 
 func TestTheSampleMemoWithAnAddressIsRead(t *testing.T) {
 	got, err := ReadMemo(memoWithAddress)
-	if diff := cmp.Diff(Memo{Format: 1, At: noon, Address: Address{Key: "192.0.2.21", Since: noon}}, got); err != nil || diff != "" {
+	if diff := cmp.Diff(Memo{Format: 2, At: noon, Address: Address{Key: "192.0.2.21", Since: noon}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+	for want, version := range map[int]*Version{1: {Claim: &api.Claim{}}, 2: {Claim: &api.Claim{}, Address: got.Address}} {
+		if memo := MemoOf(version); memo.Format != want {
+			t.Errorf("the memo %s is not of format %d", memo.Encode(), want)
+		}
 	}
 }
 

@@ -10,7 +10,11 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan/versioned"
 )
 
-const memoFormat = 1
+// The second format is only for the memo of a claim by address.
+const (
+	memoFormat        = 1
+	addressMemoFormat = 2
+)
 
 // Memo is what a Node's record keeps of a claim beside its entries: enough to go on without the store.
 type Memo struct {
@@ -27,8 +31,12 @@ type Memo struct {
 
 // MemoOf takes a version that has a Claim.
 func MemoOf(v *Version) Memo {
+	format := memoFormat
+	if v.HasAddress() {
+		format = addressMemoFormat
+	}
 	return Memo{
-		Format: memoFormat, At: v.At, Expires: v.Expires, Selector: v.Claim.Node.Selector, Address: v.Address, Scope: v.Scope, ByHand: v.ByHand,
+		Format: format, At: v.At, Expires: v.Expires, Selector: v.Claim.Node.Selector, Address: v.Address, Scope: v.Scope, ByHand: v.ByHand,
 		Cause: plan.Cause{Source: v.Cause.Source, ID: v.Cause.ID},
 	}
 }
@@ -36,8 +44,8 @@ func MemoOf(v *Version) Memo {
 // ReadMemo fails for the memo of a later format.
 func ReadMemo(text json.RawMessage) (Memo, error) {
 	var memo Memo
-	if versioned.Decode(text, &memo, &memo.Format, memoFormat) != nil {
-		return Memo{}, fmt.Errorf("the Node's record has it in format %d, and this labelsync reads %d", memo.Format, memoFormat)
+	if versioned.DecodeUpTo(text, &memo, &memo.Format, addressMemoFormat) != nil {
+		return Memo{}, fmt.Errorf("the Node's record has it in format %d, and this labelsync reads %d", memo.Format, addressMemoFormat)
 	}
 	return memo, nil
 }

@@ -28,7 +28,7 @@ func TestTheSampleMemoIsRead(t *testing.T) {
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	if _, err := claim.ReadMemo(bytes.Replace(memoV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := claim.ReadMemo(bytes.Replace(memoV1, []byte(`"v": 1`), []byte(`"v": 3`), 1)); err == nil || !strings.Contains(err.Error(), "format 3") {
 		t.Errorf("a later format gave %v, want an error that names it", err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 var (
 	//go:embed testdata/claim-v2.json
 	claimV2 []byte
-	//go:embed testdata/claim-state-v1-address.json
+	//go:embed testdata/claim-state-v2.json
 	claimStateWithAddress []byte
 )
 
@@ -34,6 +34,9 @@ func TestTheSampleClaimByAddressIsRead(t *testing.T) {
 	want := &claim.Progress{ObservedGeneration: at, State: api.ClaimApplied, Nodes: 1, ProviderID: "test:///zone-a/i-1", Node: "worker-1", Address: address}
 	if diff := cmp.Diff(want, progress); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+	if written, err := encode(want); err != nil || !bytes.HasPrefix(written, []byte(`{"v":2,`)) {
+		t.Errorf("the state is written as %s (%v)", written, err)
 	}
 }
 

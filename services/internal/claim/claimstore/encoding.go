@@ -98,8 +98,11 @@ const (
 	addressFormat = 2
 )
 
+// addressed is a value that has the second format while it has an address.
+type addressed interface{ HasAddress() bool }
+
 func formatOf[T any](value *T) int {
-	if version, is := any(value).(*claim.Version); is && version.Address.Key != "" {
+	if value, is := any(value).(addressed); is && value.HasAddress() {
 		return addressFormat
 	}
 	return format
@@ -107,7 +110,7 @@ func formatOf[T any](value *T) int {
 
 // latestFormat is the last version in which a T is written.
 func latestFormat[T any]() int {
-	if _, is := any((*T)(nil)).(*claim.Version); is {
+	if _, is := any((*T)(nil)).(addressed); is {
 		return addressFormat
 	}
 	return format

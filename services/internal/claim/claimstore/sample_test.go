@@ -61,7 +61,7 @@ func TestTheSampleKeysAndValuesAreRead(t *testing.T) {
 	if diff := cmp.Diff(want, progress); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	if _, err := decode[claim.Progress](kv.Entry{Value: bytes.Replace(claimStateV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)}); !errors.Is(err, ErrUnreadable) {
+	if _, err := decode[claim.Progress](kv.Entry{Value: bytes.Replace(claimStateV1, []byte(`"v": 1`), []byte(`"v": 3`), 1)}); !errors.Is(err, ErrUnreadable) {
 		t.Errorf("a later format gave %v, want ErrUnreadable", err)
 	}
 

@@ -10,14 +10,18 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 )
 
-const memoVersion = 1
+// The second version is only for a memo with a seat.
+const (
+	memoVersion     = 1
+	seatMemoVersion = 2
+)
 
 // memo is what a rule keeps in the Node's record.
 type memo struct {
 	Version int `json:"v"`
 	// Keep is the deletionPolicy, for a rule that is deleted while labelsync is stopped.
 	Keep bool `json:"keep,omitempty"`
-	// Seat is set while the rule's pick has the Node. A release that ignores it runs no such rule.
+	// Seat is set while the rule's pick has the Node.
 	Seat *pick.Seat `json:"seat,omitempty"`
 	check.Memo
 }
@@ -27,8 +31,8 @@ func readMemo(recorded plan.RecordedSource) (memo, error) {
 	if len(recorded.Memo) == 0 {
 		return m, nil
 	}
-	if versioned.Decode(recorded.Memo, &m, &m.Version, memoVersion) != nil {
-		return memo{}, fmt.Errorf("its part of the Node's record is not of version %d: upgrade labelsync", memoVersion)
+	if versioned.DecodeUpTo(recorded.Memo, &m, &m.Version, seatMemoVersion) != nil {
+		return memo{}, fmt.Errorf("its part of the Node's record is not of version %d or earlier: upgrade labelsync", seatMemoVersion)
 	}
 	return m, nil
 }
@@ -38,7 +42,9 @@ func (m memo) encode() json.RawMessage {
 	if !m.Keep && m.Seat == nil && m.Memo == (check.Memo{}) {
 		return nil
 	}
-	m.Version = memoVersion
+	if m.Version = memoVersion; m.Seat != nil {
+		m.Version = seatMemoVersion
+	}
 	text, _ := json.Marshal(m) // its parts came from JSON
 	return text
 }

@@ -16,7 +16,7 @@ import (
 //go:embed testdata/memo-v1.json
 var memoV1 []byte
 
-//go:embed testdata/memo-v1-seat.json
+//go:embed testdata/memo-v2.json
 var memoWithSeat []byte
 
 //go:embed testdata/memo-v1-objects.json
@@ -38,14 +38,21 @@ func TestTheSampleMemoIsRead(t *testing.T) {
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	if _, err := readMemo(plan.RecordedSource{Memo: bytes.Replace(memoV1, []byte(`"v": 1`), []byte(`"v": 2`), 1)}); err == nil {
+	if _, err := readMemo(plan.RecordedSource{Memo: bytes.Replace(memoV1, []byte(`"v": 1`), []byte(`"v": 3`), 1)}); err == nil {
 		t.Error("a later format was read")
 	}
 }
 
 func TestTheSampleSeatIsRead(t *testing.T) {
 	got, err := readMemo(plan.RecordedSource{Memo: memoWithSeat})
-	if diff := cmp.Diff(memo{Version: 1, Seat: &pick.Seat{TopologyKey: "topology.kubernetes.io/zone", Domain: "zone-a"}}, got); err != nil || diff != "" {
+	if diff := cmp.Diff(memo{Version: 2, Seat: &pick.Seat{TopologyKey: "topology.kubernetes.io/zone", Domain: "zone-a"}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+	if seated := got.encode(); !bytes.HasPrefix(seated, []byte(`{"v":2,`)) {
+		t.Errorf("a memo with a seat is written as %s", seated)
+	}
+	got.Seat, got.Keep = nil, true
+	if unseated := got.encode(); !bytes.HasPrefix(unseated, []byte(`{"v":1,`)) {
+		t.Errorf("a memo that has lost its seat is written as %s", unseated)
 	}
 }
