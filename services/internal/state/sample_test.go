@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -56,5 +58,26 @@ func TestTheSampleConfigMapIsRead(t *testing.T) {
 		if _, err := state.Decode(later); err == nil || !strings.Contains(err.Error(), key+" in the state ConfigMap: it has version 2") {
 			t.Errorf("a later %s gave %v, want an error that names it", key, err)
 		}
+	}
+}
+
+// summaryV1 has the fields that an older reader ignores.
+//
+//go:embed testdata/summary-v1.json
+var summaryV1 string
+
+func TestTheSampleSummaryIsRead(t *testing.T) {
+	at := time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC)
+	want := state.Summary{
+		Refreshed: at, ControlsSeen: 6, ClaimStore: claim.Position{Revision: 12, Time: at, Checkpoint: at}, MoreProblems: 3,
+		Problems: []health.Problem{{
+			Reason: plan.ReasonConflict, Source: plan.SourceID{Kind: plan.Rule, Name: "gpu"}, Key: plan.LabelKey("team"),
+			Message: "it was there first", Next: "adopt it", Since: at, Count: 2, Nodes: []string{"worker-2"},
+		}},
+		Clusters: []state.ClusterSummary{{UID: "u-1", StartingSince: at, Problems: []health.Problem{{Reason: plan.ReasonSourceUnknown, Message: "forbidden"}}}},
+	}
+	got, err := state.Decode(map[string]string{"summary.json": summaryV1})
+	if diff := cmp.Diff(want, got.Summary); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }
