@@ -10,10 +10,10 @@ import (
 	"github.com/labelsync/labelsync/services/internal/source/rule/pick"
 )
 
-// The second version is only for a memo with a seat.
+// The second version is only for a memo with a seat or objects.
 const (
-	memoVersion     = 1
-	seatMemoVersion = 2
+	memoVersion       = 1
+	latestMemoVersion = 2
 )
 
 // memo is what a rule keeps in the Node's record.
@@ -31,8 +31,8 @@ func readMemo(recorded plan.RecordedSource) (memo, error) {
 	if len(recorded.Memo) == 0 {
 		return m, nil
 	}
-	if versioned.DecodeUpTo(recorded.Memo, &m, &m.Version, seatMemoVersion) != nil {
-		return memo{}, fmt.Errorf("its part of the Node's record is not of version %d or earlier: upgrade labelsync", seatMemoVersion)
+	if versioned.DecodeUpTo(recorded.Memo, &m, &m.Version, latestMemoVersion) != nil {
+		return memo{}, fmt.Errorf("its part of the Node's record is not of version %d or earlier: upgrade labelsync", latestMemoVersion)
 	}
 	return m, nil
 }
@@ -42,8 +42,8 @@ func (m memo) encode() json.RawMessage {
 	if !m.Keep && m.Seat == nil && m.Memo == (check.Memo{}) {
 		return nil
 	}
-	if m.Version = memoVersion; m.Seat != nil {
-		m.Version = seatMemoVersion
+	if m.Version = memoVersion; m.Seat != nil || m.Objects != "" {
+		m.Version = latestMemoVersion
 	}
 	text, _ := json.Marshal(m) // its parts came from JSON
 	return text

@@ -19,12 +19,16 @@ var memoV1 []byte
 //go:embed testdata/memo-v2.json
 var memoWithSeat []byte
 
-//go:embed testdata/memo-v1-objects.json
-var memoV1Objects []byte
+//go:embed testdata/memo-v2-objects.json
+var memoWithObjects []byte
 
 func TestTheSampleMemoWithObjectsIsRead(t *testing.T) {
-	if got, err := readMemo(plan.RecordedSource{Memo: memoV1Objects}); err != nil || got.Objects != "YR2wPD7K q0Zl-8_c" {
+	got, err := readMemo(plan.RecordedSource{Memo: memoWithObjects})
+	if err != nil || got.Objects != "YR2wPD7K q0Zl-8_c" {
 		t.Errorf("got %+v, %v", got, err)
+	}
+	if written := got.encode(); !bytes.HasPrefix(written, []byte(`{"v":2,`)) {
+		t.Errorf("a memo with objects is written as %s", written)
 	}
 }
 
