@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	// The auth providers that kubectl has. Package fleet refuses them in a Secret.
+	_ "k8s.io/client-go/plugin/pkg/client/auth"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
