@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/labelsync/labelsync/services/cli/output"
+	"github.com/labelsync/labelsync/services/internal/ops/paste"
 )
 
 // MaxFileBytes is well above a dump of every object in a large cluster's configuration.
@@ -30,11 +31,12 @@ type Object struct {
 	json []byte
 	// repeated is set if the YAML names a key twice, which its JSON no longer shows.
 	repeated error
+	spaces   paste.Spaces
 }
 
 // Errorf returns an error that begins with where the object is.
 func (o Object) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", o.Describe(), fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %w", o.Describe(), o.spaces.Explain(fmt.Errorf(format, args...)))
 }
 
 // Describe is the object's place, kind and name.

@@ -64,7 +64,7 @@ func TestAMistakeNamesItsPlace(t *testing.T) {
 		head + "spec: {taints: {key: a}}":                    place + "spec.taints: got object, expected a list",
 		head + "spec: {Cordon: true}":                        place + `unknown field "spec.Cordon"`,
 		head + "spec:\n  adopt: true\n  adopt: false\n":      `line 10: key "adopt" already set`,
-		head + "spec:\n\tadopt: true\n":                      "f, document 2 (line 6): yaml: line 9",
+		head + "spec:\n\tadopt: true\n":                      "f, document 2 (line 6): line 9 is indented with a tab",
 		yamlA + "---\njust text":                             "f, document 2 (line 6): expected a Kubernetes object",
 		jsonA + "\n{\"kind\": ":                              "f, document 2 (line 2): not JSON",
 		yamlA + "# caf\xe9\n":                                "f: line 5 is not UTF-8",

@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/labelsync/labelsync/services/internal/ops/paste"
 )
 
 // Parse reads one file of YAML documents or JSON values. name is for messages.
@@ -32,7 +34,7 @@ func Parse(name string, file io.Reader) ([]Object, error) {
 			problems = append(problems, fmt.Errorf("%s: %w", place, doc.err))
 			continue
 		}
-		found, err := unpack(Object{Place: place, json: doc.json, repeated: doc.repeated})
+		found, err := unpack(Object{Place: place, json: doc.json, repeated: doc.repeated, spaces: doc.spaces})
 		objects, problems = append(objects, found...), append(problems, err)
 	}
 	return objects, errors.Join(problems...)
@@ -63,6 +65,7 @@ type document struct {
 	line          int
 	json          []byte
 	repeated, err error
+	spaces        paste.Spaces
 }
 
 // A marker may be followed by a comment, or by the document itself.
@@ -105,14 +108,36 @@ func splitJSON(text string, firstLine int) (documents []document, isJSON bool) {
 		start := len(text) - len(rest)
 		line, counted = line+strings.Count(text[counted:start], "\n"), start
 		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return append(documents, document{line: line, err: fmt.Errorf("not JSON: %w", err)}), len(documents) > 0
+		if decoder.Decode(&value) != nil {
+			return append(documents, document{line: line, err: paste.Explain(rest, line, checkJSON)}), len(documents) > 0
 		}
 		documents = append(documents, document{line: line, json: value})
 	}
 }
 
+// checkJSON reads only the first value.
+func checkJSON(text string) error {
+	if err := json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage)); err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("not JSON: %w", err)
+	}
+	return nil
+}
+
+// indentedKey finds, in JSON, a key that was indented with no-break spaces, and so is in the wrong mapping.
+var indentedKey = regexp.MustCompile(`[{,]"[\x{a0}\x{202f}](?:[^"\\]|\\.)*":`)
+
 func convertYAML(text string, firstLine int) document {
+	doc := parseYAML(text, firstLine)
+	switch doc.spaces = paste.FindSpaces(text, firstLine); {
+	case doc.err != nil:
+		doc.err = paste.Explain(text, firstLine, func(mended string) error { return parseYAML(mended, firstLine).err })
+	case len(doc.spaces) > 0 && indentedKey.Match(doc.json):
+		doc.err = doc.spaces.IndentErr()
+	}
+	return doc
+}
+
+func parseYAML(text string, firstLine int) document {
 	doc := document{line: firstLine}
 	if doc.json, doc.err = yaml.YAMLToJSONStrict([]byte(text)); doc.err == nil {
 		return doc
@@ -137,7 +162,7 @@ func unpack(whole Object) ([]Object, error) {
 		return unpackItems(whole, whole.json, metav1.TypeMeta{})
 	}
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(whole.json, &header); err != nil {
-		return nil, fmt.Errorf("%s: expected a Kubernetes object, with apiVersion and kind", whole.Place)
+		return nil, fmt.Errorf("%s: %w", whole.Place, whole.spaces.Explain(errors.New("expected a Kubernetes object, with apiVersion and kind")))
 	}
 	whole.APIVersion, whole.Kind = cmp.Or(header.APIVersion, whole.APIVersion), cmp.Or(header.Kind, whole.Kind)
 	if itemKind, isList := strings.CutSuffix(whole.Kind, "List"); isList && header.Items != nil {
@@ -157,7 +182,7 @@ func unpackItems(list Object, items json.RawMessage, implied metav1.TypeMeta) ([
 	var objects []Object
 	var problems []error
 	for i, value := range values {
-		found, err := unpack(Object{TypeMeta: implied, Place: fmt.Sprintf("%s, item %d", list.Place, i+1), json: value, repeated: list.repeated})
+		found, err := unpack(Object{TypeMeta: implied, Place: fmt.Sprintf("%s, item %d", list.Place, i+1), json: value, repeated: list.repeated, spaces: list.spaces})
 		objects, problems = append(objects, found...), append(problems, err)
 	}
 	return objects, errors.Join(problems...)
