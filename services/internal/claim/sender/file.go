@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/ops/paste"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -32,7 +33,7 @@ func Parse(text []byte) (*Set, error) {
 			break
 		}
 		if err != nil {
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + pasteHint(text))
+			return nil, paste.Explain(string(text), 1, checkSyntax)
 		}
 		if root := document.Content[0]; root.ShortTag() != nullTag {
 			if err := (value{node: root}).fields(fieldReaders{"senders": file.readSenders}); err != nil {
@@ -45,23 +46,6 @@ func Parse(text []byte) (*Set, error) {
 		return nil, errors.New("the file has no list of senders: for none, write \"senders: []\"")
 	}
 	return newSet(file.senders), nil
-}
-
-// pasteHint names what editors and web pages leave in a file, which YAML's own errors do not.
-func pasteHint(text []byte) string {
-	number := 0
-	for line := range bytes.Lines(text) {
-		number++
-		switch {
-		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
-			return fmt.Sprintf("; line %d is indented with a tab: use spaces", number)
-		case bytes.ContainsRune(line, '\u00a0'):
-			return fmt.Sprintf("; line %d has a no-break space: use a plain one", number)
-		case bytes.HasPrefix(line, []byte("```")):
-			return fmt.Sprintf("; line %d is a Markdown fence: remove it", number)
-		}
-	}
-	return ""
 }
 
 type fileReader struct {

@@ -1,7 +1,9 @@
 package sender
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,6 +13,16 @@ import (
 )
 
 const nullTag = "!!null"
+
+func checkSyntax(text string) error {
+	for documents := yaml.NewDecoder(strings.NewReader(text)); ; {
+		if err := documents.Decode(new(yaml.Node)); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+	}
+}
 
 // value is a part of the file that knows its place, which a decoded struct would not.
 type value struct {
