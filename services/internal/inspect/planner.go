@@ -22,7 +22,6 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner"
 	"github.com/labelsync/labelsync/services/internal/source"
-	"github.com/labelsync/labelsync/services/internal/source/rule"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
@@ -103,7 +102,7 @@ func (q *query) loadSettings(ctx context.Context) error {
 }
 
 // openPlanner gives up at the first failure to read Nodes, where a watcher would try for ever.
-func (q *query) openPlanner(ctx context.Context, overlay rule.Overlay, replan func(string, plan.SourceID, source.Urgency)) (p *readOnlyPlanner, err error) {
+func (q *query) openPlanner(ctx context.Context, proposal Proposal, replan func(string, plan.SourceID, source.Urgency)) (p *readOnlyPlanner, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer func() {
 		if err != nil {
@@ -112,7 +111,7 @@ func (q *query) openPlanner(ctx context.Context, overlay rule.Overlay, replan fu
 	}()
 	options := planner.Options{
 		Instance: q.installation.Instance, Settings: q.settings, Config: q.options.Home.Config, Log: slog.New(slog.DiscardHandler),
-		ReadOnly: true, Overlay: overlay, Controls: q.installation.State.Controls, Clock: q.options.Clock,
+		ReadOnly: true, Overlay: proposal.Overlay, Claims: proposal.Claims, Controls: q.installation.State.Controls, Clock: q.options.Clock,
 	}
 	p = &readOnlyPlanner{openedBy: q, stop: stop}
 	options.Bus, p.natsErr = q.options.NATS(ctx)
@@ -149,7 +148,7 @@ func (q *query) sharedPlanner() (_ *readOnlyPlanner, err error) {
 		}
 		p.stop()
 	}
-	q.planner, err = q.openPlanner(q.ctx, rule.Overlay{}, nil)
+	q.planner, err = q.openPlanner(q.ctx, Proposal{}, nil)
 	return q.planner, err
 }
 

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -21,7 +22,9 @@ import (
 // Proposal has rules and gates that a simulation takes as applied. It may be empty.
 type Proposal struct {
 	rule.Overlay
-	// Places says where each was written, for messages. Only those that have a place can be in Simulation.Errors.
+	// Claims are taken as stored.
+	Claims claimstore.Overlay
+	// Places says where each rule and gate was written, for messages. Only those that have a place can be in Simulation.Errors.
 	Places map[plan.SourceID]string
 }
 
@@ -49,7 +52,7 @@ func (i *Inspector) Simulate(ctx context.Context, proposal Proposal) (Simulation
 	if err != nil {
 		return Simulation{}, err
 	}
-	private, err := q.openPlanner(ctx, proposal.Overlay, q.replans.add)
+	private, err := q.openPlanner(ctx, proposal, q.replans.add)
 	if err != nil {
 		return Simulation{}, err
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/labelsync/labelsync/services/internal/claim"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
@@ -47,6 +48,8 @@ type Options struct {
 	LastClaimPosition func() (claim.Position, error)
 	// Overlay holds rules and gates that count as if they had been applied.
 	Overlay rule.Overlay
+	// Claims count as if they had been stored.
+	Claims claimstore.Overlay
 	// Controls are in force until SetControls is called.
 	Controls state.Controls
 }

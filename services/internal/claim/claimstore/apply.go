@@ -33,6 +33,12 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 // The batch is checked whole first. After any error but a *RefusedError a part
 // may have been stored, and the batch should be sent again.
 func (s *Store) Apply(ctx context.Context, events ...claim.Event) ([]Result, error) {
+	return s.run(ctx, events, func(b *batch) []stage { return []stage{b.findDuplicates, b.read, b.decide, b.write, b.storeEventIDs} })
+}
+
+type stage func(context.Context) error
+
+func (s *Store) run(ctx context.Context, events []claim.Event, stages func(*batch) []stage) ([]Result, error) {
 	if err := s.conn.Connected(); err != nil {
 		return nil, err
 	}
@@ -56,7 +62,7 @@ func (s *Store) Apply(ctx context.Context, events ...claim.Event) ([]Result, err
 		}
 		b.events = append(b.events, &batchEvent{Event: event, index: i, proposals: proposals})
 	}
-	for _, stage := range []func(context.Context) error{b.findDuplicates, b.read, b.decide, b.write, b.storeEventIDs} {
+	for _, stage := range stages(b) {
 		if err := stage(ctx); err != nil {
 			return nil, err
 		}

@@ -55,6 +55,9 @@ func NewReader(conn *bus.Conn) *Store {
 // operator's clock that ran fast would make the sender's next events stale.
 func (s *Store) Now(ctx context.Context) (time.Time, error) {
 	stream, err := s.claims.Open(ctx)
+	if s.claims.IsNotCreated(err) {
+		return time.Now(), nil // there is no event to be ordered against
+	}
 	if err != nil {
 		return time.Time{}, err
 	}

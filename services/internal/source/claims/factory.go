@@ -56,9 +56,16 @@ type syncState struct {
 	restored time.Time
 }
 
+// Options are those that only claims have.
+type Options struct {
+	// LastPosition returns the Position that was last kept outside NATS, or zero if there is none. It may be nil.
+	LastPosition func() (claim.Position, error)
+	// Overlay counts as if it had been stored.
+	Overlay claimstore.Overlay
+}
+
 // Start follows the claims until ctx ends. It does not block. Without a Bus it goes by the Nodes' records.
-// lastPosition returns the Position that was last kept outside NATS, or zero if there is none. It may be nil.
-func Start(ctx context.Context, options source.Options, lastPosition func() (claim.Position, error)) (source.Factory, error) {
+func Start(ctx context.Context, options source.Options, own Options) (source.Factory, error) {
 	f := &factory{
 		options: options, reading: health.NewCheck(options.Log, "reading claims"),
 		senders: map[string]*sender{}, providers: map[string]*provider{},
@@ -73,13 +80,13 @@ func Start(ctx context.Context, options source.Options, lastPosition func() (cla
 		store = claimstore.New(options.Bus)
 		f.writer = claimstore.Writer{Store: store, Leading: options.Leading}
 	}
-	f.reflector = claimstore.NewReflector(store, lastPosition)
+	f.reflector = claimstore.NewReflector(store, own.LastPosition)
 	go func() {
 		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, connectGrace, true, func(context.Context) (bool, error) {
 			_, unknown := f.reflector.Position()
 			return unknown == nil && options.Bus.Connected() == nil, nil
 		})
-		f.reflector.Run(ctx, handler{f})
+		f.reflector.Run(ctx, own.Overlay.Wrap(handler{f}))
 	}()
 	if f.writes() {
 		go f.keepCheckpoint(ctx)

@@ -80,7 +80,7 @@ func (f *fixture) start(options source.Options) {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	started, err := Start(f.Context(), options, nil)
+	started, err := Start(f.Context(), options, Options{})
 	f.must(err)
 	f.factory = started.(*factory)
 	f.states.Add(f.node.Name)
