@@ -17,6 +17,7 @@ paths:
       description: A batch is checked whole before any of it is stored. In binary mode the attributes are ce-* headers, and the body is the data.
       parameters:
         - $ref: "#/components/parameters/ContentEncoding"
+        - $ref: "#/components/parameters/DryRun"
       requestBody:
         content:
           application/cloudevents+json:
@@ -49,6 +50,7 @@ paths:
       summary: Send plain JSON as the data of an event of this type
       parameters:
         - $ref: "#/components/parameters/ContentEncoding"
+        - $ref: "#/components/parameters/DryRun"
       requestBody:
         required: true
         content:
@@ -103,6 +105,11 @@ components:
   parameters:
     ContentEncoding:
       {name: Content-Encoding, in: header, schema: {enum: [gzip, identity]}}
+    DryRun:
+      name: dryRun
+      in: query
+      description: With true, the request is checked and counted as usual, and nothing is stored.
+      schema: {type: boolean, default: false}
     Wait:
       name: wait
       in: query
@@ -115,13 +122,16 @@ components:
       schema: {type: string}
   responses:
     Accepted:
-      description: JetStream has what the events changed. There is no body.
+      description: JetStream has what the events changed, unless it was a dry run. There is no body.
       headers:
         Labelsync-Result:
           required: true
           schema:
             type: string
             pattern: '^stored=\d+, stale=\d+, duplicate=\d+, unmatched=\d+, failed=\d+'
+        Labelsync-Dry-Run:
+          description: Present if nothing was stored because of dryRun.
+          schema: {const: "true"}
         Labelsync-Failure:
           description: The first failure, if failed is not 0.
           schema: {type: string}
@@ -131,7 +141,7 @@ components:
         WebHook-Allowed-Origin: {required: true, schema: {type: string}}
         WebHook-Allowed-Rate: {required: true, description: Requests a minute., schema: {type: string}}
     Malformed:
-      description: The request is malformed, or a claim has a bad or unknown field.
+      description: The request is malformed, dryRun is misspelled or neither true nor false, or a claim has a bad or unknown field.
       content: &problem
         application/problem+json:
           schema: {$ref: problem.schema.json}

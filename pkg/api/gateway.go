@@ -12,6 +12,13 @@ const ResultHeader = "Labelsync-Result"
 // FailureHeader, on a 202 answer that counts failures, describes the first.
 const FailureHeader = "Labelsync-Failure"
 
+// DryRunParameter, set to true in the query of a POST, has the request checked and counted, and not stored.
+const DryRunParameter = "dryRun"
+
+// DryRunHeader is "true" on the 202 answer to a dry run. A gateway that does not
+// know dry runs leaves it out, and has stored the request.
+const DryRunHeader = "Labelsync-Dry-Run"
+
 // Result counts what became of a request. Each claim that an event sets or
 // releases counts once, and so does an event that names none.
 type Result struct {

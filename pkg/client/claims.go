@@ -49,11 +49,18 @@ func send[T any](ctx context.Context, c *Client, eventType string, data T) (api.
 	if err != nil {
 		return api.Result{}, fmt.Errorf("encoding the event: %w", err)
 	}
-	response, err := c.do(ctx, http.MethodPost, "/v1/events", body)
+	path := "/v1/events"
+	if c.DryRun {
+		path += "?" + api.DryRunParameter + "=true"
+	}
+	response, err := c.do(ctx, http.MethodPost, path, body)
 	if err != nil {
 		return api.Result{}, err
 	}
 	defer response.Body.Close()
+	if c.DryRun && response.Header.Get(api.DryRunHeader) != "true" {
+		return api.Result{}, ErrNoDryRun
+	}
 	return api.ParseResult(response.Header.Get(api.ResultHeader))
 }
 

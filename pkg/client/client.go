@@ -32,7 +32,12 @@ type Client struct {
 	Source string
 	// HTTP defaults to http.DefaultClient.
 	HTTP *http.Client
+	// DryRun has the gateway check and count each Set, Release and Replace, and store nothing.
+	DryRun bool
 }
+
+// ErrNoDryRun means that the gateway is of a release without dry runs, and has stored the event.
+var ErrNoDryRun = errors.New("the gateway does not know dry runs, and has stored the event")
 
 // RefusedError is an answer other than success.
 type RefusedError struct {

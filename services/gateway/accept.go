@@ -58,6 +58,7 @@ type submission struct {
 	acceptResult
 	admission
 	arrival time.Time
+	dryRun  bool
 	// rules returns those in force. Only events that are no claims need them.
 	rules func() ([]*eventrule.Rule, error)
 	meter expr.Meter
@@ -72,9 +73,9 @@ type submission struct {
 	origins []intake.Event
 }
 
-// accept checks all the events, and then stores them. Every transport comes through here.
-func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []intake.Event, arrival time.Time) (_ acceptResult, err error) {
-	s := &submission{admission: admission{caller: caller, fleet: g.settings.Fleet}, arrival: arrival, step: g.tracer.Receive(caller.Name)}
+// accept checks all the events, and then stores them unless it is a dry run. Every transport comes through here.
+func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []intake.Event, arrival time.Time, dryRun bool) (_ acceptResult, err error) {
+	s := &submission{admission: admission{caller: caller, fleet: g.settings.Fleet}, arrival: arrival, dryRun: dryRun, step: g.tracer.Receive(caller.Name)}
 	defer func() { s.step.End(err) }()
 	var release func()
 	s.reserve = func(bytes int) (err error) {
@@ -104,7 +105,11 @@ func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []int
 	if err := s.store(ctx, g.claims); err != nil {
 		return acceptResult{}, err
 	}
-	g.report.accepted(ctx, caller.Name, s.acceptResult)
+	if dryRun {
+		g.report.dryRun(caller.Name)
+	} else {
+		g.report.accepted(ctx, caller.Name, s.acceptResult)
+	}
 	return s.acceptResult, nil
 }
 
@@ -175,7 +180,7 @@ func (s *submission) store(ctx context.Context, store *claimstore.Store) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	results, err := store.Apply(ctx, s.changes...)
+	results, err := s.apply(ctx, store)
 	if refused, is := errors.AsType[*claimstore.RefusedError](err); is {
 		return refusal.Under(s.origins[refused.Event].Place, refusalOf(refused.Err))
 	}
@@ -194,6 +199,14 @@ func (s *submission) store(ctx context.Context, store *claimstore.Store) error {
 		}
 	}
 	return nil
+}
+
+func (s *submission) apply(ctx context.Context, store *claimstore.Store) ([]claimstore.Result, error) {
+	if s.dryRun {
+		results, _, err := store.DryRun(ctx, s.changes...)
+		return results, err
+	}
+	return store.Apply(ctx, s.changes...)
 }
 
 func (s *submission) reserveFor(ctx context.Context, store *claimstore.Store) error {

@@ -62,7 +62,11 @@ func (g *gateway) authenticated(handle handler) http.HandlerFunc {
 			err = g.serve(handle, w, request{Request: r, caller: caller, arrival: arrival})
 		}
 		if err != nil {
-			if r.Method == http.MethodPost {
+			switch dryRun, _ := isDryRun(r.URL.RawQuery); {
+			case r.Method != http.MethodPost:
+			case known && dryRun && !refusal.Of(err).Temporary():
+				g.report.dryRun(caller.Name)
+			default:
 				g.report.refused(caller.Sender, err)
 			}
 			if known {
@@ -152,16 +156,20 @@ func (g *gateway) receiver(decode decoder) handler {
 		if r.ContentLength > intake.MaxBytes {
 			return intake.ErrTooLarge
 		}
+		dryRun, err := isDryRun(r.URL.RawQuery)
+		if err != nil {
+			return err
+		}
 		var result acceptResult
-		err := g.pools.withBody(r.Context(), r.caller.Name, r.Header, r.Body, func(body []byte) error {
+		err = g.pools.withBody(r.Context(), r.caller.Name, r.Header, r.Body, func(body []byte) error {
 			events, err := decode(r, body)
 			if err != nil {
 				return err
 			}
 			// A sender that hangs up must not leave half an inventory behind.
 			ctx := context.WithoutCancel(r.Context())
-			result, err = g.accept(ctx, r.caller, events, r.arrival)
-			if err != nil && refusal.Of(err).OverQuota && g.report.quotaAudits.of(keyOf(r.caller)).Allow() {
+			result, err = g.accept(ctx, r.caller, events, r.arrival, dryRun)
+			if err != nil && !dryRun && refusal.Of(err).OverQuota && g.report.quotaAudits.of(keyOf(r.caller)).Allow() {
 				g.report.tryAudit(ctx, refusedEvent(r.caller.Name, onlyRef(events), refusal.Of(err)))
 			}
 			return err
@@ -170,6 +178,9 @@ func (g *gateway) receiver(decode decoder) handler {
 			return err
 		}
 		w.Header().Set(api.ResultHeader, result.String())
+		if dryRun {
+			w.Header().Set(api.DryRunHeader, "true")
+		}
 		if len(result.failures) > 0 {
 			w.Header().Set(api.FailureHeader, strings.Trim(strconv.QuoteToASCII(result.failures[0].String()), `"`))
 		}

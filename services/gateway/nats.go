@@ -91,7 +91,7 @@ func (g *gateway) acceptMessage(ctx context.Context, from *sender.Sender, name s
 		if err := g.checkLeader(ctx); err != nil {
 			return err
 		}
-		_, err = g.accept(ctx, sender.Caller{Sender: from}, events, arrival)
+		_, err = g.accept(ctx, sender.Caller{Sender: from}, events, arrival, false)
 		return err
 	})
 	return event, cmp.Or(denied, err)

@@ -94,6 +94,9 @@ func (r *reporter) refused(from *sender.Sender, err error) {
 	}
 }
 
+// dryRun keeps a sender's trials, accepted or not, out of alerts, status and the audit stream.
+func (r *reporter) dryRun(name string) { r.events.WithLabelValues(name, "dry_run").Inc() }
+
 func (r *reporter) accepted(ctx context.Context, name string, accepted acceptResult) {
 	for result, count := range map[string]int{
 		"stored": accepted.Stored, "stale": accepted.Stale, "duplicate": accepted.Duplicate, "unmatched": accepted.Unmatched, "failed": accepted.Failed,
