@@ -22,10 +22,10 @@ const defaultSender = "operator"
 
 func claimCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
-		Use: "claim", GroupID: controlGroup, Short: "Set, release and list claims by hand, as any sender",
+		Use: "claim", GroupID: controlGroup, Short: "Set, import, release and list claims by hand, as any sender",
 		Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(claimSetCommand(s), claimReleaseCommand(s), claimListCommand(s))
+	command.AddCommand(claimSetCommand(s), claimImportCommand(s), claimReleaseCommand(s), claimListCommand(s))
 	return command
 }
 
@@ -72,25 +72,41 @@ func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (*claim
 	return claimstore.New(conn), nil
 }
 
-// apply stores a change under the operator's own rights, which no sender's scope limits.
-func (r *claimRun) apply(ctx context.Context, store *claimstore.Store, event claim.Event) error {
-	now, err := store.Now(ctx)
-	if err != nil {
-		return err
-	}
-	event.Sender, event.ByHand, event.GeneratedID, event.Arrived = r.sender, true, true, now
+// byHand puts a change under the operator's own rights, which no sender's scope limits.
+func (r *claimRun) byHand(ctx context.Context, store *claimstore.Store, event claim.Event) (_ claim.Event, err error) {
+	event.Sender, event.ByHand, event.GeneratedID = r.sender, true, true
 	event.Cause = plan.Cause{Source: "labelsync-claim", ID: rand.Text()}
+	event.Arrived, err = store.Now(ctx)
+	return event, err
+}
+
+func staleErr(event claim.Event, result claimstore.Result) error {
+	if result.Stale > 0 {
+		return fmt.Errorf("a claim stays as it is, because its last event is later than NATS's time, %s: try again, and check the gateways' clocks", event.Arrived.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
+func (r *claimRun) apply(ctx context.Context, store *claimstore.Store, event claim.Event) error {
+	_, err := r.applyAndCount(ctx, store, event)
+	return err
+}
+
+func (r *claimRun) applyAndCount(ctx context.Context, store *claimstore.Store, event claim.Event) (none claimstore.Result, err error) {
+	if event, err = r.byHand(ctx, store, event); err != nil {
+		return none, err
+	}
 	results, err := store.Apply(ctx, event)
 	if err != nil {
-		return err
+		return none, err
 	}
-	if results[0].Stale > 0 {
-		return fmt.Errorf("a claim stays as it is, because its last event is later than NATS's time, %s: try again, and check the gateways' clocks", now.UTC().Format(time.RFC3339))
+	if err := staleErr(event, results[0]); err != nil {
+		return none, err
 	}
 	if found := r.found; found != nil && found.Lease != nil && found.Watcher == "" {
 		r.warn("no watcher is running, so no Node changes for now")
 	}
-	return nil
+	return results[0], nil
 }
 
 // follow reads a claim back. With --wait it does so until the claim is no longer pending, and shows each step.

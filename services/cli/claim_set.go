@@ -121,10 +121,10 @@ func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer
 
 func (r *claimSet) complete(name string) (err error) {
 	r.claim.Name, r.claim.Cluster = name, r.cluster
-	if r.claim.Labels, err = claimPairs("--label", r.labels); err != nil {
+	if r.claim.Labels, err = claimPairs("--label", "VALUE", r.labels); err != nil {
 		return err
 	}
-	if r.claim.Annotations, err = claimPairs("--annotation", r.annotations); err != nil {
+	if r.claim.Annotations, err = claimPairs("--annotation", "VALUE", r.annotations); err != nil {
 		return err
 	}
 	for _, text := range r.taints {
@@ -141,12 +141,12 @@ func (r *claimSet) complete(name string) (err error) {
 	return claim.Validate(r.claim)
 }
 
-func claimPairs(flag string, texts []string) (map[string]string, error) {
+func claimPairs(flag, valueName string, texts []string) (map[string]string, error) {
 	pairs := map[string]string{}
 	for _, text := range texts {
 		key, value, found := strings.Cut(text, "=")
 		if !found {
-			return nil, fmt.Errorf("%s is %q: expected KEY=VALUE", flag, text)
+			return nil, fmt.Errorf("%s is %q: expected KEY=%s", flag, text, valueName)
 		}
 		if _, twice := pairs[key]; twice {
 			return nil, fmt.Errorf("%s names %q twice", flag, key)
