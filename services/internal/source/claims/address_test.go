@@ -81,6 +81,19 @@ func TestClaimByAddressStaysWithItsMachine(t *testing.T) {
 	c.checkCordon(f, "a", false, "after a release and a set")
 }
 
+func TestANodeKeepsAClaimByAddressAsItGetsAProviderID(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	c := f.attachEvaluated(withIPs(newNode("a", ""), claimedIP))
+	f.set(cordonByAddress, claim.Scope{})
+	node := withIPs(c.checkCordon(f, "a", true, "at first"))
+	node.Spec.ProviderID = "test:///a"
+	c.put(node)
+	c.checkCordon(f, "a", true, "with an ID and no address")
+	c.put(withIPs(newNode("a", "test:///another"), claimedIP))
+	c.checkCordon(f, "a", false, "as another machine")
+}
+
 func TestARecordKeepsAClaimByAddressWhenNATSIsLost(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
