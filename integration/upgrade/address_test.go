@@ -14,7 +14,7 @@ import (
 
 func TestAReleasedWatcherDoesNotMisreadAClaimByAddress(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, released, today version) {
-		i := newInstallation(t, harness.NewCluster(t), released)
+		i := newInstallation(t, harness.NewCluster(t), today)
 		named, bystander := fixture.Node("named"), fixture.Node("bystander")
 		named.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.21"}}
 		i.Create(named, bystander)
