@@ -18,7 +18,7 @@ import (
 
 func checkFailures(t *testing.T, got []error, want ...string) {
 	t.Helper()
-	if !slices.EqualFunc(got, want, func(err error, part string) bool { return strings.Contains(err.Error(), part) }) {
+	if !slices.EqualFunc(got, want, func(err error, part string) bool { return strings.Contains(fmt.Sprint(err), part) }) {
 		t.Errorf("the failures are %q, want %q", got, want)
 	}
 }
