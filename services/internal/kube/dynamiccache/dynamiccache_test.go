@@ -3,6 +3,7 @@ package dynamiccache
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -39,10 +40,48 @@ func TestOnlyTheFieldsThatAreReadAreKept(t *testing.T) {
 	} {
 		raw := &unstructured.Unstructured{}
 		harness.Must(t, raw.UnmarshalJSON([]byte(stated)))
-		kept := (&informer{fields: FieldsOf(FieldsOf(paths(read)...).Paths()...)}).trim(raw)
+		kept := (&informer{needs: needsOf([]*follower{testFollower(t, "", read)})}).trim(raw)
 		if got, _ := json.Marshal(kept.content); string(got) != want || kept.ResourceVersion != "7" || raw.GetResourceVersion() != "7" {
 			t.Errorf("reading %q keeps %s at version %q, want %s", read, got, kept.ResourceVersion, want)
 		}
+	}
+}
+
+func testFollower(t *testing.T, selector, read string) *follower {
+	t.Helper()
+	parsed, err := labels.Parse(selector)
+	harness.Must(t, err)
+	return &follower{Query: Query{Selector: parsed}, fields: FieldsOf(paths(read)...), wake: newSignal()}
+}
+
+func testObject(name, use, text string) *unstructured.Unstructured {
+	o := &unstructured.Unstructured{Object: map[string]any{"text": text}}
+	o.SetName(name)
+	o.SetLabels(map[string]string{"use": use, "other": "x"})
+	return o
+}
+
+func TestAnObjectThatNoFollowerSelectsKeepsOnlyItsIdentity(t *testing.T) {
+	i := &informer{needs: needsOf([]*follower{testFollower(t, "use=a", "text"), testFollower(t, "use notin (a,c)", "text")})}
+	for use, want := range map[string]string{"a": `{"text":"t"}`, "b": `{"text":"t"}`, "c": `{"metadata":{"labels":{"use":"c"},"name":"n"}}`} {
+		if got, _ := json.Marshal(i.trim(testObject("n", use, "t")).content); string(got) != want {
+			t.Errorf("with use=%s it keeps %s, want %s", use, got, want)
+		}
+	}
+}
+
+func TestAFollowerIsTurnedAwayInTheMiddleOfARead(t *testing.T) {
+	greedy, modest := testFollower(t, "", "text"), testFollower(t, "", "metadata.name")
+	followers, text := []*follower{greedy, modest}, strings.Repeat("x", 1<<20)
+	i, m := &informer{needs: needsOf(followers)}, newMeter()
+	read := 0
+	for ; read < 100 && !greedy.tooLarge.Load(); read++ {
+		o := i.trim(testObject(fmt.Sprint(read), "", text))
+		m.add(o, followers)
+		m.add(o, followers)
+	}
+	if read != 2*MaxBytes>>20 || modest.tooLarge.Load() {
+		t.Errorf("it was turned away after %d MiB, and the other too: %t", read, modest.tooLarge.Load())
 	}
 }
 

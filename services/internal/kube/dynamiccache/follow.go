@@ -49,6 +49,8 @@ type follower struct {
 	handle   Handler
 	informer atomic.Pointer[informer]
 	wake     signal
+	// tooLarge is set by a meter.
+	tooLarge atomic.Bool
 
 	mu      sync.Mutex
 	pending sets.Set[cache.ObjectName]
@@ -69,11 +71,7 @@ var seed = maphash.MakeSeed()
 
 // Follow calls handle, one call at a time, until ctx ends. The first call comes when the first read has succeeded or failed.
 func (f *Factory) Follow(ctx context.Context, query Query, handle Handler) {
-	paths := append([][]string{{"metadata", "name"}, {"metadata", "namespace"}}, query.Paths...)
-	requirements, _ := query.Selector.Requirements()
-	for _, requirement := range requirements {
-		paths = append(paths, []string{"metadata", "labels", requirement.Key()})
-	}
+	paths := append(identityPaths(query.Selector), query.Paths...)
 	fo := &follower{
 		Query: query, fields: FieldsOf(paths...), handle: handle, wake: newSignal(),
 		pending: sets.New[cache.ObjectName](), known: map[cache.ObjectName]summary{},
@@ -91,8 +89,19 @@ func (f *Factory) Follow(ctx context.Context, query Query, handle Handler) {
 		case <-time.After(overLimitRetry):
 			fo.synced = nil
 			fo.informer.Store(nil)
+			fo.tooLarge.Store(false)
 		}
 	}
+}
+
+// identityPaths lead to what names an object, and says whether the selector has it.
+func identityPaths(selector labels.Selector) [][]string {
+	paths := [][]string{{"metadata", "name"}, {"metadata", "namespace"}}
+	requirements, _ := selector.Requirements()
+	for _, requirement := range requirements {
+		paths = append(paths, []string{"metadata", "labels", requirement.Key()})
+	}
+	return paths
 }
 
 func (f *follower) enqueue(names ...cache.ObjectName) {
@@ -111,6 +120,10 @@ func (f *follower) takePending() (names sets.Set[cache.ObjectName]) {
 
 func (f *follower) sync(ctx context.Context) (withinLimit bool) {
 	source, names := f.informer.Load(), f.takePending()
+	if f.tooLarge.Load() {
+		f.handle(nil, f.errOverLimit())
+		return false
+	}
 	if source == nil {
 		return true
 	}
@@ -131,7 +144,7 @@ func (f *follower) sync(ctx context.Context) (withinLimit bool) {
 	}
 	changes, summaries, bytes := f.compare(objects, names)
 	if bytes > MaxBytes {
-		f.handle(nil, fmt.Errorf("the fields that are read of %s are over the limit of %d MiB: read fewer, or give a namespace or selector", f.Scope, MaxBytes>>20))
+		f.handle(nil, f.errOverLimit())
 		return false
 	}
 	if whole || changes.deletes() {
@@ -159,15 +172,29 @@ func (f *follower) compare(objects *kube.Cache[*object], names sets.Set[cache.Ob
 	for name := range names {
 		var content map[string]any
 		var now summary
-		if o, found := objects.Get(name.Namespace, name.Name); found && f.selects(o) {
-			text, _ := json.Marshal(f.fields.extract(o.content)) // it was decoded from JSON
-			content, now = o.content, summary{maphash.Bytes(seed, text), len(text) + objectOverhead}
+		if o, found := objects.Get(name.Namespace, name.Name); found {
+			if now = f.summarize(o); now != (summary{}) {
+				content = o.content
+			}
 		}
 		if before := f.known[name]; before != now {
 			changes[name], summaries[name], bytes = content, now, bytes+now.bytes-before.bytes
 		}
 	}
 	return changes, summaries, bytes
+}
+
+func (f *follower) errOverLimit() error {
+	return fmt.Errorf("the fields that are read of %s are over the limit of %d MiB: read fewer, or give a namespace or selector", f.Scope, MaxBytes>>20)
+}
+
+// summarize is zero for an object that the follower does not select.
+func (f *follower) summarize(o *object) summary {
+	if !f.selects(o) {
+		return summary{}
+	}
+	text, _ := json.Marshal(f.fields.extract(o.content)) // it was decoded from JSON
+	return summary{maphash.Bytes(seed, text), len(text) + objectOverhead}
 }
 
 func (f *follower) selects(o *object) bool {

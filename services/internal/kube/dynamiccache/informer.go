@@ -36,8 +36,7 @@ type object struct {
 type informer struct {
 	factory   *Factory
 	scope     Scope
-	selector  string
-	fields    Fields
+	needs     needs
 	started   time.Time
 	stop      context.CancelFunc
 	followers atomic.Pointer[[]*follower]
@@ -54,9 +53,10 @@ type informer struct {
 	confirmedAt time.Time
 }
 
-func startInformer(ctx context.Context, factory *Factory, scope Scope, selector string, fields Fields) *informer {
-	i := &informer{factory: factory, scope: scope, selector: selector, fields: fields, started: time.Now(), discoveryErr: kube.NotSyncedError{What: scope.String()}}
+func startInformer(ctx context.Context, factory *Factory, scope Scope, needed needs, followers []*follower) *informer {
+	i := &informer{factory: factory, scope: scope, needs: needed, started: time.Now(), discoveryErr: kube.NotSyncedError{What: scope.String()}}
 	ctx, i.stop = context.WithCancel(ctx)
+	i.followers.Store(&followers)
 	go i.run(ctx)
 	return i
 }
@@ -92,7 +92,7 @@ func (i *informer) discover(ctx context.Context) (Resource, error) {
 func (i *informer) read(ctx context.Context, resource Resource) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	only := metav1.ListOptions{LabelSelector: i.selector}
+	only := metav1.ListOptions{LabelSelector: i.needs.commonSelector()}
 	if i.scope.Name != "" {
 		only.FieldSelector = fields.OneTermEqualSelector("metadata.name", i.scope.Name).String()
 	}
@@ -101,15 +101,26 @@ func (i *informer) read(ctx context.Context, resource Resource) {
 		i.set(nil, Resource{}, errNotServed(i.scope.Kind))
 		stop()
 	}
+	firstRead := newMeter()
+	trim := func(raw *unstructured.Unstructured) *object {
+		kept := i.trim(raw)
+		firstRead.add(kept, *i.followers.Load())
+		return kept
+	}
 	objects, run := kube.NewCache(kube.CacheOptions[*unstructured.Unstructured, *object]{
-		What: i.scope.String(), Example: &unstructured.Unstructured{}, Trim: i.trim,
-		List: onNotFound(i.trimPages(list), gone), Watch: onNotFound(watch, gone),
+		What: i.scope.String(), Example: &unstructured.Unstructured{}, Trim: trim,
+		List: onNotFound(trimPages(list, trim), gone), Watch: onNotFound(watch, gone),
 		OnChange: func(before, after *object, initial bool) {
 			if !initial {
 				i.notify(cache.MetaObjectToName(cmp.Or(after, before)))
 			}
 		},
-		OnHealth: func() { i.notify() },
+		OnHealth: func() {
+			if current, _, err := i.current(); current != nil && err == nil {
+				firstRead.stop()
+			}
+			i.notify()
+		},
 	})
 	i.set(objects, resource, nil)
 	run(ctx)
@@ -135,7 +146,7 @@ func onNotFound[T any](send request[T], notFound func()) request[T] {
 }
 
 // trimPages saves memory: an informer holds every page until the last has come, and trims only then.
-func (i *informer) trimPages(list request[runtime.Object]) request[runtime.Object] {
+func trimPages(list request[runtime.Object], trim func(*unstructured.Unstructured) *object) request[runtime.Object] {
 	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := list(ctx, options)
 		if err != nil {
@@ -143,7 +154,7 @@ func (i *informer) trimPages(list request[runtime.Object]) request[runtime.Objec
 		}
 		items := page.(*unstructured.UnstructuredList).Items
 		for n := range items {
-			kept := i.trim(&items[n])
+			kept := trim(&items[n])
 			items[n].Object = kept.content
 			items[n].SetResourceVersion(kept.ResourceVersion)
 		}
@@ -162,7 +173,7 @@ func (i *informer) trim(raw *unstructured.Unstructured) *object {
 	delete(metadata, "resourceVersion")
 	content := maps.Clone(raw.Object)
 	content["metadata"] = metadata
-	return &object{ObjectMeta: kube.Identity(raw), content: i.fields.extract(content)}
+	return &object{ObjectMeta: kube.Identity(raw), content: i.needs.fieldsFor(raw.GetLabels()).extract(content)}
 }
 
 // current returns the cache, and where it reads from, if it is complete and current.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -32,28 +34,55 @@ func (w *watch) run(ctx context.Context) {
 		if len(followers) == 0 {
 			return
 		}
-		if selector, fields := union(followers); current == nil || current.selector != selector || !current.fields.equal(fields) {
+		if needed := needsOf(followers); current == nil || !current.needs.equal(needed) {
 			// The old one stops before the new one lists, so that nobody is taken back to an earlier state.
 			if current != nil {
 				current.stop()
 			}
-			current = startInformer(ctx, w.factory, w.scope, selector, fields)
+			current = startInformer(ctx, w.factory, w.scope, needed, followers)
 		}
 		current.serve(followers)
 	}
 }
 
-// union leaves the selector to the API server only if all the followers have the same.
-func union(followers []*follower) (selector string, fields Fields) {
-	selector = followers[0].Selector.String()
-	var paths [][]string
+// needs is what some followers read between them.
+type needs struct {
+	// selectors are by their text.
+	selectors map[string]labels.Selector
+	// fields are kept of an object that one of them selects, and identity of any other.
+	fields, identity Fields
+}
+
+func needsOf(followers []*follower) needs {
+	n := needs{selectors: map[string]labels.Selector{}}
+	var read, identity [][]string
 	for _, f := range followers {
-		if f.Selector.String() != selector {
-			selector = ""
-		}
-		paths = append(paths, f.fields.Paths()...)
+		n.selectors[f.Selector.String()] = f.Selector
+		read, identity = append(read, f.fields.Paths()...), append(identity, identityPaths(f.Selector)...)
 	}
-	return selector, FieldsOf(paths...)
+	n.fields, n.identity = FieldsOf(read...), FieldsOf(identity...)
+	return n
+}
+
+func (n needs) equal(other needs) bool {
+	return n.fields.equal(other.fields) && sets.KeySet(n.selectors).Equal(sets.KeySet(other.selectors))
+}
+
+// commonSelector is left to the API server. It is empty unless all the followers have the same.
+func (n needs) commonSelector() string {
+	if texts := slices.Collect(maps.Keys(n.selectors)); len(texts) == 1 {
+		return texts[0]
+	}
+	return ""
+}
+
+func (n needs) fieldsFor(objectLabels labels.Set) Fields {
+	for _, selector := range n.selectors {
+		if selector.Matches(objectLabels) {
+			return n.fields
+		}
+	}
+	return n.identity
 }
 
 // serve replaces the followers.
