@@ -34,6 +34,8 @@ type CacheOptions[Raw runtime.Object, T Object] struct {
 	OnChange func(before, after T, initial bool)
 	// OnHealth is called whenever Err changes.
 	OnHealth func()
+	// OnList is called before each read of everything. It may be nil.
+	OnList func()
 }
 
 // Client is the part of a typed or dynamic client that a cache reads from.
@@ -81,7 +83,7 @@ func NewCache[Raw runtime.Object, T Object](options CacheOptions[Raw, T]) (c *Ca
 	for name, index := range options.Indexes {
 		indexers[name] = func(object any) ([]string, error) { return index(as[T](object)), nil }
 	}
-	reader := &retryingReader{list: options.List, watch: options.Watch, report: c.setFailure}
+	reader := &retryingReader{list: options.List, watch: options.Watch, report: c.setFailure, onList: options.OnList}
 	informer := cache.NewSharedIndexInformerWithOptions(reader.listWatch(), options.Example,
 		cache.SharedIndexInformerOptions{Indexers: indexers, ObjectDescription: options.What})
 	c.indexer = informer.GetIndexer()

@@ -23,6 +23,7 @@ type retryingReader struct {
 	list   func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch  func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	report func(error)
+	onList func()
 	// stored returns the version that the cache has reached, or "" before its first read.
 	stored func() string
 
@@ -102,6 +103,9 @@ func (r *retryingReader) serverVersion(ctx context.Context) (string, error) {
 func readAll[T any](ctx context.Context, r *retryingReader, options metav1.ListOptions, read func(context.Context, metav1.ListOptions) (T, error)) (result T, err error) {
 	// Any other version may be answered from a stale cache, which would take Nodes backwards.
 	options.ResourceVersion = ""
+	if r.onList != nil {
+		r.onList()
+	}
 	if !r.behind() {
 		return read(ctx, options)
 	}

@@ -68,6 +68,7 @@ func (s *Sources) Open(ctx context.Context, target Target) (*Cluster, error) {
 	c := s.newCluster(target)
 	options := nodeCacheOptions(client.Nodes(), s.shared)
 	options.OnChange = c.nodeChanged
+	options.OnList = func() { c.tracker.lists.Add(1) }
 	options.OnHealth = func() {
 		if c.nodes.HasSynced() {
 			target.OnNodesHealth(c.nodes.Err())

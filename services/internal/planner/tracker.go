@@ -3,6 +3,7 @@ package planner
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,9 @@ type tracker struct {
 	tombstones map[string]tombstone
 	prunedAt   time.Time
 
+	// lists counts the reads of every Node. Each skips the versions since the watch before it.
+	lists atomic.Uint64
+
 	// mu guards each history, and what follows. Neither the ledger nor replan is called under it.
 	mu              sync.Mutex
 	lastBulkRequest uint64
@@ -42,6 +46,8 @@ type history struct {
 	joining     bool
 	generation  Generation
 	transitions source.Transitions
+	// list is the tracker's count of lists when node came.
+	list uint64
 	// former is the machine that last had this name, unless the Node registered with other IDs.
 	former machineIdentity
 	// lastGoodRecord is the latest record that matched its seal.
@@ -107,8 +113,9 @@ func (t *tracker) observe(node *corev1.Node, initial bool, now time.Time) {
 		seen.lastGoodRecord, newRecord = text, &prior.Record
 	}
 	t.ledger.Observe(state, node, newRecord)
+	list := t.lists.Load()
 	if seen.node != nil {
-		seen.transitions = seen.transitions.Next(seen.node.Status.Conditions, node.Status.Conditions, now)
+		seen.transitions = seen.transitions.Next(seen.node.Status.Conditions, node.Status.Conditions, seen.list != list, now)
 	}
 
 	t.mu.Lock()
@@ -122,7 +129,7 @@ func (t *tracker) observe(node *corev1.Node, initial bool, now time.Time) {
 	if !ownWrite(h.node, node, t.instance) {
 		h.generation.Node++
 	}
-	h.node, h.former, h.lastGoodRecord, h.transitions = node, seen.former, seen.lastGoodRecord, seen.transitions
+	h.node, h.former, h.lastGoodRecord, h.transitions, h.list = node, seen.former, seen.lastGoodRecord, seen.transitions, list
 }
 
 // forget takes the last version of a deleted Node.

@@ -30,6 +30,11 @@ func TestTransitionsAreThoseThatWereSeen(t *testing.T) {
 	report("1", "A", "True")
 	check("True", time.Time{})
 
+	c.tracker.lists.Add(1)
+	relisted := report("1", "A", "True")
+	report("1", "A", "True")
+	check("True", relisted)
+
 	left := report("1", "A", "False")
 	changed := report("1", "A", "Unknown")
 	check("True", left)

@@ -9,7 +9,7 @@ import (
 )
 
 // Transitions say when the watcher last saw each of a Node's conditions enter or leave each status.
-// They cover versions that were never planned, and owe nothing to the Node's own timestamps. A value does not change.
+// They cover versions that were never planned, and go by the watcher's clock. A value does not change.
 type Transitions map[conditionStatus]time.Time
 
 type conditionStatus struct {
@@ -24,16 +24,18 @@ func (t Transitions) Of(condition corev1.NodeConditionType, status corev1.Condit
 
 // Next adds the transitions between two versions of a Node. It forgets the
 // conditions that neither has, or a kubelet could make it grow without end.
-func (t Transitions) Next(before, after []corev1.NodeCondition, now time.Time) Transitions {
-	if slices.EqualFunc(before, after, func(a, b corev1.NodeCondition) bool { return a.Type == b.Type && a.Status == b.Status }) {
+// If versions may have been missed between the two, a new timestamp counts as a break.
+func (t Transitions) Next(before, after []corev1.NodeCondition, missed bool, now time.Time) Transitions {
+	if !missed && slices.EqualFunc(before, after, func(a, b corev1.NodeCondition) bool { return a.Type == b.Type && a.Status == b.Status }) {
 		return t
 	}
-	next, was, is := Transitions{}, statusesOf(before), statusesOf(after)
+	next, was, is := Transitions{}, byType(before), byType(after)
 	for _, c := range slices.Concat(before, after) {
-		from, to := cmp.Or(was[c.Type], corev1.ConditionUnknown), cmp.Or(is[c.Type], corev1.ConditionUnknown)
+		from, to := cmp.Or(was[c.Type].Status, corev1.ConditionUnknown), cmp.Or(is[c.Type].Status, corev1.ConditionUnknown)
+		broken := missed && !was[c.Type].LastTransitionTime.Time.Equal(is[c.Type].LastTransitionTime.Time)
 		for _, status := range []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown} {
 			key := conditionStatus{c.Type, status}
-			if (from == status) != (to == status) {
+			if broken || (from == status) != (to == status) {
 				next[key] = now
 			} else if at, seen := t[key]; seen {
 				next[key] = at
@@ -43,11 +45,11 @@ func (t Transitions) Next(before, after []corev1.NodeCondition, now time.Time) T
 	return next
 }
 
-// statusesOf goes by the first condition of each type, as a check does.
-func statusesOf(conditions []corev1.NodeCondition) map[corev1.NodeConditionType]corev1.ConditionStatus {
-	statuses := make(map[corev1.NodeConditionType]corev1.ConditionStatus, len(conditions))
+// byType goes by the first condition of each type, as a check does.
+func byType(conditions []corev1.NodeCondition) map[corev1.NodeConditionType]corev1.NodeCondition {
+	first := make(map[corev1.NodeConditionType]corev1.NodeCondition, len(conditions))
 	for _, c := range slices.Backward(conditions) {
-		statuses[c.Type] = c.Status
+		first[c.Type] = c
 	}
-	return statuses
+	return first
 }

@@ -103,7 +103,7 @@ func (s *scenario) report(kind corev1.NodeConditionType, status corev1.Condition
 	before := slices.Clone(s.node.Status.Conditions)
 	s.node.Status.Conditions = slices.DeleteFunc(s.node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
 	s.node.Status.Conditions = append(s.node.Status.Conditions, corev1.NodeCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(s.now)})
-	s.transitions = s.transitions.Next(before, s.node.Status.Conditions, s.now)
+	s.transitions = s.transitions.Next(before, s.node.Status.Conditions, false, s.now)
 }
 
 func (s *scenario) restart() { s.timers, s.transitions = nil, nil }
