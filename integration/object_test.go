@@ -54,6 +54,14 @@ func TestObjectCheck(t *testing.T) {
 	env.Grant(install.Watcher, withAggregated(t, env, install.Rights(install.Watcher)))
 	env.WaitNode("a", is.Labelled(owner, "red"), is.Labelled("teams", "red"), is.Labelled("node-restriction.kubernetes.io/port", "7"))
 
+	t.Log("a mistake in a negated check taints no Node, though an object is skipped; a kind that is not read shows, though no Node needs it")
+	mistyped := applyNodeRule(env, "mistyped", "nodeSelector: {}, when: [{not: true, "+configMapCheck("owner", `match: "object.data.node != 'c'", node: {name: object.data.nod}`)+"}], taints: [{key: example.com/mistyped, effect: NoSchedule}]")
+	hidden := applyNodeRule(env, "hidden", "nodeSelector: {}, when: [{condition: {type: Faulty}}, {object: {apiVersion: v1, kind: ConfigMop}}], cordon: true")
+	env.WaitReport("a", "SourceUnknown", "rule/mistyped", "no such key: nod")
+	waitRuleStatus(t, env, hidden, "Ready=False EvaluationFailed", "ConfigMop")
+	env.Delete(mistyped)
+	env.Delete(hidden)
+
 	t.Log("two objects are a conflict for a rule that reads one, and a list for a rule that reads all")
 	second := create("another", "owner", map[string]string{"node": "a", "team": "blue"})
 	env.WaitReport("a", "Conflict", "rule/owner", "objects/another and objects/owner-a both point to the Node")
@@ -99,7 +107,7 @@ func TestObjectCheck(t *testing.T) {
 	env.Edit(owners[0], func() { owners[0].Data["team"] = "green" })
 	env.WaitNode("a", is.Labelled(owner, "green"), is.NotLabelled("bulky"), is.NotLabelled("costly"))
 	waitRuleStatus(t, env, rule, "Ready=True Active matched=3 waiting=2")
-	env.CheckAlways(first, is.NotTainted(unowned))
+	env.CheckAlways(first, is.NotTainted(unowned), is.NotTainted("example.com/mistyped:NoSchedule"))
 }
 
 func TestObjectsInAFleet(t *testing.T) {

@@ -57,17 +57,16 @@ func (p *provider) currentView() *view {
 	return v
 }
 
-// addObjectFailures notes the objects on which a rule's expressions fail. They need concern no Node.
+// addObjectFailures notes the objects that a rule cannot read or evaluate. They need
+// concern no Node, as another check may fail first on all of them.
 func (p *provider) addObjectFailures(v *view, totals status.Totals) {
 	for i, entry := range v.entries {
 		if !v.here[i] || !entry.Runs() {
 			continue
 		}
 		for _, spec := range entry.Informers() {
-			if failer, err := informers.Get[informers.Failer](v.informers, spec); err == nil {
-				if failure := failer.Failure(); failure != nil {
-					totals.Of(entry.ID).FailObject(p.describeObject(failure))
-				}
+			if failure := v.informers.Failure(spec); failure != nil {
+				totals.Of(entry.ID).FailObject(p.describeObject(failure))
 			}
 		}
 	}

@@ -22,6 +22,8 @@ import (
 type Object struct {
 	// Query has its Fields once the rule's last expression is compiled.
 	Query objects.Query
+	// Negated is set if the check stands under `not`.
+	Negated bool
 	// programs are the Query's.
 	programs []*expr.Program
 	// reads is what they and the rule's other expressions read.

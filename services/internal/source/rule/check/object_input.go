@@ -32,6 +32,8 @@ func (in *Input) findObjects(check *Object) {
 		in.objectErr = found.Failure
 	case found.Failure != nil:
 		// The check holds whatever the failing object would say, and the memo goes on naming that.
+	case found.Doubt != nil && check.Negated:
+		in.objectErr = found.Doubt // or the rule would apply to every Node
 	case len(distinct) > 1 && (check.readsObject || check.readsItem):
 		in.objectErr = objects.ConflictError{Message: fmt.Sprintf("the %s objects %s and %s both point to the Node: narrow the check, or read `objects`",
 			check.Query.Kind.Kind, distinct[0].Name, distinct[1].Name)}

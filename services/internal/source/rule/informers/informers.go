@@ -5,11 +5,13 @@ package informers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
@@ -56,6 +58,18 @@ func Get[I Informer](set Set, spec Spec) (I, error) {
 		return none, stub.err
 	}
 	return none, errUndeclared
+}
+
+// Failure says why an informer cannot be read, or what it fails on if it is a Failer.
+func (s Set) Failure(spec Spec) error {
+	informer, err := Get[Informer](s, spec)
+	if err != nil && !kube.IsNotSynced(err) {
+		return fmt.Errorf("what it reads: %w", err)
+	}
+	if failer, is := informer.(Failer); is && err == nil {
+		return failer.Failure()
+	}
+	return nil
 }
 
 // HasSynced reports whether every first read has succeeded or failed.

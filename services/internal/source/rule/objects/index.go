@@ -49,9 +49,10 @@ type index struct {
 	byKey    map[string][]*Match
 	byObject map[cache.ObjectName][]*Match
 	count    int
-	// failures are by Digest. allFail means that there are objects, and that none gives anything else.
+	// failures are by Digest.
 	failures map[string]error
-	allFail  bool
+	// noneMatch means that some objects fail and that nothing matches, and allFail that they all fail.
+	noneMatch, allFail bool
 	// firstFailure is the failure whose text sorts first, or nil.
 	firstFailure error
 }
@@ -69,6 +70,8 @@ type Found struct {
 	Matches []*Match
 	// Failure is that of an object which may point to the Node too.
 	Failure error
+	// Doubt is set if some objects fail and the others point nowhere, as after a mistake in the rule.
+	Doubt error
 }
 
 // Finder is the informer of a Query.
@@ -108,8 +111,11 @@ func (x *index) Find(node *corev1.Node, had []string) (found Found, err error) {
 			found.Failure = failure
 		}
 	}
-	// This is a mistake in the rule, and under `not` it would have the rule apply to every Node.
-	if x.allFail && len(had) == 0 {
+	if x.noneMatch {
+		found.Doubt = x.firstFailure
+	}
+	// Such a mistake would otherwise take the entries off every Node whose objects have other names now.
+	if x.allFail && found.Failure == nil {
 		found.Failure = x.firstFailure
 	}
 	return found, nil
@@ -178,7 +184,7 @@ func (x *index) apply(results map[cache.ObjectName]result, objects int) change {
 		}
 		x.setFailure(name, r.failure, &c)
 	}
-	allFailed, first := x.allFail, fmt.Sprint(x.firstFailure)
+	noneMatched, allFailed, first := x.noneMatch, x.allFail, fmt.Sprint(x.firstFailure)
 	if c.failures {
 		x.firstFailure = nil
 		for _, failure := range x.failures {
@@ -187,8 +193,9 @@ func (x *index) apply(results map[cache.ObjectName]result, objects int) change {
 			}
 		}
 	}
-	x.allFail = objects > 0 && len(x.failures) == objects && x.count == 0
-	c.everyNode = x.allFail != allFailed || x.allFail && first != x.firstFailure.Error()
+	x.noneMatch = len(x.failures) > 0 && x.count == 0
+	x.allFail = x.noneMatch && len(x.failures) == objects
+	c.everyNode = x.noneMatch != noneMatched || x.allFail != allFailed || x.noneMatch && first != x.firstFailure.Error()
 	return c
 }
 

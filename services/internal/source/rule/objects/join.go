@@ -56,7 +56,7 @@ func (q Query) Start(ctx context.Context, cluster *informers.Cluster) (informers
 func newJoin(ctx context.Context, q Query, cluster *informers.Cluster) (*Join, error) {
 	compiled, err := q.compile()
 	j := &Join{
-		health: newHealth(ctx, q.Scope, cluster.Replan.All), index: newIndex(q, cluster.Nodes), programs: compiled, cluster: cluster,
+		health: newHealth(ctx, q.Scope, func() { cluster.FailureChanged(); cluster.Replan.All() }), index: newIndex(q, cluster.Nodes), programs: compiled, cluster: cluster,
 		contents: map[cache.ObjectName]map[string]any{}, dirty: sets.New[cache.ObjectName](),
 	}
 	j.objectsErr = j.Err()

@@ -211,9 +211,11 @@ func TestAFailingObjectConcernsOnlyTheNodesThatItHad(t *testing.T) {
 
 	t.Log("with no sound object left, the rule itself is in doubt")
 	r.want(r.put(map[string]string{"y": ""}), "*")
-	r.want(r.find("c", "y"), "")
+	r.want(r.find("c", "y"), "Host x: forEach...")
 	r.want(r.find("c"), "Host x: forEach...")
-	r.put(map[string]string{"y": `{"nodes": []}`})
+	r.want(r.put(map[string]string{"y": `{"nodes": []}`}), "*")
+	r.want(r.find("c", "y"), "")
+	r.want(r.put(map[string]string{"z": `{"nodes": ["c"]}`}), "*")
 
 	r.want(r.put(map[string]string{"x": ""}), "a!")
 	r.want(r.find("a", "x"), "")

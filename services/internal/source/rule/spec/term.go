@@ -61,6 +61,11 @@ func (c *compiler) term(path *field.Path, stated v1alpha1.Check) Term {
 		term.AnyOf = c.anyOf(path.Child("anyOf"), stated.AnyOf)
 		set++
 	}
+	for _, inner := range append([]Term{term}, term.AnyOf...) {
+		if object, isObject := inner.Check.(*check.Object); isObject {
+			object.Negated = term.Not
+		}
+	}
 	term.For = c.duration(path.Child("for"), stated.For)
 	if set != 1 {
 		c.Invalid(path, "set exactly one of "+strings.Join(check.Fields(), ", ")+" and anyOf")
