@@ -91,6 +91,13 @@ func TestClaimImport(t *testing.T) {
 	if list := env.Run("claim", "list").Stdout; !strings.Contains(list, "other") || !strings.Contains(list, "cmdb.192.0.2.1 ") {
 		t.Errorf("the claims are\n%s", list)
 	}
+
+	t.Log("a row whose address has passed to another machine is warned of")
+	successor := fixture.Node("c")
+	successor.Status.Addresses = a.Status.Addresses[:1]
+	env.Create(successor)
+	terminal{t, env}.until([]string{"claim", "list"}, "conflict")
+	importTable(t, env, head+"192.0.2.1,r5\n", "--by address", 0, "cmdb.192.0.2.1: ", "stays with Node a", "release it")
 }
 
 func TestClaimImportInAFleet(t *testing.T) {

@@ -95,6 +95,7 @@ func (r *claimImport) send(ctx context.Context, _ []string) error {
 	if event := (claim.Event{Replace: &answer.Inventory}); r.dryRun {
 		answer.Ended, answer.Plan, err = r.simulate(ctx, event)
 	} else {
+		r.warnOfMovedAddresses(ctx, store)
 		var result claimstore.Result
 		result, err = r.applyAndCount(ctx, store, event)
 		answer.Ended = result.Ended

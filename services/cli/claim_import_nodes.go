@@ -3,10 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/table"
+	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 )
 
@@ -49,15 +53,32 @@ func (r *claimImport) warnOfRows(ctx context.Context, rows []table.Row) []unmatc
 		}
 	}
 	if len(waiting) > 0 {
-		r.warn("no Node matches %s by %s; such a claim waits for one", phrase.Names(waiting), r.mapping.By)
+		r.warn("no Node matches %s by %s; a new claim waits for one", phrase.Names(waiting), r.mapping.By)
 	}
 	if len(ambiguous) > 0 {
-		r.warn("several Nodes match %s, and none of them gains anything", phrase.Names(ambiguous))
+		r.warn("several Nodes match %s, and none of them gains anything from a new claim", phrase.Names(ambiguous))
 	}
 	if len(repeated) > 0 {
 		r.warn("a Node is repeated, in %s; where the values differ, they conflict", phrase.Names(repeated))
 	}
 	return unmatched
+}
+
+// warnOfMovedAddresses goes by the last import's claims: each stays with its machine, whoever has the address now.
+func (r *claimImport) warnOfMovedAddresses(ctx context.Context, store *claimstore.Store) {
+	if r.mapping.By != table.ByAddress {
+		return
+	}
+	statuses, err := store.List(ctx, claimstore.Query{Sender: r.sender, Cluster: r.cluster})
+	if err != nil {
+		r.warn("it is unknown whether an address has moved to another machine: %s", phrase.FirstLine(err))
+	}
+	statuses = slices.DeleteFunc(statuses, func(s api.ClaimStatus) bool {
+		return s.State != api.ClaimConflict || s.Node.Address == "" || !strings.HasPrefix(s.Name, r.mapping.Prefix)
+	})
+	if len(statuses) > 0 {
+		r.warn("%s had a conflict before this import, such as %s: %s", phrase.Count(len(statuses), "claim"), statuses[0].Name, statuses[0].Reason)
+	}
 }
 
 func (r *claimImport) listNodes(ctx context.Context) ([]*corev1.Node, error) {

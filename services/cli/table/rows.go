@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -104,6 +105,9 @@ func (r row) unclosedQuote(separator rune) bool {
 	}
 	_, err := newReader(r.text, separator).Read()
 	// A bare quote ends the strict reading before it gets to the later cells.
-	swallowed := func() bool { return strings.Contains(strings.TrimSuffix(r.text, "\n"), "\n") }
+	swallowed := func() bool {
+		line := strings.TrimSuffix(r.text, "\n")
+		return strings.Contains(line, "\n") || len(slices.Collect(rows(line+"\nnext", separator))) < 2
+	}
 	return errors.Is(err, csv.ErrQuote) || errors.Is(err, csv.ErrBareQuote) && swallowed()
 }

@@ -61,6 +61,12 @@ func (m Mapping) Read(file io.Reader) ([]Row, error) {
 		} else if repeated {
 			continue
 		}
+		if fold(r.cell(h.indexOf(m.NodeColumn))) == fold(m.NodeColumn) {
+			if maps.EqualFunc(h.indexes, locate(r, m.columns()), slices.Equal) {
+				continue
+			}
+			return nil, fmt.Errorf("row %d is a second header, with other columns than row %d: give both parts the same columns", r.number, h.number)
+		}
 		if count++; count <= claim.MaxPerInventory {
 			t.add(r)
 		}

@@ -44,22 +44,23 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"plain":                  plain,
-		"Excel's CSV UTF-8":      "\ufeff" + with("Host", `"Host"`, "\n", "\r\n"),
-		"Excel's semicolons":     "sep=;\r\n" + separated(";"),
-		"Excel's Unicode Text":   utf16,
-		"Excel's short rows":     with("TRUE,x,", "TRUE"),
-		"Google's unquoted tabs": "Host\tRack\tNote\tRoom name\r\nw1\t007\t19\" wide\tZürich, \"old\"; 2\r\nw2\t\t\t1.10\r\nw3\tTRUE\t\t",
-		"old Mac line ends":      with("\n", "\r"),
-		"a title":                "Host,,,\n\"Racks; 19\"\", 2026\",,,\n\n" + plain,
-		"blank rows":             with("w2", "\n  \n,,,\n,,a remark,\nw2") + ",,,\n\n",
-		"case and padding":       with("Host,Rack", " HOST\u00a0,rack ", "Room name", "\"room\n Name\"", "w1,007,x,", "\u200bW1 , 007 ,x, "),
-		"a full-width header":    with("Rack", "Ｒａｃｋ"),
-		"decomposed accents":     with("ü", "u\u0308"),
-		"an unread code page":    with(",x,", ",caf\xe9,"),
-		"an empty last column":   with("\n", ",\n"),
-		"a Markdown fence":       "```csv\n" + plain + "```",
-		"two exports":            "\ufeff" + with("w2", "\ufeffHOST,Rack,Remark,Room name\nw2"),
+		"plain":                   plain,
+		"Excel's CSV UTF-8":       "\ufeff" + with("Host", `"Host"`, "\n", "\r\n"),
+		"Excel's semicolons":      "sep=;\r\n" + separated(";"),
+		"Excel's Unicode Text":    utf16,
+		"Excel's short rows":      with("TRUE,x,", "TRUE"),
+		"Google's unquoted tabs":  "Host\tRack\tNote\tRoom name\r\nw1\t007\t19\" wide\tZürich, \"old\"; 2\r\nw2\t\t\t1.10\r\nw3\tTRUE\t\t",
+		"old Mac line ends":       with("\n", "\r"),
+		"a title":                 "Host,,,\n\"Racks; 19\"\", 2026\",,,\n\n" + plain,
+		"blank rows":              with("w2", "\n  \n,,,\n,,a remark,\nw2") + ",,,\n\n",
+		"case and padding":        with("Host,Rack", " HOST\u00a0,rack ", "Room name", "\"room\n Name\"", "w1,007,x,", "\u200bW1 , 007 ,x, "),
+		"a full-width header":     with("Rack", "Ｒａｃｋ"),
+		"decomposed accents":      with("ü", "u\u0308"),
+		"an unread code page":     with(",x,", ",caf\xe9,"),
+		"an empty last column":    with("\n", ",\n"),
+		"a Markdown fence":        "```csv\n" + plain + "```",
+		"a wrapped second header": with("w2", "Host,Rack,Remark,\"Room\nname\"\nw2"),
+		"two exports":             "\ufeff" + with("w2", "\ufeffHOST,Rack,Remark,Room name\nw2"),
 	} {
 		rows, err := hosts.Read(strings.NewReader(text))
 		if diff := cmp.Diff(want, claimsOf(rows)); err != nil || diff != "" {
@@ -86,6 +87,8 @@ func TestABadFileNamesItsCause(t *testing.T) {
 		head + "w1,r,Zürich, hall 2\n":          "row 2: it has 4 cells, and the header has 3",
 		head + "w1,r,\"a\nw2,r,b\n":             "row 2: a cell begins with a quote",
 		head + "w1,19\",\"a\nw2,r,b\n":          "row 2: a cell begins with a quote",
+		head + "w1,19\",\"a\n":                  "row 2: a cell begins with a quote",
+		head + "w1,r,a\n\nHost,Row\nw2,b\n":     "row 4 is a second header, with other columns",
 		head + "w1,r,a\nw2,r":                   "row 3: the file ends after 2 of the row's 3 cells",
 		head + "w1;r;a\n":                       `row 2, column Host: "w1;r;a" is not a Node's name`,
 
