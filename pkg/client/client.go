@@ -33,6 +33,7 @@ type Client struct {
 	// HTTP defaults to http.DefaultClient.
 	HTTP *http.Client
 	// DryRun has the gateway check and count each Set, Release and Replace, and store nothing.
+	// These are then tried only once: a retry could hide that an older gateway stored the event.
 	DryRun bool
 }
 
@@ -74,6 +75,9 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) (*htt
 			}
 			err, wait = refused, max(pause, refused.retryAfter)
 		} else if !isTransient(err) {
+			return nil, err
+		}
+		if c.DryRun && method == http.MethodPost {
 			return nil, err
 		}
 		select {

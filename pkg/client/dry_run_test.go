@@ -15,3 +15,11 @@ func TestADryRunThatWasStoredIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADryRunIsNotRepeated(t *testing.T) {
+	sender, seen := play(t, hangUp, stored)
+	sender.DryRun = true
+	if _, err := sender.Set(t.Context(), api.Claim{Name: "a"}); err == nil || len(seen.bodies) != 1 {
+		t.Errorf("got %v after %d requests", err, len(seen.bodies))
+	}
+}
