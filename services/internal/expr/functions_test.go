@@ -50,6 +50,7 @@ func TestFunctions(t *testing.T) {
 		"labelSlug('Müller')":                                                    "Muller",
 		"labelSlug('São Paulo, 2')":                                              "Sao-Paulo-2",
 		"labelValue('Müller')":                                                   "M-ller",
+		"labelSlug(' 北京 ') == labelSlug('北京') ? 'same' : 'two'":                  "same",
 		"labelSlug(data.none)":                                                   "error: the argument of labelSlug: the result has type null_type",
 	} {
 		got, err := mustCompile(t, text, Text).Text(testVars(t))
@@ -159,6 +160,7 @@ func TestComparingAsTextIsWarnedOf(t *testing.T) {
 		"'8' < data.cores":                                                       quantityAsText,
 		"data.status.nodeInfo.kubeletVersion < item":                             versionAsText,
 		"data.labels['version'] >= 'v1.31'":                                      versionAsText,
+		"data.version >= '1.31'":                                                 eitherAsText,
 		"data.version <= '1.31.0'":                                               versionAsText,
 		"data.status.capacity['nvidia.com/gpu'] != '0'":                          "",
 		"data.status.nodeInfo.kubeletVersion == 'v1.31.0'":                       "",

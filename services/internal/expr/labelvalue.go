@@ -41,7 +41,7 @@ func labelSlug(text string) string {
 	if !strings.ContainsFunc(folded, func(r rune) bool { return r > unicode.MaxASCII && isAlphanumeric(r) }) {
 		return LabelValue(folded)
 	}
-	return withDigest(validPart(folded), norm.NFC.String(text))
+	return withDigest(validPart(folded), norm.NFC.String(strings.TrimSpace(text)))
 }
 
 func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }

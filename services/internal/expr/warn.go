@@ -13,12 +13,14 @@ import (
 
 const (
 	quantityAsText = "it compares a quantity as text, in which '9Gi' is more than '16Gi' and '1Gi' is not '1024Mi': use quantity(text)"
-	versionAsText  = "it compares a version as text, in which 'v1.9' is later than 'v1.31': use semver(text, true)"
+	versionAsText  = "it compares a version as text, in which 'v1.9' is later than 'v1.31': use semver(text, true), on the number alone"
+	eitherAsText   = "it compares a number as text: use semver(text, true) for a version, in which 1.9 is earlier than 1.31, or quantity(text) for an amount"
 )
 
 var (
 	quantityLiteral = regexp.MustCompile(`^[0-9]+([.][0-9]+)?([KMGTPE]i|[mkMGTPE])?$`)
 	versionLiteral  = regexp.MustCompile(`^(v[0-9]+|[0-9]+[.][0-9]+)[.][0-9]`)
+	decimalLiteral  = regexp.MustCompile(`^[0-9]+[.][0-9]+$`)
 	quantityMaps    = []string{"capacity", "allocatable", "requests", "limits"}
 )
 
@@ -41,6 +43,9 @@ func textComparison(call ast.CallExpr) string {
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
 		if either(isVersion) {
 			return versionAsText
+		}
+		if !either(readsQuantity) && either(func(e ast.Expr) bool { return decimalLiteral.MatchString(literal(e)) }) {
+			return eitherAsText
 		}
 		if either(readsQuantity) || either(func(e ast.Expr) bool { return quantityLiteral.MatchString(literal(e)) }) {
 			return quantityAsText
