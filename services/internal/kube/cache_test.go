@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,7 @@ type observed struct {
 	mu sync.Mutex
 	// changes has "+NAME" or "-NAME", and "=NAME" for the first read. health has each new Err.
 	changes, health []string
+	lists           atomic.Int32
 }
 
 func observe(t *testing.T, s *server) *observed {
@@ -36,6 +38,7 @@ func observe(t *testing.T, s *server) *observed {
 	list, watch := ListWatch(s.client.Resource(widgetResource), metav1.ListOptions{LabelSelector: "a=b"})
 	o.Cache, o.run = NewCache(CacheOptions[*unstructured.Unstructured, *metav1.ObjectMeta]{
 		What: "Widgets", Example: &unstructured.Unstructured{}, List: list, Watch: watch, Trim: trimWidget,
+		OnList:   func() { o.lists.Add(1) },
 		OnHealth: func() { note(&o.health, fmt.Sprint(o.Err())) },
 		OnChange: func(before, after *metav1.ObjectMeta, initial bool) {
 			switch {
@@ -118,12 +121,16 @@ func TestAWatchThatExpiresMissesNoChangeAndIsNoFailure(t *testing.T) {
 		s.put(widgets, "a", "b")
 		o := observe(t, s).start()
 		o.want("a b", "=a =b", healthy)
+		lists := o.lists.Load()
 		s.interrupt(widgets, func() {
 			s.history = append(s.history, event{widgets, watch.Deleted, newObject("a")}, event{widgets, watch.Added, newObject("c")})
 			s.compacted = len(s.history)
 		})
 		pass(recovery)
 		o.want("b c", "+c -a")
+		if o.lists.Load() == lists {
+			t.Error("its owner was not told of the second list")
+		}
 	})
 }
 
