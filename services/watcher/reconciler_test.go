@@ -184,9 +184,9 @@ func TestASenderWithALargeShareRestsAndNoOtherDoes(t *testing.T) {
 		g.want("own", polite, source.Bulk, "1")
 		g.requirePublished("first", "shared", "own")
 
-		time.Sleep(160*time.Millisecond - 1)
+		time.Sleep(160*time.Millisecond - time.Nanosecond)
 		g.requirePublished()
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		g.requirePublished("second")
 	})
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAnItemsOwnTimeOrdersItsClaim(t *testing.T) {
-	at := func(minutes time.Duration) time.Time { return noon.Add(minutes * time.Minute) }
+	at := func(minutes int) time.Time { return noon.Add(time.Duration(minutes) * time.Minute) }
 	for name, test := range map[string]struct {
 		set, release time.Time
 		want         Order

@@ -94,9 +94,10 @@ func (c *testCluster) peekDrains(name string) bool {
 	return plan.Tainted(written(gathered.Input), drain)
 }
 
-func (c *testCluster) subject(name string) (subject source.Subject) {
+// subject is what a source is told of the Node n.
+func (c *testCluster) subject() (subject source.Subject) {
 	c.onEvaluate = func(s source.Subject) { subject = s }
-	c.input(name)
+	c.input("n")
 	return subject
 }
 
@@ -147,7 +148,7 @@ func TestStateLastsAsLongAsTheNodeObject(t *testing.T) {
 	type visits int
 	c := newTestCluster(testNode("n", "first"))
 	visit := func() visits {
-		count := source.StateOf[visits](c.subject("n").State)
+		count := source.StateOf[visits](c.subject().State)
 		*count++
 		return *count
 	}
@@ -203,7 +204,7 @@ func TestAMachineThatRegistersAgainIsKnownForADay(t *testing.T) {
 		c.clock.Step(away)
 		c.nodeChanged(testNode("other", "other"), nil, false)
 		c.tracker.observe(second, false, c.clock.Now())
-		if subject := c.subject("n"); subject.Reregistered != want || !subject.JoinedAt.Equal(c.clock.Now()) {
+		if subject := c.subject(); subject.Reregistered != want || !subject.JoinedAt.Equal(c.clock.Now()) {
 			t.Errorf("after %s: reregistered %t, joined at %s", away, subject.Reregistered, subject.JoinedAt)
 		}
 	}

@@ -22,7 +22,7 @@ func TestTransitionsAreThoseThatWereSeen(t *testing.T) {
 	}
 	check := func(status corev1.ConditionStatus, want time.Time) {
 		t.Helper()
-		if got := c.subject("n").Transitions.Of("A", status); !got.Equal(want) {
+		if got := c.subject().Transitions.Of("A", status); !got.Equal(want) {
 			t.Errorf("the last transition of %s was at %s, want %s", status, got, want)
 		}
 	}
@@ -46,7 +46,7 @@ func TestTransitionsAreThoseThatWereSeen(t *testing.T) {
 	for i := range 100 {
 		report("2", corev1.NodeConditionType(fmt.Sprint(i)), "True")
 	}
-	if kept := len(c.subject("n").Transitions); kept > 4 {
+	if kept := len(c.subject().Transitions); kept > 4 {
 		t.Errorf("%d transitions are kept, of conditions that have gone", kept)
 	}
 }

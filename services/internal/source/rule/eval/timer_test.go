@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// reportAsOf is report by a Node whose timestamp is off by skew.
-func (s *scenario) reportAsOf(kind corev1.NodeConditionType, status corev1.ConditionStatus, skew time.Duration) {
-	s.report(kind, status)
+// reportAsOf is a report of condition A by a Node whose timestamp is off by skew.
+func (s *scenario) reportAsOf(status corev1.ConditionStatus, skew time.Duration) {
+	s.report("A", status)
 	s.node.Status.Conditions[len(s.node.Status.Conditions)-1].LastTransitionTime.Time = s.now.Add(skew)
 }
 
@@ -32,25 +32,25 @@ func TestOldTimestampsShortenNoWaitThatWasSeenToBegin(t *testing.T) {
 	s := newScenario(t, withTaint+"when: [{condition: {type: A}, for: 1m}, {"+podCheck+"}], clearAfter: 1m")
 	s.podReady(true)
 	s.after(0, false)
-	s.reportAsOf("A", "True", -time.Hour)
+	s.reportAsOf("True", -time.Hour)
 	s.after(0, false)
 	s.wantRecheck(time.Minute)
 	s.after(time.Minute, true)
 
 	s.readErr = errors.New("an unknown check drops the timer of clearAfter")
 	s.after(0, true)
-	s.reportAsOf("A", "False", -time.Hour)
+	s.reportAsOf("False", -time.Hour)
 	s.after(0, true)
 	s.wantRecheck(time.Minute)
 }
 
 func TestTimestampsCountForWhatTheWatcherDidNotSee(t *testing.T) {
 	s := newScenario(t, withTaint+"when: [{condition: {type: A}, for: 1m}], clearAfter: 1m")
-	s.reportAsOf("A", "True", -40*time.Second)
+	s.reportAsOf("True", -40*time.Second)
 	s.restart()
 	s.after(0, false)
 	s.after(20*time.Second, true)
-	s.reportAsOf("A", "False", -40*time.Second)
+	s.reportAsOf("False", -40*time.Second)
 	s.restart()
 	s.after(0, true)
 	s.after(20*time.Second, false)

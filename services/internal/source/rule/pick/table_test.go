@@ -114,7 +114,7 @@ func (c *cluster) expected() sets.Set[string] {
 	}
 	holders := sets.New[string]()
 	for domain, total := range selected {
-		inOrder := append(staying[domain], candidates[domain]...)
+		inOrder := slices.Concat(staying[domain], candidates[domain])
 		holders.Insert(inOrder[:min(len(inOrder), c.spec.Count.Of(total))]...)
 	}
 	return holders
