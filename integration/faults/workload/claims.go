@@ -102,19 +102,19 @@ func send[T api.Claim | api.ClaimRelease](ctx context.Context, w *Workload, door
 	e.SetID(w.nextValue())
 	e.SetSource("/workload")
 	e.SetType(eventType)
-	e.SetTime(time.Now())
 	if err := e.SetData(event.ApplicationJSON, data); err != nil {
 		return err
 	}
+	f := w.fleet
+	// The lock also keeps two actors' steps in the order of their times.
+	f.mu.Lock()
+	e.SetTime(time.Now())
+	losses, accepted := f.losses, c.source.Propose(wish)
+	f.mu.Unlock()
 	body, err := json.Marshal(e)
 	if err != nil {
 		return err
 	}
-	f := w.fleet
-	f.mu.Lock()
-	losses := f.losses
-	f.mu.Unlock()
-	accepted := c.source.Propose(wish)
 	if err := door.deliver(ctx, c.sender, body); err != nil {
 		return err
 	}

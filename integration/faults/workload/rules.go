@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -88,6 +89,8 @@ spec:
 `
 
 type rule struct {
+	// mu keeps the steps in the order in which the API server gets them.
+	mu        sync.Mutex
 	name, key string
 	source    *checker.Source
 	// shares means that its taint is sharedTaint.
@@ -166,6 +169,8 @@ func (w *Workload) moveRule(ctx context.Context, dice *rand.Rand, r *rule) error
 	if !r.shares {
 		wish.Nodes, wish.Entries["taint:"+r.key+":NoSchedule"], taint = someOf(dice, w.names, 3), value, r.key
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	defer r.source.Propose(wish)()
 	return w.apply(ctx, ruleManifest(r.name, wish.Nodes, fmt.Sprintf("labels: {%s: %q}\n  taints: [{key: %s, value: %[2]q, effect: NoSchedule}]", r.key, value, taint)))
 }
@@ -175,6 +180,8 @@ func (w *Workload) deleteRule(ctx context.Context, r *rule) error {
 	if err != nil {
 		return err
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	defer r.source.Propose(checker.Wish{})()
 	return insist(ctx, "the deletion of a rule", func() error { return unlessNotFound(w.fleet.options.Management.Delete(ctx, objects...)) })
 }
