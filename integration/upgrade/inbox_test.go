@@ -13,6 +13,7 @@ import (
 func TestInboxPassesBetweenReleasedAndTodaysGateways(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, released, today version) {
 		i := newInstallation(t, harness.NewCluster(t), released)
+		i.AllowNATSDenials = true // the release grants no right to send health messages
 		i.useSenders(`senders: [{name: stuck}, {name: bot, cordon: true}]`)
 		i.commands = today
 		start := func(v version) *harness.Service {
