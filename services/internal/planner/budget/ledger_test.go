@@ -371,3 +371,21 @@ func TestWhatNeedsAnApprovalWaitsForOneAndThenForItsBudget(t *testing.T) {
 		t.Error("the approval is not spent")
 	}
 }
+
+func TestAnApprovalDoesNotComeBackWithABackupOfTheGrants(t *testing.T) {
+	f := newFixture(1, plan.Limit{Count: 1})
+	f.restored = true
+	f.want(true, "n00")
+	f.SetApprovals([]state.Approval{{ID: "a", Source: ruleID, Class: state.Restore, Nodes: []string{"n00"}}})
+	f.planNode("n00", false)
+	f.storeGrants()
+	backup := f.store.grants
+	requireTainted(t, f, "n00")
+	f.want(false, "n00")
+	requireTainted(t, f, "")
+
+	f.store.grants = backup
+	f.restart()
+	f.want(true, "n00")
+	requireTainted(t, f, "")
+}

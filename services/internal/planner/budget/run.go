@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 const (
@@ -183,6 +184,9 @@ func (l *Ledger) save(ctx context.Context) error {
 	}
 	awaited := map[*grant]waiter{}
 	for id, a := range l.accounts {
+		if id.class == state.Restore {
+			continue // it takes no room, and in a backup it would stand for an approval after the next restore
+		}
 		stored := Grant{Source: id.owner, Class: id.class}
 		for name, g := range a.grants {
 			if stored.Nodes = append(stored.Nodes, l.node(name).UID); !g.usable {
