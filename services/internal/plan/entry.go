@@ -18,11 +18,14 @@ const (
 	Annotation Kind = "annotation"
 	Taint      Kind = "taint"
 	Cordon     Kind = "cordon"
+	// Drain is only in the record, and each source has its own.
+	Drain Kind = "drain"
 )
 
-func (k Kind) schedules() bool { return k == Taint || k == Cordon }
+// Schedules reports whether entries of the kind keep Pods off a Node.
+func (k Kind) Schedules() bool { return k == Taint || k == Cordon || k == Drain }
 
-// Key is the identity of an entry. Only taints have an Effect, and a cordon has no Name.
+// Key is the identity of an entry. Only taints have an Effect, and a cordon or drain has no Name.
 type Key struct {
 	Kind   Kind
 	Name   string
@@ -43,15 +46,18 @@ func TaintKey(name string, effect corev1.TaintEffect) Key {
 // CordonKey identifies spec.unschedulable. Its value is always empty.
 func CordonKey() Key { return Key{Kind: Cordon} }
 
+// DrainKey identifies a source's drain. The source always wants the cordon too.
+func DrainKey() Key { return Key{Kind: Drain} }
+
 // Covers reports whether other is k, taking an empty effect in k as any effect.
 func (k Key) Covers(other Key) bool {
 	return k.Kind == other.Kind && k.Name == other.Name && (k.Effect == "" || k.Effect == other.Effect)
 }
 
-// Evicts reports whether the entry makes Kubernetes remove Pods from a Node. On
-// the out-of-service key it force-deletes them, whatever the taint's effect.
+// Evicts reports whether the entry removes Pods from a Node. On the
+// out-of-service key Kubernetes force-deletes them, whatever the taint's effect.
 func (k Key) Evicts() bool {
-	return k.Kind == Taint && (k.Effect == corev1.TaintEffectNoExecute || k.Name == corev1.TaintNodeOutOfService)
+	return k.Kind == Drain || k.Kind == Taint && (k.Effect == corev1.TaintEffectNoExecute || k.Name == corev1.TaintNodeOutOfService)
 }
 
 // anyEffect returns the key that covers k whatever its effect.

@@ -108,7 +108,7 @@ func admit(q *quota, growths []growth, headerGrowth map[*sourceState]int, vacanc
 			continue
 		}
 		q.charge(g.source.ID, cost)
-		if g.key.Kind.schedules() {
+		if g.key.Kind.Schedules() {
 			q.taintBytes[g.source.ID.Owner()] += cost.record
 		}
 		delete(headerGrowth, g.source)
@@ -161,7 +161,7 @@ func (v vacancy) handOver(q *quota, g growth, cost size) bool {
 
 func recordedTaintBytes(source RecordedSource, header int) (bytes int) {
 	for _, entry := range source.Entries {
-		if entry.Key.Kind.schedules() {
+		if entry.Key.Kind.Schedules() {
 			bytes, header = bytes+header+entrySize(entry.Entry).record, 0
 		}
 	}

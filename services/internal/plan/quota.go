@@ -115,7 +115,7 @@ func (q *quota) refusal(id SourceID, kind Kind, cost size) string {
 	if large {
 		reserved += baseReserve
 	}
-	firstTaints := kind.schedules() && q.taintBytes[id.Owner()]+cost.record <= senderTaintBytes
+	firstTaints := kind.Schedules() && q.taintBytes[id.Owner()]+cost.record <= senderTaintBytes
 	switch {
 	case isSender && own.record > share:
 		return senderFull
