@@ -29,7 +29,7 @@ type drift struct {
 
 // driftOf lists the entries that the source would revert. Cluster API's own
 // controller may have written them from a newer Machine than the cache holds.
-// An entry that still has its recorded value is not among them, so a plain edit costs no read.
+// An entry that is as labelsync wrote it, for any source, is not among them, so a plain edit costs no read.
 func driftOf(wanted plan.Source, subject source.Subject) []drift {
 	recorded, _ := subject.Record.Source(anyMachine)
 	var drifts []drift
@@ -41,7 +41,7 @@ func driftOf(wanted plan.Source, subject source.Subject) []drift {
 			written = drift{prior.Entry, true}
 		}
 		overridden := slices.ContainsFunc(subject.Record.Overrides, func(o plan.Override) bool { return o.Key.Covers(key) && o.Until.After(subject.Now) })
-		if now != goal && now != written && !overridden {
+		if now != goal && now != written && !overridden && !now.writtenForAnother(subject.Record) {
 			drifts = append(drifts, now)
 		}
 	}
@@ -56,6 +56,27 @@ func driftOf(wanted plan.Source, subject source.Subject) []drift {
 		}
 	}
 	return drifts
+}
+
+// writtenForAnother reports whether the value is one that labelsync set for a rule or claim.
+func (d drift) writtenForAnother(record plan.Record) bool {
+	return d.present && slices.ContainsFunc(record.Sources, func(s plan.RecordedSource) bool {
+		prior, _ := s.Entry(d.Key)
+		return s.Kind != plan.Machine && prior.Owned && prior.Value == d.Value
+	})
+}
+
+// fallsToAnother reports whether a rule or claim decides the entry while the Machine leaves it
+// open. The Machine only keeps its precedence over what the record gives it.
+func (d drift) fallsToAnother(record plan.Record) bool {
+	recorded, _ := record.Source(anyMachine)
+	if prior, found := recorded.Entry(d.Key); found && !prior.Owed {
+		return false
+	}
+	return slices.ContainsFunc(record.Sources, func(s plan.RecordedSource) bool {
+		prior, _ := s.Entry(d.Key)
+		return prior.Owned
+	})
 }
 
 // rereads reads a Machine afresh before one of its entries is reverted.
@@ -152,6 +173,10 @@ func (r *rereads) confirm(a *answer, m *machine, subject source.Subject) (retryA
 		return time.Time{}
 	}
 	a.markUnconfirmed(unconfirmed, fmt.Sprintf("the Machine must be read afresh before this is reverted: %v", state.failure))
+	// The Machine's other changes must not land beside the value of a source that it outranks.
+	if slices.ContainsFunc(unconfirmed, func(d drift) bool { return d.fallsToAnother(subject.Record) }) {
+		a.hold(a.source.Reason)
+	}
 	if state.reading {
 		return time.Time{}
 	}

@@ -84,6 +84,62 @@ func TestAnEditCostsNoRead(t *testing.T) {
 	})
 }
 
+// share plans with a rule that wants the value for the shared label, and lets any read end.
+func (d *drifting) share(value string) {
+	defer synctest.Wait()
+	subject := d.subject()
+	a := translate(d.cached, relatedFacts{}, subject)
+	d.rereads.confirm(&a, d.cached, subject)
+	rule := plan.Source{ID: plan.SourceID{Kind: plan.Rule, Name: "r"}, State: plan.Active, Wants: []plan.Want{{Entry: plan.Entry{Key: sharedKey, Value: value}}}}
+	in := plan.Input{Instance: "test", Node: d.node, Prior: plan.ReadRecord(d.node, "test", ""), Sources: []plan.Source{a.source, rule}}
+	d.node = plan.Compute(in).After(in)
+}
+
+var sharedKey = plan.Key{Kind: plan.Label, Name: "node.cluster.x-k8s.io/shared"}
+
+// newContending is a Node whose Machine has just come to want a rule's label too, and cannot be read afresh.
+func newContending(t *testing.T) *drifting {
+	t.Helper()
+	d := newDrifting(t)
+	d.share("rule-1")
+	d.cached, d.failure = edited(d.cached, "10", "b"), errors.New("unavailable")
+	d.cached.entries = append(d.cached.entries, plan.Entry{Key: sharedKey, Value: "machine"})
+	return d
+}
+
+func (d *drifting) checkShared(t *testing.T, pool, shared string) {
+	t.Helper()
+	if gotPool, gotShared := d.node.Labels[poolKey.Name], d.node.Labels[sharedKey.Name]; gotPool != pool || gotShared != shared {
+		t.Errorf("the pool is %q and the shared label %q, want %q and %q", gotPool, gotShared, pool, shared)
+	}
+}
+
+func TestTakingOverFromARuleCostsNoRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newContending(t)
+		for _, value := range []string{"rule-1", "rule-1", "rule-2"} {
+			d.share(value)
+			d.checkShared(t, "b", "machine")
+		}
+		d.check(t, 0)
+	})
+}
+
+func TestAFailedReadPutsNoLosersValueBesideTheMachinesChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newContending(t)
+		d.node.Labels[sharedKey.Name] = "by-hand"
+		drifted := d.node.DeepCopy()
+		d.share("rule-1")
+		d.node = drifted // the read fails before that plan is written
+		d.share("rule-1")
+		d.checkShared(t, "a", "rule-1")
+		d.share("rule-1")
+		d.checkShared(t, "b", "machine")
+		d.check(t, 1)
+	})
+}
+
 func TestEachDriftCostsOneRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDrifting(t)
