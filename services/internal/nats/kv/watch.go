@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -67,13 +66,26 @@ func (b *Bucket) Watch(ctx context.Context, filter string) (*Watcher, error) {
 	})
 	if err == nil {
 		w.synced = w.consumer.CachedInfo().NumPending == 0 && !w.behind()
-		// PullMaxMessagesWithBytesLimit would stall after a request whose bytes are used up exactly.
-		w.messages, err = w.consumer.Messages(jetstream.PullMaxBytes(readAhead + int(b.conn.NATS.MaxPayload())))
+		err = w.pull()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", b.Config.Name, err)
 	}
 	return w, nil
+}
+
+// pull starts to ask the consumer for entries, in place of any earlier request.
+func (w *Watcher) pull() error {
+	// PullMaxMessagesWithBytesLimit would stall after a request whose bytes are used up exactly.
+	messages, err := w.consumer.Messages(jetstream.PullMaxBytes(readAhead + int(w.bucket.conn.NATS.MaxPayload())))
+	if err != nil {
+		return err
+	}
+	if w.messages != nil {
+		w.messages.Stop()
+	}
+	w.messages = messages
+	return nil
 }
 
 // Scan passes the entries whose keys match filter to visit. A key that changes meanwhile comes again.
@@ -113,15 +125,16 @@ func (w *Watcher) Stop() {
 }
 
 func (w *Watcher) read(ctx context.Context, visit func(Entry), done func() bool) error {
-	defer context.AfterFunc(ctx, w.messages.Stop)()
 	for !done() {
-		message, err := w.messages.Next(jetstream.NextMaxWait(probeEvery))
+		waiting, cancel := context.WithTimeout(ctx, probeEvery)
+		message, err := w.messages.Next(jetstream.NextContext(waiting))
+		cancel()
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case w.bucket.conn.Epoch() != w.Epoch:
 			err = ErrReconnected
-		case errors.Is(err, nats.ErrTimeout):
+		case errors.Is(err, context.DeadlineExceeded):
 			err = w.probe(ctx)
 		case err == nil:
 			err = w.deliver(message, visit)
@@ -160,6 +173,13 @@ func (w *Watcher) probe(ctx context.Context) error {
 	info, err := w.consumer.Info(ctx)
 	if err != nil {
 		return err
+	}
+	// In a cluster, a request can reach a server before the news of a new consumer
+	// does. It is then dropped, and nats.go does not repeat it.
+	if info.NumWaiting == 0 && info.Delivered.Consumer == w.received {
+		if err := w.pull(); err != nil {
+			return err
+		}
 	}
 	if w.behind() {
 		// A replica that has more to deliver is only slow.

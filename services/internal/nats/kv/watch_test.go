@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // NATS cuts off a client for which it has to buffer 64 MiB, so the bound is on what it sends unasked.
@@ -36,6 +39,32 @@ func TestReaderIsSentAFewMegabytesAheadAtMost(t *testing.T) {
 	}))
 	if read != entries {
 		t.Errorf("read %d entries, want %d", read, entries)
+	}
+}
+
+func TestARequestThatFindsNoConsumerIsRepeated(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	b := newBucket(t)
+	must(t, b.Put(ctx, "k", []byte("1")))
+	w, err := b.Watch(ctx, ">")
+	must(t, err)
+	defer w.Stop()
+
+	// The consumer is away for the first request, as it is for a server that has not heard of it yet.
+	info := w.consumer.CachedInfo()
+	must(t, b.conn.JetStream.DeleteConsumer(ctx, info.Stream, info.Name))
+	if _, err := w.messages.Next(jetstream.NextMaxWait(100 * time.Millisecond)); !errors.Is(err, nats.ErrTimeout) {
+		t.Fatalf("the dropped request gave %v, want silence", err)
+	}
+	_, err = b.conn.JetStream.CreateConsumer(ctx, info.Stream, info.Config)
+	must(t, err)
+
+	var keys []string
+	must(t, w.Sync(ctx, func(e Entry) { keys = append(keys, e.Key) }))
+	if !slices.Equal(keys, []string{"k"}) {
+		t.Errorf("read %v", keys)
 	}
 }
 
