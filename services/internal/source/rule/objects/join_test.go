@@ -174,13 +174,25 @@ func TestOneOfManyObjectsPlansOnlyItsOwnNode(t *testing.T) {
 
 func TestATargetThatCannotBeMeantFails(t *testing.T) {
 	for by, texts := range map[Target][]string{
-		ByName: {"", "a_b"}, ByProviderID: {" "}, ByInstanceID: {"", "a/b"}, ByAddress: {"", ":80"}, BySelector: {"", " ", "a in"},
+		ByName: {"", "a_b"}, ByProviderID: {" "}, ByInstanceID: {"", "a/b"}, BySelector: {"", " ", "a in"},
+		ByAddress: {"", ":80", "https://b.example.com:9100/metrics", "192.0.2.1/24", "a, b"},
 	} {
 		for _, text := range texts {
 			if target, err := by.parse(text); err == nil {
 				t.Errorf("the %s %q points to %+v", by, text, target)
 			}
 		}
+	}
+}
+
+// Under not, an object that pointed nowhere in silence would have the rule apply to every Node.
+func TestAURLForAnAddressIsReportedOnEveryNode(t *testing.T) {
+	r := newRig(t, Query{By: ByAddress, Node: "object.node"})
+	r.put(map[string]string{"x": `{"node": "https://b.example.com"}`})
+	const cause = `Host x: node.address: address: "https://b.example.com" is not an IP address or a host name...`
+	r.want(fmt.Sprint(r.Failure()), cause)
+	for _, node := range r.all {
+		r.want(r.find(node.Name), cause)
 	}
 }
 

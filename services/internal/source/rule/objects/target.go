@@ -2,7 +2,6 @@ package objects
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -56,10 +55,7 @@ func (t Target) parse(text string) (pointer, error) {
 	case ByInstanceID:
 		return pointer{key: strings.ToLower(text)}, claim.ValidateTarget(api.ClaimTarget{InstanceID: text})
 	case ByAddress:
-		if key := address.Normalize(text); key != "" && len(text) <= claim.MaxTargetBytes {
-			return pointer{key: key}, nil
-		}
-		return pointer{}, fmt.Errorf("%.100q is not an IP address or host name", text)
+		return pointer{key: address.Normalize(text)}, claim.ValidateTarget(api.ClaimTarget{Address: text})
 	default:
 		if err := claim.ValidateTarget(api.ClaimTarget{Selector: text}); err != nil {
 			return pointer{}, err
