@@ -3,7 +3,6 @@ package table
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -139,15 +138,19 @@ func quoted(texts []string) []string {
 // indexOf takes one of the columns that the header was found by.
 func (h header) indexOf(column string) int { return h.indexes[column][0] }
 
-// repeatedBy reports whether r is a header too, as in exports that were joined, and if so whether it moves a column.
-func (h header) repeatedBy(r row) (repeated, moved bool) {
+// repeatedBy reports whether r is a header too, as in exports that were joined: it has
+// the Node column's name in its place, or the names of all the columns anywhere.
+func (h header) repeatedBy(r row, nodeColumn string) bool {
+	if fold(r.cell(h.indexOf(nodeColumn))) == fold(nodeColumn) {
+		return true
+	}
 	// Folding every cell of every row would be slow.
 	for _, at := range h.indexes {
 		if !slices.ContainsFunc(r.cells, func(cell string) bool { return strings.EqualFold(cell, h.cells[at[0]]) }) {
-			return false, false
+			return false
 		}
 	}
-	return true, !maps.EqualFunc(h.indexes, locate(r, slices.Collect(maps.Keys(h.indexes))), slices.Equal)
+	return true
 }
 
 // check says why the row's cells may not be under their columns. A short row is

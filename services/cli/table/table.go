@@ -56,16 +56,11 @@ func (m Mapping) Read(file io.Reader) ([]Row, error) {
 		if r.number <= h.number || r.blank() {
 			continue
 		}
-		if repeated, moved := h.repeatedBy(r); moved {
-			return nil, fmt.Errorf("row %d is a second header, with the columns in other places than row %d: give both parts the same columns", r.number, h.number)
-		} else if repeated {
-			continue
-		}
-		if fold(r.cell(h.indexOf(m.NodeColumn))) == fold(m.NodeColumn) {
-			if maps.EqualFunc(h.indexes, locate(r, m.columns()), slices.Equal) {
-				continue
+		if h.repeatedBy(r, m.NodeColumn) {
+			if !maps.EqualFunc(h.indexes, locate(r, m.columns()), slices.Equal) {
+				return nil, fmt.Errorf("row %d is a second header, with other columns than row %d or in another order: give both parts the same columns", r.number, h.number)
 			}
-			return nil, fmt.Errorf("row %d is a second header, with other columns than row %d: give both parts the same columns", r.number, h.number)
+			continue
 		}
 		if count++; count <= claim.MaxPerInventory {
 			t.add(r)
