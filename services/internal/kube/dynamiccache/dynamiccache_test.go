@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/kube"
@@ -51,7 +52,7 @@ func testFollower(t *testing.T, selector, read string) *follower {
 	t.Helper()
 	parsed, err := labels.Parse(selector)
 	harness.Must(t, err)
-	return &follower{Query: Query{Selector: parsed}, fields: FieldsOf(paths(read)...), wake: newSignal()}
+	return &follower{Query: Query{Selector: parsed}, fields: FieldsOf(paths(read)...), pending: workqueue.NewTyped[cache.ObjectName]()}
 }
 
 func testObject(name, use, text string) *unstructured.Unstructured {

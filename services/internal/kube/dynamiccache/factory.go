@@ -8,10 +8,12 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 )
 
 // Scope is what one watch covers. RBAC can limit a right to a namespace or a name, so
@@ -72,40 +74,33 @@ func (f *Factory) subscribe(fo *follower) (unsubscribe func()) {
 	if w == nil {
 		// The watch outlives the follower that began it.
 		ctx, stop := context.WithCancel(context.Background())
-		w = &watch{factory: f, scope: fo.Scope, stop: stop, followers: map[*follower]bool{}, changed: newSignal()}
+		w = &watch{factory: f, scope: fo.Scope, stop: stop, followers: map[*follower]bool{}, changed: workqueue.NewTyped[struct{}]()}
 		f.watches[fo.Scope] = w
 		go w.run(ctx)
 	}
 	w.followers[fo] = true
-	w.changed.raise()
+	w.changed.Add(struct{}{})
 	return func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(w.followers, fo)
-		if w.changed.raise(); len(w.followers) == 0 {
+		if w.changed.Add(struct{}{}); len(w.followers) == 0 {
 			w.stop()
 			delete(f.watches, fo.Scope)
 		}
 	}
 }
 
-// signal wakes one goroutine, once for any number of calls.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
+// takeAll waits for an item, and returns all that are queued. The queue must shut down when ctx ends.
+func takeAll[T comparable](ctx context.Context, queue *workqueue.Typed[T]) (items sets.Set[T], open bool) {
+	items = sets.New[T]()
+	for len(items) == 0 || queue.Len() > 0 {
+		item, shutDown := queue.Get()
+		if shutDown || ctx.Err() != nil {
+			return nil, false
+		}
+		queue.Done(item)
+		items.Insert(item)
 	}
-}
-
-// wait reports false once ctx has ended.
-func (s signal) wait(ctx context.Context) bool {
-	select {
-	case <-s:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
+	return items, true
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/kube"
 )
@@ -48,12 +48,10 @@ type follower struct {
 	fields   Fields
 	handle   Handler
 	informer atomic.Pointer[informer]
-	wake     signal
+	// pending has the objects that may have changed.
+	pending *workqueue.Typed[cache.ObjectName]
 	// tooLarge is set by a meter.
 	tooLarge atomic.Bool
-
-	mu      sync.Mutex
-	pending sets.Set[cache.ObjectName]
 
 	// What follows is for Follow's goroutine. synced is the cache of the last call, unless that had an error.
 	synced *kube.Cache[*object]
@@ -73,13 +71,15 @@ var seed = maphash.MakeSeed()
 func (f *Factory) Follow(ctx context.Context, query Query, handle Handler) {
 	paths := append(identityPaths(query.Selector), query.Paths...)
 	fo := &follower{
-		Query: query, fields: FieldsOf(paths...), handle: handle, wake: newSignal(),
-		pending: sets.New[cache.ObjectName](), known: map[cache.ObjectName]summary{},
+		Query: query, fields: FieldsOf(paths...), handle: handle,
+		pending: workqueue.NewTyped[cache.ObjectName](), known: map[cache.ObjectName]summary{},
 	}
+	context.AfterFunc(ctx, fo.pending.ShutDown)
 	for {
 		unsubscribe := f.subscribe(fo)
-		for withinLimit := true; withinLimit && fo.wake.wait(ctx); {
-			withinLimit = fo.sync(ctx)
+		for going := true; going; {
+			names, open := takeAll(ctx, fo.pending)
+			going = open && fo.sync(ctx, names)
 		}
 		// Leaving lets the watch drop the fields that only this Query reads.
 		unsubscribe()
@@ -104,22 +104,11 @@ func identityPaths(selector labels.Selector) [][]string {
 	return paths
 }
 
-func (f *follower) enqueue(names ...cache.ObjectName) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.pending.Insert(names...)
-	f.wake.raise()
-}
+// wake asks for a sync, by a name that no object has.
+func (f *follower) wake() { f.pending.Add(cache.ObjectName{}) }
 
-func (f *follower) takePending() (names sets.Set[cache.ObjectName]) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	names, f.pending = f.pending, sets.New[cache.ObjectName]()
-	return names
-}
-
-func (f *follower) sync(ctx context.Context) (withinLimit bool) {
-	source, names := f.informer.Load(), f.takePending()
+func (f *follower) sync(ctx context.Context, names sets.Set[cache.ObjectName]) (withinLimit bool) {
+	source := f.informer.Load()
 	if f.tooLarge.Load() {
 		f.handle(nil, f.errOverLimit())
 		return false
@@ -151,7 +140,7 @@ func (f *follower) sync(ctx context.Context) (withinLimit bool) {
 		if err := source.confirm(ctx, resource); err != nil {
 			f.synced = nil
 			f.handle(nil, err)
-			time.AfterFunc(retryInterval, f.wake.raise)
+			time.AfterFunc(retryInterval, f.wake)
 			return true
 		}
 	}

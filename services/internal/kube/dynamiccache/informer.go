@@ -63,7 +63,7 @@ func startInformer(ctx context.Context, factory *Factory, scope Scope, needed ne
 
 // run looks the kind up again whenever it stops being served, as when its CRD is deleted or drops a version.
 func (i *informer) run(ctx context.Context) {
-	defer time.AfterFunc(FirstReadTimeout, func() { i.notify() }).Stop()
+	defer time.AfterFunc(FirstReadTimeout, i.wake).Stop()
 	for ctx.Err() == nil {
 		resource, err := i.discover(ctx)
 		if err == nil {
@@ -119,7 +119,7 @@ func (i *informer) read(ctx context.Context, resource Resource) {
 			if current, _, err := i.current(); current != nil && err == nil {
 				firstRead.stop()
 			}
-			i.notify()
+			i.wake()
 		},
 	})
 	i.set(objects, resource, nil)
@@ -130,7 +130,7 @@ func (i *informer) set(objects *kube.Cache[*object], resource Resource, err erro
 	i.mu.Lock()
 	i.cache, i.resource, i.discoveryErr = objects, resource, err
 	i.mu.Unlock()
-	i.notify()
+	i.wake()
 }
 
 type request[T any] = func(context.Context, metav1.ListOptions) (T, error)

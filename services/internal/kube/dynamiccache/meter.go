@@ -38,7 +38,7 @@ func (m *meter) add(o *object, followers []*follower) {
 	for _, f := range followers {
 		if m.byFollower[f] += f.summarize(o).bytes; m.byFollower[f] > MaxBytes {
 			f.tooLarge.Store(true)
-			f.wake.raise()
+			f.wake()
 		}
 	}
 }

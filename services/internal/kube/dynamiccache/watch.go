@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 )
 
 // Followers that come together, as at the start, cost one list.
@@ -19,14 +20,18 @@ type watch struct {
 	factory *Factory
 	scope   Scope
 	stop    context.CancelFunc
-	// followers is guarded by factory.mu. changed is raised when one comes or goes.
+	// followers is guarded by factory.mu. changed gets its one key when one comes or goes.
 	followers map[*follower]bool
-	changed   signal
+	changed   *workqueue.Typed[struct{}]
 }
 
 func (w *watch) run(ctx context.Context) {
+	context.AfterFunc(ctx, w.changed.ShutDown)
 	var current *informer
-	for w.changed.wait(ctx) {
+	for {
+		if _, open := takeAll(ctx, w.changed); !open {
+			return
+		}
 		time.Sleep(gatherTime)
 		w.factory.mu.Lock()
 		followers := slices.Collect(maps.Keys(w.followers))
@@ -90,16 +95,21 @@ func (i *informer) serve(followers []*follower) {
 	i.followers.Store(&followers)
 	for _, f := range followers {
 		if f.informer.Swap(i) != i {
-			f.wake.raise()
+			f.wake()
 		}
 	}
 }
 
-// notify says that these objects, or the informer's error, may have changed.
-func (i *informer) notify(names ...cache.ObjectName) {
-	if followers := i.followers.Load(); followers != nil {
-		for _, f := range *followers {
-			f.enqueue(names...)
-		}
+// notify says that the object may have changed.
+func (i *informer) notify(name cache.ObjectName) {
+	for _, f := range *i.followers.Load() {
+		f.pending.Add(name)
+	}
+}
+
+// wake says that the informer's error may have changed.
+func (i *informer) wake() {
+	for _, f := range *i.followers.Load() {
+		f.wake()
 	}
 }
