@@ -83,7 +83,9 @@ func race(t *testing.T, env *harness.Env, pace time.Duration, clusters []workloa
 	harness.Must(t, err)
 	defer t.Log(load)
 
-	// The actors run into this race too, but not in every short run.
+	// The actors do these too, but not in every short run.
+	harness.Must(t, load.AwaitDamping(ctx, len(watcher.LogLines(newTerm))))
+	harness.Must(t, load.Workloads[0].ChangeWhilePaused(ctx))
 	hold := writes.Hold(harness.NodeWrites(workload.Doomed))
 	harness.Must(t, load.Workloads[0].DeleteUnderWrite(ctx, func() { env.WaitCaught(hold, 1) }))
 	env.Release(hold)
@@ -133,7 +135,8 @@ func TestMutants(t *testing.T) {
 		{"no seal", "plan/seal.go", "ok && sealOf(record) == seal {", "ok {", checker.OnlyOurs + ": .*/quarantine"},
 		{"no backoff", "../watcher/drift.go", "writesBeforeBackoff = 5", "writesBeforeBackoff = 5000", checker.NoFights},
 		{"no precedence", "plan/candidate.go", "outranks(&a.Source, &b.Source)", "outranks(&b.Source, &a.Source)", checker.Shared + ": "},
-		{"no paused Nodes", "plan/compute.go", "Labels[PausedLabel]; paused {", "Labels[PausedLabel]; paused && false {", checker.Paused + ": .* on a paused Node"},
+		// The plan and the event that carries it each heed the label, so either would hide the loss of the other.
+		{"no paused Nodes", "plan/seal.go", `protectedDomain + "/paused"`, `protectedDomain + "/other"`, checker.Paused + ": .* on a paused Node"},
 		{"no paused sources", "planner/policy_pause.go", "c.PauseOf(cluster, id); covered {", "c.PauseOf(cluster, id); covered && false {", checker.Paused + ": .* went on to step"},
 		{"no lasting overrides", "plan/resolve.go", "b.overrideOf(e.key); overridden {", "b.overrideOf(e.key); overridden && b.overrideStarts(e.key) {", checker.Overridden + ": "},
 		{"no damping", "../watcher/loops.go", "if !decision.notBefore.After(now) {", "if true {", checker.NoLoops + ": "},

@@ -2,10 +2,12 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 
 	"github.com/labelsync/labelsync/integration/faults/greedy"
+	"github.com/labelsync/labelsync/integration/harness/await"
 )
 
 // loopingNode is kept from the other actors.
@@ -38,6 +40,22 @@ func (f *Fleet) startGreedy(ctx context.Context) error {
 	}
 	f.addActor(8, f.pressLimit)
 	return w.await(ctx, "the greedy sender's entries", func() error { return w.Checker.Crowded(probeNode) })
+}
+
+// AwaitDamping returns once the greedy sender's loop stands still while other changes land. A loop
+// that is not damped goes on to pass its bound, however slow the machine. Call it while the actors rest.
+func (f *Fleet) AwaitDamping(ctx context.Context, terms int) error {
+	w := f.Workloads[0]
+	return w.await(ctx, "the loop to be damped", func() error {
+		before := w.Checker.Counts().Looped
+		if err := errors.Join(w.outlastWrites(ctx), w.Checker.Damped(terms)); err != nil {
+			return await.Hopeless(err)
+		}
+		if writes := w.Checker.Counts().Looped - before; writes > 0 {
+			return fmt.Errorf("it has had %d more writes", writes)
+		}
+		return nil
+	})
 }
 
 // pressLimit is owed nothing, so it ignores all errors. It reaches a limit anew now and then, as the store may have been lost.

@@ -76,3 +76,13 @@ func (w *Workload) Probe(ctx context.Context) error {
 	}
 	return w.await(ctx, "a change to land", func() error { return w.Checker.Shows(probeNode, w.machines[probeNode].source) })
 }
+
+// outlastWrites lands several changes one after another, and so gives a write that is due time to land.
+func (w *Workload) outlastWrites(ctx context.Context) error {
+	for range 3 {
+		if err := w.Probe(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

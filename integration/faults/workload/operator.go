@@ -119,11 +119,23 @@ func (w *Workload) pauseNode(ctx context.Context, dice *rand.Rand) error {
 		return err
 	}
 	names := someOf(dice, w.names, len(w.names))
-	w.operator.pausedNode = names[slices.IndexFunc(names, w.exists)]
-	if err := w.editIfExists(ctx, w.operator.pausedNode, func(node *corev1.Node) { node.Labels[checker.PausedLabel] = "" }); err != nil {
+	return w.pauseAndChange(ctx, names[slices.IndexFunc(names, w.exists)], dice.IntN(2) == 0)
+}
+
+func (w *Workload) pauseAndChange(ctx context.Context, name string, full bool) error {
+	w.operator.pausedNode = name
+	if err := w.editIfExists(ctx, name, func(node *corev1.Node) { node.Labels[checker.PausedLabel] = "" }); err != nil {
 		return err
 	}
-	return w.editMachine(ctx, w.operator.pausedNode, dice.IntN(2) == 0)
+	return w.editMachine(ctx, name, full)
+}
+
+// ChangeWhilePaused pauses a Node until Converge, and changes its Machine. Call it before the actors first run.
+func (w *Workload) ChangeWhilePaused(ctx context.Context) error {
+	if err := w.pauseAndChange(ctx, w.names[0], true); err != nil {
+		return err
+	}
+	return w.outlastWrites(ctx)
 }
 
 func (w *Workload) resumeNode(ctx context.Context) error {
