@@ -112,7 +112,7 @@ func TestUnreadableEventIsNamedAndDropped(t *testing.T) {
 	env.Settle()
 
 	newer := maps.Clone(good.Header)
-	newer.Set("ce-type", "io.labelsync.node.work.v3")
+	newer.Set("ce-type", "io.labelsync.node.work.v4")
 	for i, bad := range []struct {
 		header nats.Header
 		data   []byte

@@ -102,7 +102,7 @@ func TestClaimOfALaterFormatIsUnknown(t *testing.T) {
 	applied := env.Node("n")
 	bucket, err := env.JetStream().KeyValue(t.Context(), claimsBucket)
 	harness.Must(t, err)
-	_, err = bucket.PutString(t.Context(), "claim.bot.=.c", `{"v":3,"value":"something else"}`)
+	_, err = bucket.PutString(t.Context(), "claim.bot.=.c", `{"v":4,"value":"something else"}`)
 	harness.Must(t, err)
 	env.WaitReport("n", "SourceUnknown", "newer labelsync")
 	bot.waitState("c", api.ClaimHeld, "newer labelsync")

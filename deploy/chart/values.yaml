@@ -40,6 +40,10 @@ machines:
   # What the watcher may read in infrastructure.cluster.x-k8s.io, such as [awsmachines].
   infrastructureResources: ["*"]
 
+drain:
+  # Lets the workers evict and delete any Pod, which rules and claims with a drain need.
+  enabled: false
+
 fleet:
   # Serve the workload clusters of this management cluster, and not its own Nodes.
   enabled: false

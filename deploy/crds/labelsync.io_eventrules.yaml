@@ -158,6 +158,158 @@ spec:
               cordon:
                 description: Cordon marks the Node unschedulable.
                 type: boolean
+              drain:
+                description: Drain cordons the Node and evicts its Pods. {} is enough.
+                  It spends the evict budget.
+                nullable: true
+                properties:
+                  await:
+                    description: Await picks the Pods that are left to finish by themselves.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: MatchExpressions lists requirements that must
+                          all be met.
+                        items:
+                          description: Requirement is one demand on a label.
+                          properties:
+                            key:
+                              description: Key is the label's key.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: Operator relates the label to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Values are for In and NotIn.
+                              items:
+                                description: LabelValue is empty, or at most 63 letters,
+                                  digits, '-', '_' or '.' that begin and end with
+                                  a letter or digit.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist
+                              take none
+                            rule: (self.operator == 'In' || self.operator == 'NotIn')
+                              == (has(self.values) && size(self.values) > 0)
+                        maxItems: 64
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          nullable: true
+                          description: LabelValue is empty, or at most 63 letters,
+                            digits, '-', '_' or '.' that begin and end with a letter
+                            or digit.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: MatchLabels lists labels that must all be there,
+                          with these values.
+                        maxProperties: 64
+                        nullable: true
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be an optional DNS name and '/',
+                            then at most 63 letters, digits, '-', '_' or '.'
+                          rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && !k.matches('^[^/]{254}'))
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  forceAfter:
+                    description: ForceAfter deletes the blocked and awaited Pods this
+                      long after the cordon, such as 2h. Omitted, they are never deleted.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be above zero
+                      rule: duration(self) > duration('0s')
+                  skip:
+                    description: Skip picks the Pods that stay.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: MatchExpressions lists requirements that must
+                          all be met.
+                        items:
+                          description: Requirement is one demand on a label.
+                          properties:
+                            key:
+                              description: Key is the label's key.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: Operator relates the label to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Values are for In and NotIn.
+                              items:
+                                description: LabelValue is empty, or at most 63 letters,
+                                  digits, '-', '_' or '.' that begin and end with
+                                  a letter or digit.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist
+                              take none
+                            rule: (self.operator == 'In' || self.operator == 'NotIn')
+                              == (has(self.values) && size(self.values) > 0)
+                        maxItems: 64
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          nullable: true
+                          description: LabelValue is empty, or at most 63 letters,
+                            digits, '-', '_' or '.' that begin and end with a letter
+                            or digit.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: MatchLabels lists labels that must all be there,
+                          with these values.
+                        maxProperties: 64
+                        nullable: true
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be an optional DNS name and '/',
+                            then at most 63 letters, digits, '-', '_' or '.'
+                          rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && !k.matches('^[^/]{254}'))
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
               forEach:
                 description: ForEach yields a list, and the rest of the rule runs
                   once for each item. Without it, item is the data.
@@ -246,6 +398,12 @@ spec:
                     minLength: 1
                     type: string
                 type: object
+              noteFrom:
+                description: NoteFrom yields the claim's note, which is put on one
+                  line and cut to 500 bytes. If it fails, the claim has none.
+                maxLength: 8192
+                minLength: 1
+                type: string
               priority:
                 description: 'Priority decides between rules and claims that want
                   different values: the higher wins.'

@@ -93,8 +93,8 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: Evict limits the Nodes with a NoExecute taint from
-                      this source. The default is 10%.
+                    description: Evict limits the Nodes with a NoExecute taint or
+                      a drain from this source. The default is 10%.
                     pattern: ^([0-9]{1,9}|([0-9]{1,2}|100)%|unlimited)$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -299,7 +299,7 @@ spec:
                 items:
                   description: |-
                     Check is one test of a Node. Set exactly one of condition, podReady,
-                    jobSucceeded, csiDriver, expression, object and anyOf.
+                    jobSucceeded, csiDriver, expression, object, drained and anyOf.
                   properties:
                     anyOf:
                       description: AnyOf holds when one of these checks does. It cannot
@@ -336,6 +336,11 @@ spec:
                             maxLength: 63
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             type: string
+                          drained:
+                            description: Drained, if true, holds while the Node has
+                              a drain and all of its drains have finished. If false,
+                              it holds otherwise.
+                            type: boolean
                           expression:
                             description: Expression holds while this CEL is true.
                               It can read `node`, and `machine`, `infraMachine` and
@@ -712,10 +717,10 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: set exactly one of condition, podReady, jobSucceeded,
-                            csiDriver, expression and object
+                            csiDriver, expression, object and drained
                           rule: '[has(self.condition), has(self.podReady), has(self.jobSucceeded),
-                            has(self.csiDriver), has(self.expression), has(self.object)].exists_one(x,
-                            x)'
+                            has(self.csiDriver), has(self.expression), has(self.object),
+                            has(self.drained)].exists_one(x, x)'
                       maxItems: 16
                       minItems: 1
                       type: array
@@ -752,6 +757,10 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
+                    drained:
+                      description: Drained, if true, holds while the Node has a drain
+                        and all of its drains have finished. If false, it holds otherwise.
+                      type: boolean
                     expression:
                       description: Expression holds while this CEL is true. It can
                         read `node`, and `machine`, `infraMachine` and `cluster`,
@@ -1116,10 +1125,10 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of condition, podReady, jobSucceeded,
-                      csiDriver, expression, object and anyOf
+                      csiDriver, expression, object, drained and anyOf
                     rule: '[has(self.condition), has(self.podReady), has(self.jobSucceeded),
                       has(self.csiDriver), has(self.expression), has(self.object),
-                      has(self.anyOf)].exists_one(x, x)'
+                      has(self.drained), has(self.anyOf)].exists_one(x, x)'
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic

@@ -128,15 +128,15 @@ spec:
                     and cluster.x-k8s.io/*-from-machine'
                   rule: self.all(k, !k.matches('^(cluster[.]x-k8s[.]io/(cluster-name|cluster-namespace|machine|owner-kind|owner-name)|labelsync[.]node-restriction[.]kubernetes[.]io(/.*)?|labelsync[.]io/record[.].*|cluster[.]x-k8s[.]io/.*-from-machine)$'))
               budget:
-                description: Budget caps how many Nodes the rule may taint or cordon
-                  at once.
+                description: Budget caps how many Nodes the rule may taint, cordon
+                  or drain at once.
                 properties:
                   evict:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: Evict limits the Nodes with a NoExecute taint from
-                      this source. The default is 10%.
+                    description: Evict limits the Nodes with a NoExecute taint or
+                      a drain from this source. The default is 10%.
                     pattern: ^([0-9]{1,9}|([0-9]{1,2}|100)%|unlimited)$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -271,6 +271,158 @@ spec:
                 - Remove
                 - Keep
                 type: string
+              drain:
+                description: Drain cordons the Node and evicts its Pods. {} is enough.
+                  It spends the evict budget.
+                nullable: true
+                properties:
+                  await:
+                    description: Await picks the Pods that are left to finish by themselves.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: MatchExpressions lists requirements that must
+                          all be met.
+                        items:
+                          description: Requirement is one demand on a label.
+                          properties:
+                            key:
+                              description: Key is the label's key.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: Operator relates the label to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Values are for In and NotIn.
+                              items:
+                                description: LabelValue is empty, or at most 63 letters,
+                                  digits, '-', '_' or '.' that begin and end with
+                                  a letter or digit.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist
+                              take none
+                            rule: (self.operator == 'In' || self.operator == 'NotIn')
+                              == (has(self.values) && size(self.values) > 0)
+                        maxItems: 64
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          nullable: true
+                          description: LabelValue is empty, or at most 63 letters,
+                            digits, '-', '_' or '.' that begin and end with a letter
+                            or digit.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: MatchLabels lists labels that must all be there,
+                          with these values.
+                        maxProperties: 64
+                        nullable: true
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be an optional DNS name and '/',
+                            then at most 63 letters, digits, '-', '_' or '.'
+                          rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && !k.matches('^[^/]{254}'))
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  forceAfter:
+                    description: ForceAfter deletes the blocked and awaited Pods this
+                      long after the cordon, such as 2h. Omitted, they are never deleted.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^(0|([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be above zero
+                      rule: duration(self) > duration('0s')
+                  skip:
+                    description: Skip picks the Pods that stay.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: MatchExpressions lists requirements that must
+                          all be met.
+                        items:
+                          description: Requirement is one demand on a label.
+                          properties:
+                            key:
+                              description: Key is the label's key.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: Operator relates the label to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Values are for In and NotIn.
+                              items:
+                                description: LabelValue is empty, or at most 63 letters,
+                                  digits, '-', '_' or '.' that begin and end with
+                                  a letter or digit.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist
+                              take none
+                            rule: (self.operator == 'In' || self.operator == 'NotIn')
+                              == (has(self.values) && size(self.values) > 0)
+                        maxItems: 64
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          nullable: true
+                          description: LabelValue is empty, or at most 63 letters,
+                            digits, '-', '_' or '.' that begin and end with a letter
+                            or digit.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: MatchLabels lists labels that must all be there,
+                          with these values.
+                        maxProperties: 64
+                        nullable: true
+                        type: object
+                        x-kubernetes-validations:
+                        - message: each key must be an optional DNS name and '/',
+                            then at most 63 letters, digits, '-', '_' or '.'
+                          rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && !k.matches('^[^/]{254}'))
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
               dryRun:
                 description: DryRun freezes the rule, and reports what it would change.
                   Deleting it still follows deletionPolicy.
@@ -467,7 +619,7 @@ spec:
                 items:
                   description: |-
                     Check is one test of a Node. Set exactly one of condition, podReady,
-                    jobSucceeded, csiDriver, expression, object and anyOf.
+                    jobSucceeded, csiDriver, expression, object, drained and anyOf.
                   properties:
                     anyOf:
                       description: AnyOf holds when one of these checks does. It cannot
@@ -504,6 +656,11 @@ spec:
                             maxLength: 63
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                             type: string
+                          drained:
+                            description: Drained, if true, holds while the Node has
+                              a drain and all of its drains have finished. If false,
+                              it holds otherwise.
+                            type: boolean
                           expression:
                             description: Expression holds while this CEL is true.
                               It can read `node`, and `machine`, `infraMachine` and
@@ -880,10 +1037,10 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: set exactly one of condition, podReady, jobSucceeded,
-                            csiDriver, expression and object
+                            csiDriver, expression, object and drained
                           rule: '[has(self.condition), has(self.podReady), has(self.jobSucceeded),
-                            has(self.csiDriver), has(self.expression), has(self.object)].exists_one(x,
-                            x)'
+                            has(self.csiDriver), has(self.expression), has(self.object),
+                            has(self.drained)].exists_one(x, x)'
                       maxItems: 16
                       minItems: 1
                       type: array
@@ -920,6 +1077,10 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                       type: string
+                    drained:
+                      description: Drained, if true, holds while the Node has a drain
+                        and all of its drains have finished. If false, it holds otherwise.
+                      type: boolean
                     expression:
                       description: Expression holds while this CEL is true. It can
                         read `node`, and `machine`, `infraMachine` and `cluster`,
@@ -1284,10 +1445,10 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: set exactly one of condition, podReady, jobSucceeded,
-                      csiDriver, expression, object and anyOf
+                      csiDriver, expression, object, drained and anyOf
                     rule: '[has(self.condition), has(self.podReady), has(self.jobSucceeded),
                       has(self.csiDriver), has(self.expression), has(self.object),
-                      has(self.anyOf)].exists_one(x, x)'
+                      has(self.drained), has(self.anyOf)].exists_one(x, x)'
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic

@@ -44,6 +44,12 @@ groups:
         annotations:
           summary: Nodes have waited at a gate for over 15 minutes.
           description: '"labelsync status" lists them, and "labelsync explain NODE" says what each waits on.'
+      - alert: LabelsyncDrainStalled
+        expr: sum by (job) (labelsync_reported_nodes{reason="DrainStalled"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A drain has made no progress for an hour.
+          description: '{{ $value }} Nodes stay cordoned. "labelsync status" lists them, and "labelsync explain NODE" says what keeps each Pod.'
       - alert: LabelsyncSourceUnknown
         expr: |
           sum by (job) (labelsync_reported_nodes{reason="SourceUnknown"}) > 0
@@ -80,7 +86,7 @@ groups:
           sum by (job, reason, source) (labelsync_problems{
             severity!="info",
             reason!~"Paused|Suspended|DryRunMode|NoWorkers",
-            reason!~"Starting|ClusterUnreadable|Backlog|Held|GateWaiting|SourceUnknown|InvalidSource|EvaluationFailed|CheckFailing|NotReady|EventsRefused"
+            reason!~"Starting|ClusterUnreadable|Backlog|Held|GateWaiting|DrainStalled|SourceUnknown|InvalidSource|EvaluationFailed|CheckFailing|NotReady|EventsRefused"
           }) > 0
             unless on (job, reason) labelsync_reported_nodes{reason=~"Conflict|Fight|Loop|InvalidEntry|EntryRefused|WriteFailed"} > 0
         for: 15m

@@ -38,6 +38,19 @@ tests:
         eval_time: 45m
         exp_samples: [{labels: '{alertname="LabelsyncGateWaiting"}', value: 1}]
 
+  - name: a drain that waits for a Pod raises nothing until it has stalled
+    interval: 1m
+    input_series:
+      - {series: 'labelsync_leader{job="a"}', values: 1x90}
+      - {series: 'labelsync_problems{job="a", reason="DrainWaiting", severity="info", source="rule/patch"}', values: 1x90}
+      - {series: 'labelsync_reported_nodes{job="a", reason="DrainStalled"}', values: 0x59 1x30}
+      - {series: 'labelsync_problems{job="a", reason="DrainStalled", severity="warning", source="rule/patch"}', values: 0x59 1x30}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 59m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 85m
+        exp_samples: [{labels: '{alertname="LabelsyncDrainStalled"}', value: 1}]
+
   - name: a broken rule and a deleted CRD that are on no Node, and a reason that no alert names
     interval: 1m
     input_series:

@@ -195,6 +195,9 @@ components:
         ttl: {$ref: "claim-set.schema.json#/properties/ttl"}
         priority: {$ref: "claim-set.schema.json#/properties/priority"}
         adopt: {$ref: "claim-set.schema.json#/properties/adopt"}
+        drain: {$ref: "claim-set.schema.json#/properties/drain"}
+        note: {$ref: "claim-set.schema.json#/properties/note"}
+        user: {type: string, description: "Who gave the command, if one made the latest event."}
         sender: {type: string}
         state: {enum: [pending, applied, held, conflict]}
         reason: {type: string, description: Why the state is not applied.}

@@ -26,6 +26,7 @@ var scenes = []scene{
 	{"An operator asks why, and overrides", taintOverridden},
 	{"A gate waits for the CNI, and a condition becomes a taint", rulesApplied},
 	{"Two claims share a cordon, and one expires", claimsShared},
+	{"A drain waits for a PodDisruptionBudget", nodeDrained},
 }
 
 func main() {

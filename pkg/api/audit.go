@@ -17,11 +17,11 @@ type NodeChanged struct {
 	Changes         []EntryChange `json:"changes"`
 }
 
-// EntryChange is one label, annotation, taint or cordon that was set or removed.
+// EntryChange is one label, annotation, taint, cordon or drain that was set or removed.
 type EntryChange struct {
 	// Action is add, update, restore (after drift), remove, or lift (by a gate).
 	Action string `json:"action"`
-	// Kind is label, annotation, taint or cordon.
+	// Kind is label, annotation, taint, cordon or drain. A drain's value is its terms.
 	Kind   string `json:"kind"`
 	Key    string `json:"key,omitempty"`
 	Effect string `json:"effect,omitempty"`
@@ -34,6 +34,11 @@ type EntryChange struct {
 	Claim string `json:"claim,omitempty"`
 	// Event is the outside event that led to the change, if there was one.
 	Event *EventRef `json:"event,omitempty"`
+	// Note is the claim's, and User who gave the command behind it.
+	Note string `json:"note,omitempty"`
+	User string `json:"user,omitempty"`
+	// Check is that of a rule or gate which led to the change.
+	Check string `json:"check,omitempty"`
 }
 
 // EventRef identifies a CloudEvent.

@@ -29,6 +29,10 @@ type Claim struct {
 	Priority int32 `json:"priority,omitempty"`
 	// Adopt takes over entries that were there first, and removes them when the claim ends.
 	Adopt bool `json:"adopt,omitempty"`
+	// Drain implies Cordon. The claim is applied once the drain has finished.
+	Drain *Drain `json:"drain,omitempty"`
+	// Note says why, in one line of at most 500 bytes. It is not put on Nodes.
+	Note string `json:"note,omitempty"`
 }
 
 // ClaimTarget picks a claim's Nodes. Exactly one field is set. IDs match without regard to letter case.
@@ -74,7 +78,7 @@ type ClaimState string
 
 // The states of a claim.
 const (
-	// ClaimPending waits for a Node to join, or for a write.
+	// ClaimPending waits for a Node to join, for a write, or for its drain.
 	ClaimPending ClaimState = "pending"
 	// ClaimApplied means that each of the claim's Nodes shows all its entries.
 	ClaimApplied ClaimState = "applied"
@@ -98,6 +102,8 @@ type ClaimStatus struct {
 	Time  time.Time `json:"time"`
 	// Expires is when the claim ends by its ttl or by a delayed release.
 	Expires time.Time `json:"expires,omitzero"`
+	// User is who gave the command, if one made that event.
+	User string `json:"user,omitempty"`
 }
 
 // ClaimList is a sender's live claims, in order of cluster and name.

@@ -32,10 +32,11 @@ func claimCommand(s *session) *cobra.Command {
 // claimRun holds what the claim commands share.
 type claimRun struct {
 	*session
-	sender  string
-	wait    bool
-	timeout time.Duration
-	command *cobra.Command
+	sender    string
+	wait      bool
+	timeout   time.Duration
+	command   *cobra.Command
+	knownUser string
 }
 
 func (r *claimRun) connect(ctx context.Context) (*bus.Conn, error) {
@@ -75,9 +76,19 @@ func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (*claim
 // byHand puts a change under the operator's own rights, which no sender's scope limits.
 func (r *claimRun) byHand(ctx context.Context, store *claimstore.Store, event claim.Event) (_ claim.Event, err error) {
 	event.Sender, event.ByHand, event.GeneratedID = r.sender, true, true
-	event.Cause = plan.Cause{Source: "labelsync-claim", ID: rand.Text()}
+	event.Cause = plan.Cause{Source: "labelsync-claim", ID: rand.Text(), User: r.user(ctx)}
 	event.Arrived, err = store.Now(ctx)
 	return event, err
+}
+
+// user waits little for the API server, which claim commands must work without.
+func (r *claimRun) user(ctx context.Context) string {
+	if r.knownUser == "" {
+		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+		defer cancel()
+		r.knownUser = r.operator(ctx)
+	}
+	return r.knownUser
 }
 
 func staleErr(event claim.Event, result claimstore.Result) error {

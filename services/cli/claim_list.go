@@ -76,20 +76,41 @@ func claimOwners(statuses []api.ClaimStatus) string {
 	return phrase.Names(slices.Compact(owners))
 }
 
+// claimTable leaves out the columns that no claim uses.
 func claimTable(statuses []api.ClaimStatus, now time.Time) *output.Table {
 	const widest = 60
-	// The first column is for fleets.
-	first := 1
-	if slices.ContainsFunc(statuses, func(s api.ClaimStatus) bool { return s.Cluster != "" }) {
-		first = 0
+	headings := []string{"CLUSTER", "SENDER", "NAME", "NODE", "WANTS", "STATE", "EXPIRES", "USER", "NOTE", "REASON"}
+	unused := func(column int) bool {
+		switch headings[column] {
+		case "CLUSTER":
+			return !slices.ContainsFunc(statuses, func(s api.ClaimStatus) bool { return s.Cluster != "" })
+		case "USER":
+			return !slices.ContainsFunc(statuses, func(s api.ClaimStatus) bool { return s.User != "" })
+		case "NOTE":
+			return !slices.ContainsFunc(statuses, func(s api.ClaimStatus) bool { return s.Note != "" })
+		}
+		return false
 	}
-	table := output.NewTable([]string{"CLUSTER", "SENDER", "NAME", "NODE", "WANTS", "STATE", "EXPIRES", "REASON"}[first:]...)
+	var shown []int
+	for column := range headings {
+		if !unused(column) {
+			shown = append(shown, column)
+		}
+	}
+	pick := func(cells ...string) (picked []string) {
+		for _, column := range shown {
+			picked = append(picked, cells[column])
+		}
+		return picked
+	}
+	table := output.NewTable(pick(headings...)...)
 	for _, s := range statuses {
-		table.Row(stateStyles[s.State], []string{
+		table.Row(stateStyles[s.State], pick(
 			output.OrDash(s.Cluster), s.Sender, s.Name,
 			output.OrDash(output.Shorten(cmp.Or(s.Node.Name, s.Node.ProviderID, s.Node.InstanceID, s.Node.Address, s.Node.Selector), widest)),
-			output.OrDash(output.Shorten(claimWants(s.Claim), widest)), string(s.State), phrase.Moment(s.Expires, now), s.Reason,
-		}[first:]...)
+			output.OrDash(output.Shorten(claimWants(s.Claim), widest)), string(s.State), phrase.Moment(s.Expires, now),
+			output.OrDash(s.User), output.OrDash(output.Shorten(s.Note, widest)), s.Reason,
+		)...)
 	}
 	return table
 }
@@ -99,8 +120,8 @@ func claimWants(c api.Claim) string {
 	var wants []string
 	for _, entry := range slices.Backward(claim.Entries(c)) {
 		switch entry.Key.Kind {
-		case plan.Cordon:
-			wants = append(wants, "cordon")
+		case plan.Cordon, plan.Drain:
+			wants = append(wants, string(entry.Key.Kind))
 		case plan.Taint:
 			wants = append(wants, entry.Key.Name+":"+string(entry.Key.Effect))
 		case plan.Label, plan.Annotation:

@@ -21,6 +21,8 @@ type claimSet struct {
 	claimRun
 	claim                       api.Claim
 	labels, annotations, taints []string
+	drains                      bool
+	drain                       api.Drain
 	// keepsNode means that the claim renews one by address that has its Node, whatever that Node's addresses are now.
 	keepsNode bool
 }
@@ -38,6 +40,7 @@ func claimSetCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use: "set NAME", Args: arguments(1, 1), Short: "Create a claim, or wholly replace it",
 		Example: "  labelsync claim set kernel-patch --node worker-1 --cordon --ttl 2h --wait\n" +
+			"  labelsync claim set repair --node worker-2 --drain --note 'a bad DIMM' --wait\n" +
 			"  labelsync claim set rack-7 -l rack=7 --taint example.com/power=down:NoSchedule",
 		RunE: s.run(r.set),
 	}
@@ -53,6 +56,11 @@ func claimSetCommand(s *session) *cobra.Command {
 	flags.StringArrayVar(&r.annotations, "annotation", nil, "an annotation as `KEY=VALUE`; repeat for more")
 	flags.StringArrayVar(&r.taints, "taint", nil, "a taint as `KEY[=VALUE]:EFFECT`; repeat for more")
 	flags.BoolVar(&r.claim.Cordon, "cordon", false, "mark the Nodes unschedulable")
+	flags.BoolVar(&r.drains, "drain", false, "cordon the Nodes and evict their Pods, which cannot be undone; --wait then has no limit unless --timeout is given")
+	flags.StringVar(&r.drain.Skip, "skip", "", "with --drain, a label `selector` for the Pods that stay")
+	flags.StringVar(&r.drain.Await, "await", "", "with --drain, a label `selector` for the Pods that finish by themselves")
+	flags.StringVar(&r.drain.ForceAfter, "force-after", "", "with --drain, delete the blocked and awaited Pods this `duration` after the cordon (default: never)")
+	flags.StringVar(&r.claim.Note, "note", "", "why, for whoever looks next")
 	flags.StringVar(&r.claim.TTL, "ttl", "", "end the claim after this `duration` (default: never)")
 	flags.Int32Var(&r.claim.Priority, "priority", 0, "the higher wins where sources want different values")
 	flags.BoolVar(&r.claim.Adopt, "adopt", false, "take over entries that were there first")
@@ -75,14 +83,14 @@ func (r *claimSet) set(ctx context.Context, args []string) error {
 	if !r.keepsNode {
 		r.warnIfUnmatched(ctx)
 	}
-	status, err := r.follow(ctx, store, r.claim.Name, time.Now().Add(r.timeout))
+	status, err := r.followSet(ctx, store)
 	if err != nil {
 		return err
 	}
 	answer.ClaimStatus, answer.Warnings = status, r.warnings
 	return cmp.Or(r.show(answer, func() {
 		if status.State == api.ClaimApplied {
-			r.out.Linef(output.Good, "claim %s of sender/%s is applied on %s", status.Name, r.sender, phrase.Count(status.Nodes, "Node"))
+			r.out.Linef(output.Good, "claim %s of sender/%s is applied on %s%s", status.Name, r.sender, phrase.Count(status.Nodes, "Node"), drainedRemark(status))
 		} else if !r.wait {
 			r.out.Linef(output.Plain, "claim %s of sender/%s is stored; follow it with: %s", status.Name, r.sender, r.next("claim", "list"))
 		}
@@ -135,8 +143,11 @@ func (r *claimSet) complete(name string) (err error) {
 		key, value, _ := strings.Cut(pair, "=")
 		r.claim.Taints = append(r.claim.Taints, api.ClaimTaint{Key: key, Value: value, Effect: effect})
 	}
+	if err := r.completeDrain(); err != nil {
+		return err
+	}
 	if len(claim.Entries(r.claim)) == 0 {
-		return errors.New("the claim wants nothing: give --label, --annotation, --taint or --cordon")
+		return errors.New("the claim wants nothing: give --label, --annotation, --taint, --cordon or --drain")
 	}
 	return claim.Validate(r.claim)
 }

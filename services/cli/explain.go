@@ -64,6 +64,7 @@ func (s *session) printExplanation(a inspect.Explanation) {
 			s.printEntry(a.Node, e)
 		}
 	}
+	s.printDrains("Pods that are left", a.Drains)
 	if len(a.Overrides) > 0 {
 		s.section("Overrides")
 		table := indented("ENTRY", "UNTIL", "BY", "WHY")
@@ -82,7 +83,7 @@ func (s *session) printExplanation(a inspect.Explanation) {
 
 // unremarkable entries are labels and annotations about which one line says all.
 func unremarkable(e inspect.Entry) bool {
-	if len(e.Sources) != 1 || e.Kind == plan.Taint || e.Kind == plan.Cordon {
+	if len(e.Sources) != 1 || e.Kind.Schedules() {
 		return false
 	}
 	only := e.Sources[0]
@@ -91,7 +92,7 @@ func unremarkable(e inspect.Entry) bool {
 
 func (s *session) printEntry(node string, e inspect.Entry) {
 	title, now := entryText(e.Key, e.Value), time.Now()
-	if !e.Present {
+	if !e.Present && e.Kind != plan.Drain {
 		title += " (not on the Node)"
 	}
 	s.section(title)

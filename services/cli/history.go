@@ -111,11 +111,15 @@ func (h *history) addRows(e event.Event) {
 	var changed api.NodeChanged
 	var act api.OperatorActed
 	var refused api.EventRefused
+	var evicted api.PodEvicted
 	switch {
 	case e.Type() == api.NodeChangedType && e.DataAs(&changed) == nil:
 		for _, change := range changed.Changes {
 			h.table.Row(changeStyle(change), at, nodeIn(changed.Cluster, changed.Node), change.Action, changeText(change), sourceText(change.Source, change.Claim), whyChanged(change))
 		}
+	case e.Type() == api.PodEvictedType && e.DataAs(&evicted) == nil:
+		action, why := evictionText(evicted)
+		h.table.Row(output.Bad, at, nodeIn(evicted.Cluster, evicted.Node), action, "Pod "+evicted.Namespace+"/"+evicted.Pod, sourceText(evicted.Source, evicted.Claim), why)
 	case e.Type() == api.OperatorActedType && e.DataAs(&act) == nil:
 		what := cmp.Or(act.Target, "everything")
 		if !act.Until.IsZero() {

@@ -72,6 +72,7 @@ func (s *session) printPlan(a inspect.Simulation) {
 		s.printChangeGroups(a.Changes)
 	}
 	s.printEvictions(a.Evictions)
+	s.printDrains("Drains would evict or await", a.Drains)
 	s.printHolds("A budget would hold", a.Holds)
 	s.printPauses("Paused", a.Pauses)
 	var reports []inspect.Problem

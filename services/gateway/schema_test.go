@@ -66,7 +66,7 @@ func TestSchemasAgreeWithTheGateway(t *testing.T) {
 	const named = `"name":"a","node":{"name":"n"}`
 	all := sender.Patterns{"*"}
 	anything := &sender.Sender{Scope: sender.Scope{
-		Labels: all, Annotations: all, Taints: all, Effects: []corev1.TaintEffect{"NoSchedule"}, Cordon: true, Adopt: true, MaxPriority: 9,
+		Labels: all, Annotations: all, Taints: all, Effects: []corev1.TaintEffect{"NoSchedule", "NoExecute"}, Cordon: true, Drain: true, Adopt: true, MaxPriority: 9,
 	}}
 	types := map[string]string{"claim-set": api.ClaimSetType, "claim-release": api.ClaimReleaseType, "claims-replace": api.ClaimsReplaceType}
 	// says is what the gateway's refusal begins with, or empty for data that is valid.
@@ -79,6 +79,13 @@ func TestSchemasAgreeWithTheGateway(t *testing.T) {
 		{"claim-set", `{"name":"a","node":{"address":"http://web"}}`, "data.node.address: "},
 		{"claim-set", `{"name":"a","node":{"address":null}}`, "data.node: "},
 		{"claim-set", `{"name":"a","node":{"name":"n","address":"web"}}`, "data.node: "},
+		{"claim-set", `{` + named + `,"drain":{}}`, ""},
+		{"claim-set", `{` + named + `,"drain":{"skip":"a in (b)","await":"*","forceAfter":"2h"},"note":"für Müller"}`, ""},
+		{"claim-set", `{` + named + `,"drain":true}`, "data.drain: "},
+		{"claim-set", `{` + named + `,"drain":{"skip":{"matchLabels":{}}}}`, "data.drain.skip: "},
+		{"claim-set", `{` + named + `,"drain":{"skips":"a"}}`, "data.drain.skips: unknown field"},
+		{"claim-set", `{` + named + `,"drain":{"forceAfter":"soon"}}`, "data.drain.forceAfter: "},
+		{"claim-set", `{` + named + `,"note":"` + strings.Repeat("x", 501) + `"}`, "data.note: "},
 		{"claim-set", `[]`, "data: "},
 		{"claim-set", `{"node":{"name":"n"}}`, "data.name: "},
 		{"claim-set", `{"name":"a","node":{}}`, "data.node: "},

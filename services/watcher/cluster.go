@@ -73,13 +73,20 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 		return err
 	}
 	c.inputs, c.publish, c.reportNote, c.yieldBudget = c.planner, c.publishEvent, c.reporter.Report, c.planner.Ledger().Yield
+	if err := c.connectDrainer(ctx, config); err != nil {
+		return err
+	}
 	c.synced.Store(true)
 	defer t.metrics.track(c)()
 	log.Info("planning", "nodes", len(c.planner.Nodes().List()))
 	for range planners {
 		running.Go(func() { c.run(ctx) })
 	}
+	for range drainers {
+		running.Go(func() { c.drainer.run(ctx) })
+	}
 	<-ctx.Done()
+	c.drainer.queue.ShutDown()
 	c.queue.shutDown()
 	return nil
 }

@@ -18,6 +18,7 @@ var (
 	backlogGauge  = prometheus.NewDesc("labelsync_backlog", "Nodes that wait for a worker, published or not.", nil, nil)
 	ageGauge      = prometheus.NewDesc("labelsync_backlog_age_seconds", "How long the oldest Node in the backlog has waited; failing Nodes aside.", nil, nil)
 	failingGauge  = prometheus.NewDesc("labelsync_failing_nodes", "Nodes whose last write failed or was partly refused.", nil, nil)
+	drainGauge    = prometheus.NewDesc("labelsync_drain_pods", "Pods that the running drains wait for.", nil, nil)
 	reportedGauge = prometheus.NewDesc("labelsync_reported_nodes", "Nodes with a standing report, by reason.", []string{"reason"}, nil)
 
 	problemsGauge   = prometheus.NewDesc("labelsync_problems", "Standing problems, as status lists them.", []string{"reason", "severity", "source"}, nil)
@@ -85,6 +86,7 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByC
 
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	var total nodeCounts
+	drainPods := 0
 	reported := map[plan.Reason]int{}
 	for _, reason := range health.NoteReasons() {
 		reported[reason] = 0
@@ -92,6 +94,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	now := time.Now()
 	m.mu.Lock()
 	for c := range m.clusters {
+		drainPods += c.drainer.podsLeft()
 		for _, state := range c.allStates() {
 			notes := total.add(state, now)
 			for i, note := range notes {
@@ -110,6 +113,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	gauge(backlogGauge, float64(total.backlog))
 	gauge(ageGauge, now.Sub(plan.Earliest(total.oldest, now)).Seconds())
 	gauge(failingGauge, float64(total.failing))
+	gauge(drainGauge, float64(drainPods))
 	for reason, nodes := range reported {
 		gauge(reportedGauge, float64(nodes), string(reason))
 	}

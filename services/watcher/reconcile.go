@@ -38,6 +38,9 @@ func (r *reconciler) reconcile(ctx context.Context, name string, requests []requ
 	// The write that a source in a loop waits for never comes.
 	in.GateHolds = slices.DeleteFunc(in.GateHolds, func(hold plan.GateHold) bool { return state.loops.damps(hold.Source) })
 	state.mu.Unlock()
+	if !r.dryRun {
+		gathered.Notes = append(gathered.Notes, r.drainer.observe(in)...)
+	}
 	wanted := plan.Compute(*in)
 	r.queue.rest(name, func(sender plan.SourceID) time.Duration {
 		bytes := max(in.Prior.BytesOf(sender), wanted.Record.BytesOf(sender))
@@ -138,7 +141,7 @@ func (r *reconciler) acquireSlot(name string, next action, d *delivery) bool {
 func (r *reconciler) handleOutcome(outcome work.Outcome) {
 	r.status.sawOutcome.Store(true)
 	state := r.state(outcome.Node)
-	if state == nil {
+	if r.drainer.answer(outcome) || state == nil {
 		return
 	}
 	now := time.Now()

@@ -51,8 +51,9 @@ type reconciler struct {
 	yieldBudget func(node string)
 	syncSeconds prometheus.Observer
 
-	queue  *planQueue
-	status *queueStatus
+	drainer *drainer
+	queue   *planQueue
+	status  *queueStatus
 	// requeued are the Nodes to plan again once the work queue works.
 	requeued workqueue.TypedInterface[string]
 	// Retries have slots of their own, so that failing Nodes delay no others.
@@ -85,6 +86,7 @@ func newReconciler(instance string, dryRun bool, status *queueStatus, syncSecond
 	resume := func(node string, by plan.SourceID) { queue.add(node, by, source.Resumed) }
 	return &reconciler{
 		instance: instance, dryRun: dryRun, syncSeconds: syncSeconds, queue: queue, status: status, requeued: workqueue.NewTyped[string](),
+		drainer:  newDrainer(queue.add),
 		inflight: newInflightLimiter(sharedSlots, urgentSlots, resume), retries: newInflightLimiter(retrySlots, 0, resume),
 	}
 }
@@ -124,6 +126,7 @@ func (r *reconciler) stateOf(gathered *planner.Gathered) *nodeState {
 func (r *reconciler) forget(name string) {
 	r.releaseSlots(name)
 	r.queue.schedule(name)
+	r.drainer.forget(name)
 	r.inputs.Gone(name)
 }
 

@@ -74,6 +74,7 @@ func (g *rig) Gather(_ context.Context, name string, now time.Time) (gathered pl
 	g.locked(func() { gathered, exists = g.nodes[name] })
 	if exists {
 		gathered.Input.Now, gathered.Input.GateHolds = now, slices.Clone(gathered.Input.GateHolds)
+		gathered.Input.Sources = slices.Clone(gathered.Input.Sources)
 		gathered.Input.Prior = plan.ReadRecord(gathered.Input.Node, "test", "")
 	}
 	return gathered, exists

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"github.com/labelsync/labelsync/services/internal/kube/evictor"
 	"github.com/labelsync/labelsync/services/internal/kube/fleet"
 	"github.com/labelsync/labelsync/services/internal/kube/writer"
 	"github.com/labelsync/labelsync/services/internal/nats/work"
@@ -50,7 +51,11 @@ func (w *worker) serve(ctx context.Context, cluster string, config *rest.Config)
 	if err != nil {
 		return err
 	}
-	h := &handler{worker: w, log: w.log, health: w.queueHealth, cluster: cluster, queue: work.NewQueue(w.conn, cluster), nodes: nodes}
+	pods, err := evictor.New(config)
+	if err != nil {
+		return err
+	}
+	h := &handler{worker: w, log: w.log, health: w.queueHealth, cluster: cluster, queue: work.NewQueue(w.conn, cluster), nodes: nodes, pods: pods}
 	if cluster != fleet.Local {
 		// One cluster's trouble does not make the worker unready.
 		h.log = w.log.With("cluster", cluster)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/labelsync/labelsync/services/internal/kube/evictor"
 	"github.com/labelsync/labelsync/services/internal/kube/writer"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/nats/work"
@@ -34,6 +35,7 @@ type handler struct {
 	cluster string
 	queue   *work.Queue
 	nodes   *writer.Writer
+	pods    *evictor.Evictor
 }
 
 // handle always acknowledges. Retries are the watcher's, which has fresher
@@ -102,10 +104,15 @@ func (h *handler) record(ctx context.Context, in plan.Input, written writer.Resu
 		changes[i] = fmt.Sprintf("%s %s for %s", change.Action, change.Key, change.Source.Describe())
 	}
 	h.log.Info("changed a Node", "node", in.Node.Name, "changes", changes)
+	h.keepInHistory(ctx, func(ctx context.Context) error {
+		return h.audit.NodeChanged(ctx, h.cluster, in.Node, written.ResourceVersion, written.Plan.Changes)
+	})
+}
 
+func (h *handler) keepInHistory(ctx context.Context, publish func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
-	err := h.audit.NodeChanged(ctx, h.cluster, in.Node, written.ResourceVersion, written.Plan.Changes)
+	err := publish(ctx)
 	h.auditHealth.Set(err)
 	if err != nil {
 		h.auditGaps.Inc()

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/labelsync/labelsync/services/internal/nats/work"
 )
 
 const (
@@ -25,6 +27,12 @@ func (h *handler) pull(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	start := func(message jetstream.Msg) {
+		// An eviction that hangs must delay no write. The watcher bounds how many are out.
+		if work.IsEviction(message.Headers()) {
+			<-slots
+			running.Go(func() { h.handleEviction(context.WithoutCancel(ctx), message) })
+			return
+		}
 		running.Go(func() {
 			defer func() { <-slots }()
 			h.handle(context.WithoutCancel(ctx), message)
@@ -36,7 +44,7 @@ func (h *handler) pull(ctx context.Context) {
 			h.health.Set(err)
 		}
 		if err == nil {
-			err = drain(ctx, consumer, slots, start)
+			err = fetch(ctx, consumer, slots, start)
 		}
 		if err != nil {
 			h.log.Debug("opening the work queue again", "error", err)
@@ -60,8 +68,8 @@ func (h *handler) open(ctx context.Context) (jetstream.Consumer, error) {
 	return consumer, err
 }
 
-// drain starts events until the consumer fails or falls idle. Each takes a slot, which start must free.
-func drain(ctx context.Context, consumer jetstream.Consumer, slots chan struct{}, start func(jetstream.Msg)) error {
+// fetch starts events until the consumer fails or falls idle. Each takes a slot, which start must free.
+func fetch(ctx context.Context, consumer jetstream.Consumer, slots chan struct{}, start func(jetstream.Msg)) error {
 	for lastEvent := time.Now(); time.Since(lastEvent) < reopenAfterIdle; {
 		taken := takeFree(ctx, slots)
 		if taken == 0 {

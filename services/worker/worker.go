@@ -1,4 +1,4 @@
-// Package worker takes events from the queue and writes their plans to Nodes.
+// Package worker takes events from the queue and writes their plans to Nodes, or evicts their Pods.
 // It keeps no cache and no state, so any worker can take any event.
 package worker
 
@@ -52,6 +52,7 @@ type worker struct {
 	apiHealth, queueHealth, auditHealth *health.Check
 
 	outcomes     *prometheus.CounterVec
+	evictions    *prometheus.CounterVec
 	writeSeconds prometheus.Histogram
 	auditGaps    prometheus.Counter
 }
@@ -71,6 +72,9 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 		outcomes: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "labelsync_worker_events_total", Help: "Events that this worker handled, by result.",
 		}, []string{"result"}),
+		evictions: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "labelsync_worker_evictions_total", Help: "Attempts to take a Pod off a draining Node, by result.",
+		}, []string{"result"}),
 		writeSeconds: metrics.NewHistogram(prometheus.HistogramOpts{
 			Name: "labelsync_worker_write_seconds", Help: "Time from taking an event to the API server's last answer.",
 		}),
@@ -81,6 +85,10 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	for _, result := range []work.Result{work.Unchanged, work.Written, work.Stale, work.Failed, undecodable} {
 		w.outcomes.WithLabelValues(string(result))
 	}
+	for _, result := range evictionResults {
+		w.evictions.WithLabelValues(result)
+	}
+	w.evictions.WithLabelValues(deleted)
 	return func(ctx context.Context) error {
 		if err := w.waitForAPIServer(ctx, config); err != nil || ctx.Err() != nil {
 			return err

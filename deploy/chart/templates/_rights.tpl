@@ -45,6 +45,11 @@ fleet:
 {{- else }}
 cluster:
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  {{- /* An upgrade with --reuse-values has no drain. */}}
+  {{- if (.Values.drain).enabled }}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  {{- end }}
 {{- end }}
 {{- end }}
 

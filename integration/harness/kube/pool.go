@@ -88,6 +88,7 @@ var wipedResources = map[schema.GroupVersion][]string{
 	{Group: "apps", Version: "v1"}:                      {"deployments", "daemonsets", "statefulsets"},
 	{Group: "batch", Version: "v1"}:                     {"jobs"},
 	{Group: "coordination.k8s.io", Version: "v1"}:       {"leases"},
+	{Group: "policy", Version: "v1"}:                    {"poddisruptionbudgets"},
 	{Group: "storage.k8s.io", Version: "v1"}:            {"csinodes"},
 	{Group: "rbac.authorization.k8s.io", Version: "v1"}: {"clusterrolebindings", "clusterroles", "rolebindings", "roles"},
 }

@@ -6,8 +6,8 @@ import (
 )
 
 // Check is one test of a Node. Set exactly one of condition, podReady,
-// jobSucceeded, csiDriver, expression, object and anyOf.
-// +kubebuilder:validation:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression), has(self.object), has(self.anyOf)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver, expression, object and anyOf"
+// jobSucceeded, csiDriver, expression, object, drained and anyOf.
+// +kubebuilder:validation:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression), has(self.object), has(self.drained), has(self.anyOf)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver, expression, object, drained and anyOf"
 type Check struct {
 	BasicCheck `json:",inline"`
 
@@ -18,7 +18,7 @@ type Check struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:XValidation:rule="self.filter(a, has(a.jobSucceeded)).size() <= 1",message="at most one check may be jobSucceeded"
 	// +kubebuilder:validation:XValidation:rule="self.filter(a, has(a.object)).size() <= 1",message="at most one check may be object"
-	// +kubebuilder:validation:items:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression), has(self.object)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver, expression and object"
+	// +kubebuilder:validation:items:XValidation:rule="[has(self.condition), has(self.podReady), has(self.jobSucceeded), has(self.csiDriver), has(self.expression), has(self.object), has(self.drained)].exists_one(x, x)",message="set exactly one of condition, podReady, jobSucceeded, csiDriver, expression, object and drained"
 	AnyOf []BasicCheck `json:"anyOf,omitempty"`
 }
 
@@ -45,6 +45,9 @@ type BasicCheck struct {
 	// Object holds while an object of some kind points to the Node. Expressions can then read `object`, `item` and `objects`.
 	// +optional
 	Object *ObjectCheck `json:"object,omitempty"`
+	// Drained, if true, holds while the Node has a drain and all of its drains have finished. If false, it holds otherwise.
+	// +optional
+	Drained *bool `json:"drained,omitempty"`
 	// Not turns the check around. A check that cannot be read stays unknown.
 	// +optional
 	Not bool `json:"not,omitempty"`

@@ -98,6 +98,13 @@ type EventRuleSpec struct {
 	// Cordon marks the Node unschedulable.
 	// +optional
 	Cordon bool `json:"cordon,omitempty"`
+	// Drain cordons the Node and evicts its Pods. {} is enough. It spends the evict budget.
+	// +optional
+	// +nullable
+	Drain *Drain `json:"drain,omitempty"`
+	// NoteFrom yields the claim's note, which is put on one line and cut to 500 bytes. If it fails, the claim has none.
+	// +optional
+	NoteFrom Expression `json:"noteFrom,omitempty"`
 	// Priority decides between rules and claims that want different values: the higher wins.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`

@@ -109,6 +109,10 @@ type NodeRuleSpec struct {
 	// Cordon marks the Node unschedulable.
 	// +optional
 	Cordon bool `json:"cordon,omitempty"`
+	// Drain cordons the Node and evicts its Pods. {} is enough. It spends the evict budget.
+	// +optional
+	// +nullable
+	Drain *Drain `json:"drain,omitempty"`
 	// Priority decides between rules and claims that want different values: the higher wins. A Machine beats both.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
@@ -118,7 +122,7 @@ type NodeRuleSpec struct {
 	// DeletionPolicy is Remove (the default), or Keep to leave the entries, unowned, when the rule is deleted.
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
-	// Budget caps how many Nodes the rule may taint or cordon at once.
+	// Budget caps how many Nodes the rule may taint, cordon or drain at once.
 	// +optional
 	Budget api.Budget `json:"budget,omitzero"`
 	// Suspend freezes the rule: it adds, restores and removes nothing. Deleting it still follows deletionPolicy.

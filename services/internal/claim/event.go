@@ -133,7 +133,7 @@ func ShortCause(cause plan.Cause) plan.Cause {
 
 // boundedCause is fit to be copied into every claim and record, and to be printed.
 func (e Event) boundedCause() plan.Cause {
-	return plan.Cause{Source: bounded(e.Cause.Source), ID: bounded(e.Cause.ID), TraceParent: bounded(e.Cause.TraceParent)}
+	return plan.Cause{Source: bounded(e.Cause.Source), ID: bounded(e.Cause.ID), TraceParent: bounded(e.Cause.TraceParent), User: bounded(e.Cause.User)}
 }
 
 // bounded marks a text that it had to change with a digest, so that different ones stay different.

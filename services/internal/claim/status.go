@@ -26,7 +26,7 @@ type Progress struct {
 func Status(id ID, version *Version, progress *Progress) api.ClaimStatus {
 	status := api.ClaimStatus{
 		Claim: api.Claim{Name: id.Name, Cluster: id.Cluster}, Sender: id.Sender, State: api.ClaimPending, Reason: "no watcher that serves its cluster has planned it yet",
-		Event: api.EventRef{Source: version.Cause.Source, ID: version.Cause.ID}, Time: version.At, Expires: version.Expires,
+		Event: api.EventRef{Source: version.Cause.Source, ID: version.Cause.ID}, Time: version.At, Expires: version.Expires, User: version.Cause.User,
 	}
 	if version.Claim != nil {
 		status.Claim = *version.Claim

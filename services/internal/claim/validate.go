@@ -65,6 +65,8 @@ func Validate(c api.Claim) error {
 		ValidateRelease(api.ClaimRelease{Name: c.Name, Cluster: c.Cluster}),
 		inField("node", ValidateTarget(c.Node)),
 		inField("ttl", ttlErr),
+		inField("note", validateText(c.Note, MaxNoteBytes)),
+		validateDrain(c.Drain),
 		validateEntries(c),
 	)
 }
@@ -139,7 +141,7 @@ func ParseTTL(text string) (time.Duration, error) {
 	return ttl, nil
 }
 
-// Entries lists what the claim wants: labels and annotations by key, then taints, then the cordon.
+// Entries lists what the claim wants: labels and annotations by key, then taints, the cordon and the drain.
 func Entries(c api.Claim) []plan.Entry {
 	entries := make([]plan.Entry, 0, len(c.Labels)+len(c.Annotations)+len(c.Taints)+1)
 	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
@@ -151,10 +153,24 @@ func Entries(c api.Claim) []plan.Entry {
 	for _, taint := range c.Taints {
 		entries = append(entries, plan.Entry{Key: plan.TaintKey(taint.Key, corev1.TaintEffect(taint.Effect)), Value: taint.Value})
 	}
-	if c.Cordon {
+	if c.Cordon || c.Drain != nil {
 		entries = append(entries, plan.Entry{Key: plan.CordonKey()})
 	}
+	if c.Drain != nil {
+		entries = append(entries, plan.DrainEntry(*c.Drain))
+	}
 	return entries
+}
+
+func validateDrain(drain *api.Drain) error {
+	if drain == nil {
+		return nil
+	}
+	if _, err := plan.ParseDrain(*drain); err != nil {
+		name, why, _ := strings.Cut(err.Error(), ": ")
+		return inField("drain."+name, errors.New(why))
+	}
+	return nil
 }
 
 func validateEntries(c api.Claim) error {
@@ -181,8 +197,8 @@ func validateEntries(c api.Claim) error {
 func fieldOf(entry plan.Entry, taintIndex int) string {
 	taint := fmt.Sprintf("taints[%d]", taintIndex)
 	switch {
-	case entry.Key.Kind == plan.Cordon:
-		return "cordon"
+	case entry.Key.Kind == plan.Cordon, entry.Key.Kind == plan.Drain:
+		return string(entry.Key.Kind)
 	case entry.Key.Kind != plan.Taint:
 		return fmt.Sprintf("%ss[%.400q]", entry.Key.Kind, entry.Key.Name)
 	case plan.ValidateKey(plan.Sender, plan.TaintKey(entry.Key.Name, "")) != nil:

@@ -79,6 +79,15 @@ func (v *Version) Generation() time.Time {
 	return v.Arrived
 }
 
+// CauseWithNote adds the note, which is stored in the claim.
+func (v *Version) CauseWithNote() plan.Cause {
+	cause := v.Cause
+	if v.Claim != nil {
+		cause.Note = v.Claim.Note
+	}
+	return cause
+}
+
 // CoversNode reports whether the version's sender may speak for that Node.
 func (v *Version) CoversNode(node string) bool {
 	return v.Scope.OwnNode == "" || v.Scope.OwnNode == node

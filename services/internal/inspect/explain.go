@@ -21,6 +21,7 @@ type Explanation struct {
 	Instance  string     `json:"instance"`
 	Entries   []Entry    `json:"entries"`
 	Overrides []Override `json:"overrides"`
+	Drains    []Drain    `json:"drains"`
 	Notes     []Note     `json:"notes"`
 	Caveats   []string   `json:"caveats"`
 }
@@ -91,10 +92,10 @@ func (i *Inspector) Explain(ctx context.Context, name string) (Explanation, erro
 		_, err := q.server.Node(ctx, name)
 		return Explanation{}, cmp.Or(err, fmt.Errorf("the Node %s has only just joined: try again", name))
 	}
-	p := plans[0]
+	p, drains := plans[0], q.drains(ctx, plans)
 	answer := Explanation{
 		Node: name, Instance: q.installation.Instance, Entries: explainEntries(p), Overrides: OverridesOf(p.result.Record.Overrides),
-		Notes: []Note{}, Caveats: append(q.caveats, q.installation.blockers(i.options.Cluster)...),
+		Drains: drains, Notes: []Note{}, Caveats: append(q.caveats, q.installation.blockers(i.options.Cluster)...),
 	}
 	for _, report := range q.installation.writeReports(i.options.Cluster) {
 		if slices.Contains(report.Nodes, name) {

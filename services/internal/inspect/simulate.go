@@ -37,6 +37,7 @@ type Simulation struct {
 	Recording int           `json:"recording"`
 	Changes   []ChangeGroup `json:"changes"`
 	Evictions []Eviction    `json:"evictions"`
+	Drains    []Drain       `json:"drains"`
 	Holds     []Hold        `json:"holds"`
 	Pauses    []Pause       `json:"pauses"`
 	Reports   []Report      `json:"reports"`
@@ -98,6 +99,7 @@ func (i *Inspector) Simulate(ctx context.Context, proposal Proposal) (Simulation
 	if answer.Evictions, err = q.evictions(ctx, plans); err != nil {
 		q.caveatf("the Pods that would be evicted are unknown: %v", err)
 	}
+	answer.Drains = q.drains(ctx, plans)
 	answer.Caveats, answer.Warnings = q.caveats, append([]string{}, answer.Warnings...)
 	return answer, nil
 }

@@ -118,6 +118,7 @@ func sourceStatesOf(in Input) []*sourceState {
 			s.ID = s.prior.SourceID
 		}
 		s.wants = validatedWants(&s.Source)
+		s.pairDrain()
 	}
 	slices.SortFunc(sources, func(a, b *sourceState) int { return outranks(&a.Source, &b.Source) })
 	return sources

@@ -65,11 +65,14 @@ func compute(in Input, sources []*sourceState) (Plan, *builder) {
 	}
 	b.collectCandidates()
 	b.collectOverrides()
-	for _, entry := range b.entries {
-		b.resolve(entry)
+	for key, entry := range b.entries {
+		if key != DrainKey() {
+			b.resolve(entry)
+		}
 	}
 	b.liftGates()
 	b.backOff()
+	b.resolveDrains()
 	return b.finish(), b
 }
 
@@ -105,7 +108,7 @@ func (b *builder) finish() Plan {
 func (b *builder) seal(result *Plan) {
 	if !result.Record.empty() {
 		result.RecordText = encode(result.Record)
-		if version := versionFor(result.RecordText); version != result.Record.Version {
+		if version := versionFor(result.Record, result.RecordText); version != result.Record.Version {
 			result.Record.Version = version
 			result.RecordText = encode(result.Record)
 		}

@@ -6,11 +6,16 @@ import "hash/fnv"
 // that is equal for equal writes.
 func (p Plan) Digests(instance string) map[Key]uint64 {
 	digests := make(map[Key]uint64, len(p.Changes)+1)
-	for _, change := range p.Changes {
+	for _, change := range p.NodeChanges() {
 		digests[change.Key] = digest(change.Value, change.Action.Removes())
 	}
 	if p.RecordChanges {
-		digests[RecordKey(instance)] = digest(p.Seal, false)
+		seal := p.Seal
+		// A drain's start and finish are sealed, and depend on when the plan was computed.
+		if p.Record.Version >= drainVersion {
+			seal = sealOf(p.Record.undated())
+		}
+		digests[RecordKey(instance)] = digest(seal, false)
 	}
 	return digests
 }

@@ -92,7 +92,7 @@ func (k *Key) UnmarshalText(text []byte) error {
 	case Taint:
 		name, effect, _ := strings.Cut(rest, ":")
 		*k = TaintKey(name, corev1.TaintEffect(effect))
-	case Label, Annotation, Cordon, "":
+	case Label, Annotation, Cordon, Drain, "":
 		*k = Key{Kind: Kind(kind), Name: rest}
 	default:
 		return fmt.Errorf("unknown kind of entry %q", kind)
@@ -100,7 +100,7 @@ func (k *Key) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Entry is a label, annotation, taint or cordon with its value.
+// Entry is a label, annotation, taint, cordon or drain with its value.
 type Entry struct {
 	Key   Key    `json:"key"`
 	Value string `json:"value,omitempty"`
@@ -114,7 +114,7 @@ func taintsOf(node *corev1.Node) map[Key]string {
 	return taints
 }
 
-// Lookup returns the value that node has for key.
+// Lookup returns the value that node has for key. No Node has a drain: only its record does.
 func Lookup(node *corev1.Node, key Key) (value string, present bool) {
 	switch key.Kind {
 	case Label:

@@ -208,7 +208,11 @@ func headerBytes(source RecordedSource) int {
 }
 
 func entrySize(entry Entry) size {
-	s := size{record: 1 + len(encode(RecordedEntry{Entry: entry, Owned: true, Leaving: true, Since: time.Unix(0, 0).UTC()}))}
+	largest := RecordedEntry{Entry: entry, Owned: true, Leaving: true, Since: time.Unix(0, 0).UTC()}
+	if entry.Key == DrainKey() {
+		largest.Started, largest.Finished = time.UnixMilli(1).UTC(), time.UnixMilli(1).UTC()
+	}
+	s := size{record: 1 + len(encode(largest))}
 	if entry.Key.Kind == Annotation {
 		s.annotations = len(entry.Key.Name) + len(entry.Value)
 	}

@@ -79,7 +79,7 @@ func (b *builder) lift(entry *entryBuilder, gates []Gate, holds string) {
 		b.note(ReasonRefused, by, entry.key, refusal)
 	case b.backoff[entry.key]:
 	default:
-		entry.after, entry.action, entry.by, entry.cause = presence{}, Lift, by, Cause{}
+		entry.after, entry.action, entry.by, entry.cause = presence{}, Lift, by, Cause{Check: gates[0].Check}
 	}
 }
 

@@ -29,6 +29,13 @@ const (
 	ReasonLoop Reason = "Loop"
 	// ReasonEmptyValue reports a value that is set, though nothing is left of the text that it was made from.
 	ReasonEmptyValue Reason = "EmptyValue"
+	// ReasonDraining lasts while a drain runs. ReasonDrainWaiting names a Pod that it waits for, or leaves.
+	ReasonDraining     Reason = "Draining"
+	ReasonDrainWaiting Reason = "DrainWaiting"
+	// ReasonDrainBlocked reports a drain for which labelsync cannot read or evict Pods.
+	ReasonDrainBlocked Reason = "DrainBlocked"
+	// ReasonDrainStalled reports a drain that has made no progress for an hour.
+	ReasonDrainStalled Reason = "DrainStalled"
 	// ReasonPicked and ReasonNotPicked are only in explanations.
 	ReasonPicked    Reason = "Picked"
 	ReasonNotPicked Reason = "NotPicked"
@@ -36,7 +43,7 @@ const (
 
 // Routine reports whether the reason describes normal operation, not a fault.
 func (r Reason) Routine() bool {
-	return slices.Contains([]Reason{ReasonGateWaiting, ReasonPaused, ReasonOverridden, ReasonDryRun, ReasonPicked, ReasonNotPicked}, r)
+	return slices.Contains([]Reason{ReasonGateWaiting, ReasonPaused, ReasonOverridden, ReasonDryRun, ReasonDraining, ReasonDrainWaiting, ReasonPicked, ReasonNotPicked}, r)
 }
 
 // Note is something that an operator should know about a Node. Equal notes are

@@ -74,6 +74,7 @@ const (
 	StandingInvalid    Standing = "invalid"
 	StandingRefused    Standing = "refused"
 	StandingOverridden Standing = "overridden"
+	StandingDraining   Standing = "draining" // a drain is applied once it has finished
 )
 
 // Candidate is what one source wants of an entry, and what became of that.
@@ -115,6 +116,11 @@ func (p Plan) Empty() bool { return len(p.Changes) == 0 && !p.RecordChanges }
 
 // Fits reports whether the Node can hold the record beside its other annotations.
 func (p Plan) Fits(in Input) bool { return annotationBytes(p.After(in)) <= nodeAnnotationBytes }
+
+// NodeChanges leaves out the change to a drain, which only the record shows.
+func (p Plan) NodeChanges() []Change {
+	return slices.DeleteFunc(slices.Clone(p.Changes), func(c Change) bool { return c.Key == DrainKey() })
+}
 
 // LiftsGate reports whether the plan lifts a startup taint.
 func (p Plan) LiftsGate() bool {

@@ -6,9 +6,15 @@ import (
 	"time"
 )
 
-// RecordVersion is the latest format that this build knows. Version 2 is version 1
-// without its size limit, and is written only past it, as older releases cannot read it.
-const RecordVersion = 2
+// A record has the earliest version that can hold it, as older releases cannot read a later one.
+const (
+	// largeVersion is version 1 without its size limit.
+	largeVersion = 2
+	// drainVersion may also hold drains.
+	drainVersion = 3
+	// RecordVersion is the latest format that this build knows.
+	RecordVersion = drainVersion
+)
 
 // Record is labelsync's memory of one Node, kept in an annotation on that Node.
 type Record struct {
@@ -39,6 +45,9 @@ type RecordedEntry struct {
 	Owed bool `json:"owed,omitempty"`
 	// Since is for display only: the seal does not cover it.
 	Since time.Time `json:"since,omitzero"`
+	// Started is when a drain's cordon was seen on the Node, and Finished when its Pods were gone.
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
 }
 
 // Override keeps an entry off a Node against every source.

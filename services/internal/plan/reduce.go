@@ -35,7 +35,7 @@ func (b *builder) reduceInto(in *Input) {
 		if gates := b.gatesOf(key); len(gates) > 0 {
 			open := !slices.ContainsFunc(gates, func(g Gate) bool { return !g.Open }) &&
 				!slices.ContainsFunc(entry.candidates, func(c *candidate) bool { return c.is(Held) })
-			in.Gates = append(in.Gates, Gate{Source: gates[0].Source, Taint: key, Open: open})
+			in.Gates = append(in.Gates, Gate{Source: gates[0].Source, Taint: key, Open: open, Check: gates[0].Check})
 		}
 		if b.backoff[key] {
 			in.Backoff = append(in.Backoff, key)
@@ -54,7 +54,7 @@ func (b *builder) reduceInto(in *Input) {
 		case s.State == Active && (s.wasRecorded || s.Remember || len(wants[s]) > 0):
 			in.Sources = append(in.Sources, Source{
 				ID: s.ID, State: Active, Priority: s.Priority, Adopt: s.Adopt,
-				Wants: wants[s], Memo: s.Memo, Remember: s.Remember, Cause: s.Cause,
+				Wants: wants[s], Memo: s.Memo, Remember: s.Remember, Cause: s.Cause, Drain: DrainProgress{Empty: s.Drain.Empty},
 			})
 		}
 	}
@@ -78,7 +78,7 @@ func (c *candidate) reduced() (Want, bool) {
 // next plan does not ask for them again, and a joining Node should not wait for a newer worker.
 func plansAsVersion1(in Input) bool {
 	seal, _ := Lookup(in.Node, SealKey(in.Instance))
-	if sealVersion(seal) > 1 || in.Prior.Version > 1 {
+	if sealVersion(seal) > 1 || in.Prior.Version > 1 || in.HasDrain() {
 		return false
 	}
 	in.Version1 = true

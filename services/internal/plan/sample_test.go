@@ -83,7 +83,7 @@ func TestTheSampleRecordIsTrustedAndRead(t *testing.T) {
 		t.Error(diff)
 	}
 
-	node.Labels[sealKey] = "v3-0"
+	node.Labels[sealKey] = "v4-0"
 	if trust := plan.ReadRecord(node, "labelsync", "").Trust; trust != plan.Newer {
 		t.Errorf("a later seal has the trust %d, want Newer", trust)
 	}

@@ -87,17 +87,20 @@ func sealVersion(seal string) int {
 	return version
 }
 
-// versionFor returns the earliest version that can hold the text.
-func versionFor(text string) int {
-	if len(text) > MaxRecordBytes {
-		return 2
+// versionFor returns the earliest version that can hold the record, whose encoding is text.
+func versionFor(record Record, text string) int {
+	switch {
+	case record.HasDrain():
+		return drainVersion
+	case len(text) > MaxRecordBytes:
+		return largeVersion
 	}
 	return 1
 }
 
 func decodeRecord(text string) (Record, bool) {
 	var record Record
-	if text == "" || json.Unmarshal([]byte(text), &record) != nil || record.Version < versionFor(text) || record.Version > RecordVersion {
+	if text == "" || json.Unmarshal([]byte(text), &record) != nil || record.Version < versionFor(record, text) || record.Version > RecordVersion {
 		return Record{}, false
 	}
 	// The unsealed fields could otherwise be blown up to crowd entries out, or be made unwritable.

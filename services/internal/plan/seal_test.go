@@ -11,7 +11,7 @@ import (
 
 func TestAForgedRecordRemovesNothing(t *testing.T) {
 	forged := newScenario(t).sync(rule("r", want(taint, ""))).last.RecordText
-	for name, text := range map[string]string{"forged": forged, "not JSON": "{", "newer": `{"v":3}`} {
+	for name, text := range map[string]string{"forged": forged, "not JSON": "{", "newer": `{"v":4}`} {
 		t.Run(name, func(t *testing.T) {
 			s := newScenario(t).byHand(plan.Add, taint, "").sync(rule("r", want(label, "")))
 			good := s.last.RecordText
@@ -36,7 +36,7 @@ func TestAnOldRecordCannotBeRolledBack(t *testing.T) {
 }
 
 func TestANewerRecordIsLeftAlone(t *testing.T) {
-	s := newScenario(t).byHand(plan.Add, plan.SealKey(instance), "v3-00").byHand(plan.Add, plan.RecordKey(instance), "future")
+	s := newScenario(t).byHand(plan.Add, plan.SealKey(instance), "v4-00").byHand(plan.Add, plan.RecordKey(instance), "future")
 	s.sync(rule("r", want(label, ""))).wroteNothing().notes(plan.ReasonRecordNewer, "upgraded")
 }
 

@@ -90,6 +90,11 @@ type Cause struct {
 	Source      string `json:"source,omitempty"`
 	ID          string `json:"id,omitempty"`
 	TraceParent string `json:"traceparent,omitempty"`
+	// User is who gave the command, if one made the event.
+	User string `json:"user,omitempty"`
+	// Note is the claim's, and Check the rule's that decided. Neither is stored with the cause.
+	Note  string `json:"-"`
+	Check string `json:"-"`
 }
 
 // Source is what one source, such as a rule or a claim, wants on one Node.
@@ -111,6 +116,8 @@ type Source struct {
 	// Cause and Until are passed on to explanations and audit events.
 	Cause Cause
 	Until time.Time
+	// Drain is set by the watcher, for one of the RunningDrains.
+	Drain DrainProgress
 }
 
 // Freeze makes the source keep what the record gives it.
@@ -126,6 +133,8 @@ type Gate struct {
 	// Open means that the gate's own checks hold. Waiting says which does not.
 	Open    bool
 	Waiting string
+	// Check is passed on to the audit event of the lift.
+	Check string
 	// DryRun gates neither lift nor hold, and report what they would lift.
 	DryRun bool
 }

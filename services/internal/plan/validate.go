@@ -21,6 +21,9 @@ func ValidateEntry(source SourceKind, entry Entry) error {
 		return errors.New("the taint needs an effect: NoSchedule, PreferNoSchedule or NoExecute")
 	case entry.Key.Kind == Taint && IsUninitializedTaint(entry.Key.Name):
 		return errors.New("labelsync lifts this taint and never adds it")
+	case entry.Key.Kind == Drain:
+		_, err := ReadDrain(entry.Value)
+		return err
 	case entry.Key.Kind == Cordon && entry.Value != "":
 		return errors.New("a cordon has no value")
 	case entry.Key.Kind == Annotation && !utf8.ValidString(entry.Value):
@@ -34,7 +37,7 @@ func ValidateEntry(source SourceKind, entry Entry) error {
 // ValidateKey says why a source, gate or override of that kind may not name the
 // key, or returns nil. It allows a taint without an effect.
 func ValidateKey(source SourceKind, key Key) error {
-	if key == CordonKey() {
+	if key == CordonKey() || key == DrainKey() {
 		return nil
 	}
 	name := key.Name

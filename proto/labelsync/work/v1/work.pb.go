@@ -36,6 +36,7 @@ const (
 	Kind_KIND_ANNOTATION  Kind = 2
 	Kind_KIND_TAINT       Kind = 3
 	Kind_KIND_CORDON      Kind = 4
+	Kind_KIND_DRAIN       Kind = 5
 )
 
 // Enum value maps for Kind.
@@ -46,6 +47,7 @@ var (
 		2: "KIND_ANNOTATION",
 		3: "KIND_TAINT",
 		4: "KIND_CORDON",
+		5: "KIND_DRAIN",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -53,6 +55,7 @@ var (
 		"KIND_ANNOTATION":  2,
 		"KIND_TAINT":       3,
 		"KIND_CORDON":      4,
+		"KIND_DRAIN":       5,
 	}
 )
 
@@ -202,9 +205,13 @@ const (
 	Result_RESULT_UNSPECIFIED Result = 0
 	Result_RESULT_UNCHANGED   Result = 1
 	Result_RESULT_WRITTEN     Result = 2
-	// The Node has changed or gone since the event.
+	// The Node, or the Pod to evict, has changed or gone since the event.
 	Result_RESULT_STALE  Result = 3
 	Result_RESULT_FAILED Result = 4
+	// A PodDisruptionBudget or admission refused the eviction.
+	Result_RESULT_BLOCKED Result = 5
+	// The eviction's deadline had passed.
+	Result_RESULT_EXPIRED Result = 6
 )
 
 // Enum value maps for Result.
@@ -215,6 +222,8 @@ var (
 		2: "RESULT_WRITTEN",
 		3: "RESULT_STALE",
 		4: "RESULT_FAILED",
+		5: "RESULT_BLOCKED",
+		6: "RESULT_EXPIRED",
 	}
 	Result_value = map[string]int32{
 		"RESULT_UNSPECIFIED": 0,
@@ -222,6 +231,8 @@ var (
 		"RESULT_WRITTEN":     2,
 		"RESULT_STALE":       3,
 		"RESULT_FAILED":      4,
+		"RESULT_BLOCKED":     5,
+		"RESULT_EXPIRED":     6,
 	}
 )
 
@@ -252,9 +263,10 @@ func (Result) EnumDescriptor() ([]byte, []int) {
 	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{3}
 }
 
-// NodeWork is the data of an io.labelsync.node.work.v1 or .v2 event: all that is
+// NodeWork is the data of an io.labelsync.node.work.v1, .v2 or .v3 event: all that is
 // needed to plan one version of one Node. A v1 event is planned within a record
-// of version 1. In a v2 event, a Node with no managedFields may have had too many.
+// of version 1. In a later one, a Node with no managedFields may have had too many.
+// Only a v3 event has a drain, in its sources or in the Node's record.
 type NodeWork struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A core/v1 Node in Kubernetes's own protobuf encoding, cut down to its
@@ -485,8 +497,10 @@ type Source struct {
 	// JSON, copied into the record.
 	Memo []byte `protobuf:"bytes,8,opt,name=memo,proto3" json:"memo,omitempty"`
 	// Keep the source in the record even with no entries.
-	Remember      bool   `protobuf:"varint,9,opt,name=remember,proto3" json:"remember,omitempty"`
-	Cause         *Cause `protobuf:"bytes,10,opt,name=cause,proto3" json:"cause,omitempty"`
+	Remember bool   `protobuf:"varint,9,opt,name=remember,proto3" json:"remember,omitempty"`
+	Cause    *Cause `protobuf:"bytes,10,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The Pods of the source's drain are gone.
+	Drained       bool `protobuf:"varint,11,opt,name=drained,proto3" json:"drained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +605,13 @@ func (x *Source) GetCause() *Cause {
 	return nil
 }
 
+func (x *Source) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
+}
+
 type Want struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           *Key                   `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -665,6 +686,9 @@ type Cause struct {
 	Source        string                 `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Traceparent   string                 `protobuf:"bytes,3,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	User          string                 `protobuf:"bytes,4,opt,name=user,proto3" json:"user,omitempty"`
+	Note          string                 `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
+	Check         string                 `protobuf:"bytes,6,opt,name=check,proto3" json:"check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -720,12 +744,34 @@ func (x *Cause) GetTraceparent() string {
 	return ""
 }
 
+func (x *Cause) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Cause) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *Cause) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
 type Gate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Source        *SourceID              `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	Taint         *Key                   `protobuf:"bytes,2,opt,name=taint,proto3" json:"taint,omitempty"`
 	Open          bool                   `protobuf:"varint,3,opt,name=open,proto3" json:"open,omitempty"`
 	Waiting       string                 `protobuf:"bytes,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Check         string                 `protobuf:"bytes,5,opt,name=check,proto3" json:"check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -788,13 +834,124 @@ func (x *Gate) GetWaiting() string {
 	return ""
 }
 
+func (x *Gate) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
+// Eviction is the data of an io.labelsync.node.work.eviction.v1 event.
+type Eviction struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Node      string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Pod       string                 `protobuf:"bytes,3,opt,name=pod,proto3" json:"pod,omitempty"`
+	// The Pod's, as a precondition.
+	Uid string `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
+	// Delete the Pod, past its PodDisruptionBudget.
+	Force bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
+	// The request must not begin after this time.
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Source        *SourceID              `protobuf:"bytes,7,opt,name=source,proto3" json:"source,omitempty"`
+	Cause         *Cause                 `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Eviction) Reset() {
+	*x = Eviction{}
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Eviction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Eviction) ProtoMessage() {}
+
+func (x *Eviction) ProtoReflect() protoreflect.Message {
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Eviction.ProtoReflect.Descriptor instead.
+func (*Eviction) Descriptor() ([]byte, []int) {
+	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Eviction) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Eviction) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Eviction) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
+func (x *Eviction) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Eviction) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *Eviction) GetDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
+func (x *Eviction) GetSource() *SourceID {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Eviction) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
 // Outcome is a worker's answer to one event. It travels over core NATS and may be lost.
 type Outcome struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	EventId string                 `protobuf:"bytes,1,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
 	Node    string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	Result  Result                 `protobuf:"varint,3,opt,name=result,proto3,enum=labelsync.work.v1.Result" json:"result,omitempty"`
-	// The cause of RESULT_FAILED.
+	// The cause of RESULT_FAILED or RESULT_BLOCKED.
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	// Entries that the API server refused. The others were written.
 	Refusals []*Refusal `protobuf:"bytes,5,rep,name=refusals,proto3" json:"refusals,omitempty"`
@@ -806,7 +963,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_labelsync_work_v1_work_proto_msgTypes[7]
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +975,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_labelsync_work_v1_work_proto_msgTypes[7]
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +988,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{7}
+	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outcome) GetEventId() string {
@@ -886,7 +1043,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_labelsync_work_v1_work_proto_msgTypes[8]
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1055,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_labelsync_work_v1_work_proto_msgTypes[8]
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1068,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{8}
+	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Refusal) GetKey() *Key {
@@ -939,7 +1096,7 @@ type Landed struct {
 
 func (x *Landed) Reset() {
 	*x = Landed{}
-	mi := &file_labelsync_work_v1_work_proto_msgTypes[9]
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1108,7 @@ func (x *Landed) String() string {
 func (*Landed) ProtoMessage() {}
 
 func (x *Landed) ProtoReflect() protoreflect.Message {
-	mi := &file_labelsync_work_v1_work_proto_msgTypes[9]
+	mi := &file_labelsync_work_v1_work_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1121,7 @@ func (x *Landed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Landed.ProtoReflect.Descriptor instead.
 func (*Landed) Descriptor() ([]byte, []int) {
-	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{9}
+	return file_labelsync_work_v1_work_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Landed) GetKey() *Key {
@@ -1003,7 +1160,7 @@ const file_labelsync_work_v1_work_proto_rawDesc = "" +
 	"\bSourceID\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05claim\x18\x03 \x01(\tR\x05claim\"\xdf\x02\n" +
+	"\x05claim\x18\x03 \x01(\tR\x05claim\"\xf9\x02\n" +
 	"\x06Source\x12+\n" +
 	"\x02id\x18\x01 \x01(\v2\x1b.labelsync.work.v1.SourceIDR\x02id\x12.\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x18.labelsync.work.v1.StateR\x05state\x12\x16\n" +
@@ -1016,21 +1173,35 @@ const file_labelsync_work_v1_work_proto_rawDesc = "" +
 	"\x04memo\x18\b \x01(\fR\x04memo\x12\x1a\n" +
 	"\bremember\x18\t \x01(\bR\bremember\x12.\n" +
 	"\x05cause\x18\n" +
-	" \x01(\v2\x18.labelsync.work.v1.CauseR\x05cause\"\x8b\x01\n" +
+	" \x01(\v2\x18.labelsync.work.v1.CauseR\x05cause\x12\x18\n" +
+	"\adrained\x18\v \x01(\bR\adrained\"\x8b\x01\n" +
 	"\x04Want\x12(\n" +
 	"\x03key\x18\x01 \x01(\v2\x16.labelsync.work.v1.KeyR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12+\n" +
 	"\x04mode\x18\x03 \x01(\x0e2\x17.labelsync.work.v1.ModeR\x04mode\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"Q\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\x8f\x01\n" +
 	"\x05Cause\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12 \n" +
-	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\"\x97\x01\n" +
+	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\x12\x12\n" +
+	"\x04user\x18\x04 \x01(\tR\x04user\x12\x12\n" +
+	"\x04note\x18\x05 \x01(\tR\x04note\x12\x14\n" +
+	"\x05check\x18\x06 \x01(\tR\x05check\"\xad\x01\n" +
 	"\x04Gate\x123\n" +
 	"\x06source\x18\x01 \x01(\v2\x1b.labelsync.work.v1.SourceIDR\x06source\x12,\n" +
 	"\x05taint\x18\x02 \x01(\v2\x16.labelsync.work.v1.KeyR\x05taint\x12\x12\n" +
 	"\x04open\x18\x03 \x01(\bR\x04open\x12\x18\n" +
-	"\awaiting\x18\x04 \x01(\tR\awaiting\"\xec\x01\n" +
+	"\awaiting\x18\x04 \x01(\tR\awaiting\x12\x14\n" +
+	"\x05check\x18\x05 \x01(\tR\x05check\"\x93\x02\n" +
+	"\bEviction\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x10\n" +
+	"\x03pod\x18\x03 \x01(\tR\x03pod\x12\x10\n" +
+	"\x03uid\x18\x04 \x01(\tR\x03uid\x12\x14\n" +
+	"\x05force\x18\x05 \x01(\bR\x05force\x126\n" +
+	"\bdeadline\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x123\n" +
+	"\x06source\x18\a \x01(\v2\x1b.labelsync.work.v1.SourceIDR\x06source\x12.\n" +
+	"\x05cause\x18\b \x01(\v2\x18.labelsync.work.v1.CauseR\x05cause\"\xec\x01\n" +
 	"\aOutcome\x12\x19\n" +
 	"\bevent_id\x18\x01 \x01(\tR\aeventId\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x121\n" +
@@ -1043,7 +1214,7 @@ const file_labelsync_work_v1_work_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"J\n" +
 	"\x06Landed\x12(\n" +
 	"\x03key\x18\x01 \x01(\v2\x16.labelsync.work.v1.KeyR\x03key\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\x06R\x06digest*b\n" +
+	"\x06digest\x18\x02 \x01(\x06R\x06digest*r\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1051,7 +1222,9 @@ const file_labelsync_work_v1_work_proto_rawDesc = "" +
 	"\x0fKIND_ANNOTATION\x10\x02\x12\x0e\n" +
 	"\n" +
 	"KIND_TAINT\x10\x03\x12\x0f\n" +
-	"\vKIND_CORDON\x10\x04*U\n" +
+	"\vKIND_CORDON\x10\x04\x12\x0e\n" +
+	"\n" +
+	"KIND_DRAIN\x10\x05*U\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fSTATE_FROZEN\x10\x01\x12\x10\n" +
@@ -1065,13 +1238,15 @@ const file_labelsync_work_v1_work_proto_rawDesc = "" +
 	"MODE_LEAVE\x10\x03\x12\x10\n" +
 	"\fMODE_UNKNOWN\x10\x04\x12\x10\n" +
 	"\fMODE_INVALID\x10\x05\x12\r\n" +
-	"\tMODE_HELD\x10\x06*o\n" +
+	"\tMODE_HELD\x10\x06*\x97\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10RESULT_UNCHANGED\x10\x01\x12\x12\n" +
 	"\x0eRESULT_WRITTEN\x10\x02\x12\x10\n" +
 	"\fRESULT_STALE\x10\x03\x12\x11\n" +
-	"\rRESULT_FAILED\x10\x04B?Z=github.com/labelsync/labelsync/proto/labelsync/work/v1;workv1b\x06proto3"
+	"\rRESULT_FAILED\x10\x04\x12\x12\n" +
+	"\x0eRESULT_BLOCKED\x10\x05\x12\x12\n" +
+	"\x0eRESULT_EXPIRED\x10\x06B?Z=github.com/labelsync/labelsync/proto/labelsync/work/v1;workv1b\x06proto3"
 
 var (
 	file_labelsync_work_v1_work_proto_rawDescOnce sync.Once
@@ -1086,7 +1261,7 @@ func file_labelsync_work_v1_work_proto_rawDescGZIP() []byte {
 }
 
 var file_labelsync_work_v1_work_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_labelsync_work_v1_work_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_labelsync_work_v1_work_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_labelsync_work_v1_work_proto_goTypes = []any{
 	(Kind)(0),                     // 0: labelsync.work.v1.Kind
 	(State)(0),                    // 1: labelsync.work.v1.State
@@ -1099,13 +1274,14 @@ var file_labelsync_work_v1_work_proto_goTypes = []any{
 	(*Want)(nil),                  // 8: labelsync.work.v1.Want
 	(*Cause)(nil),                 // 9: labelsync.work.v1.Cause
 	(*Gate)(nil),                  // 10: labelsync.work.v1.Gate
-	(*Outcome)(nil),               // 11: labelsync.work.v1.Outcome
-	(*Refusal)(nil),               // 12: labelsync.work.v1.Refusal
-	(*Landed)(nil),                // 13: labelsync.work.v1.Landed
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Eviction)(nil),              // 11: labelsync.work.v1.Eviction
+	(*Outcome)(nil),               // 12: labelsync.work.v1.Outcome
+	(*Refusal)(nil),               // 13: labelsync.work.v1.Refusal
+	(*Landed)(nil),                // 14: labelsync.work.v1.Landed
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_labelsync_work_v1_work_proto_depIdxs = []int32{
-	14, // 0: labelsync.work.v1.NodeWork.now:type_name -> google.protobuf.Timestamp
+	15, // 0: labelsync.work.v1.NodeWork.now:type_name -> google.protobuf.Timestamp
 	7,  // 1: labelsync.work.v1.NodeWork.sources:type_name -> labelsync.work.v1.Source
 	10, // 2: labelsync.work.v1.NodeWork.gates:type_name -> labelsync.work.v1.Gate
 	5,  // 3: labelsync.work.v1.NodeWork.backoff:type_name -> labelsync.work.v1.Key
@@ -1118,16 +1294,19 @@ var file_labelsync_work_v1_work_proto_depIdxs = []int32{
 	2,  // 10: labelsync.work.v1.Want.mode:type_name -> labelsync.work.v1.Mode
 	6,  // 11: labelsync.work.v1.Gate.source:type_name -> labelsync.work.v1.SourceID
 	5,  // 12: labelsync.work.v1.Gate.taint:type_name -> labelsync.work.v1.Key
-	3,  // 13: labelsync.work.v1.Outcome.result:type_name -> labelsync.work.v1.Result
-	12, // 14: labelsync.work.v1.Outcome.refusals:type_name -> labelsync.work.v1.Refusal
-	13, // 15: labelsync.work.v1.Outcome.landed:type_name -> labelsync.work.v1.Landed
-	5,  // 16: labelsync.work.v1.Refusal.key:type_name -> labelsync.work.v1.Key
-	5,  // 17: labelsync.work.v1.Landed.key:type_name -> labelsync.work.v1.Key
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	15, // 13: labelsync.work.v1.Eviction.deadline:type_name -> google.protobuf.Timestamp
+	6,  // 14: labelsync.work.v1.Eviction.source:type_name -> labelsync.work.v1.SourceID
+	9,  // 15: labelsync.work.v1.Eviction.cause:type_name -> labelsync.work.v1.Cause
+	3,  // 16: labelsync.work.v1.Outcome.result:type_name -> labelsync.work.v1.Result
+	13, // 17: labelsync.work.v1.Outcome.refusals:type_name -> labelsync.work.v1.Refusal
+	14, // 18: labelsync.work.v1.Outcome.landed:type_name -> labelsync.work.v1.Landed
+	5,  // 19: labelsync.work.v1.Refusal.key:type_name -> labelsync.work.v1.Key
+	5,  // 20: labelsync.work.v1.Landed.key:type_name -> labelsync.work.v1.Key
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_labelsync_work_v1_work_proto_init() }
@@ -1141,7 +1320,7 @@ func file_labelsync_work_v1_work_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_labelsync_work_v1_work_proto_rawDesc), len(file_labelsync_work_v1_work_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

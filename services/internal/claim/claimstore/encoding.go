@@ -92,16 +92,21 @@ func splitKey(key string) []string {
 	return parts
 }
 
-// The versions of the values. A reader of the first would take a claim by address for one that selects every Node.
+// The versions of the values. A reader of the first would take a claim by address for one that
+// selects every Node, and a reader of the second would report a Node as drained that is not.
 const (
 	format        = 1
 	addressFormat = 2
+	drainFormat   = 3
 )
 
 // addressed is a value that has the second format while it has an address.
 type addressed interface{ HasAddress() bool }
 
 func formatOf[T any](value *T) int {
+	if version, is := any(value).(*claim.Version); is && version.Claim != nil && version.Claim.Drain != nil {
+		return drainFormat
+	}
 	if value, is := any(value).(addressed); is && value.HasAddress() {
 		return addressFormat
 	}
@@ -110,6 +115,9 @@ func formatOf[T any](value *T) int {
 
 // latestFormat is the last version in which a T is written.
 func latestFormat[T any]() int {
+	if _, is := any((*T)(nil)).(*claim.Version); is {
+		return drainFormat
+	}
 	if _, is := any((*T)(nil)).(addressed); is {
 		return addressFormat
 	}

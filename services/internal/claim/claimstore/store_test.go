@@ -198,7 +198,7 @@ func TestLiveClaimsAreLimited(t *testing.T) {
 func TestLaterFormatIsNotOverwritten(t *testing.T) {
 	t.Parallel()
 	store := openStore(t)
-	err := store.claims.Put(t.Context(), claimKey(claim.ID{Sender: "bot", Name: "c"}), []byte(`{"v":3,"value":[]}`))
+	err := store.claims.Put(t.Context(), claimKey(claim.ID{Sender: "bot", Name: "c"}), []byte(`{"v":4,"value":[]}`))
 	must(t, err)
 	for _, event := range []claim.Event{setting("c"), releasing("c"), replacing("")} {
 		if _, err := store.Apply(t.Context(), event); !errors.Is(err, ErrUnreadable) {

@@ -2,6 +2,7 @@ package eventrule
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -142,7 +143,20 @@ func (e evaluation) fill(item *Item) error {
 	set.Name, set.Cluster, set.Node = id.Name, id.Cluster, target
 	set.Labels, set.Annotations = maps.Clone(set.Labels), maps.Clone(set.Annotations)
 	item.Set = set
-	return cmp.Or(e.computeEntries(item), e.copyLabels(item))
+	return cmp.Or(e.computeEntries(item), e.copyLabels(item), e.computeNote(item))
+}
+
+// computeNote fails only if the request's cost is used up: a claim matters more than its note.
+func (e evaluation) computeNote(item *Item) error {
+	note, err := e.compute(e.note, item)
+	if errors.Is(err, errRequestCost) {
+		return err
+	}
+	if err != nil {
+		item.Faults = append(item.Faults, err)
+	}
+	item.Set.Note = claim.FitNote(note.Text)
+	return nil
 }
 
 func (e evaluation) identify(item *Item) (id api.ClaimRelease, target api.ClaimTarget, err error) {

@@ -41,7 +41,7 @@ type Rule struct {
 	clearAfter time.Duration
 
 	forEach, match, cluster, claimName, releaseWhen *expression
-	node, time                                      *expression
+	node, time, note                                *expression
 	target                                          func(string) api.ClaimTarget
 	entries                                         []computedEntry
 	copies                                          []labelCopy
@@ -77,6 +77,8 @@ func Compile(name string, spec v1alpha1.EventRuleSpec, fleet bool) *Rule {
 	r.claimName = r.compile(itemEnv(), "claimName", spec.ClaimName, expr.Text)
 	r.releaseWhen = r.compile(itemEnv(), "releaseWhen", spec.ReleaseWhen, expr.Bool)
 	r.time = r.compile(itemEnv(), "time", spec.Time, expr.Time)
+	r.note = r.compile(itemEnv(), "noteFrom", spec.NoteFrom, expr.OptionalText)
+	r.compileDrain(spec.Drain)
 	r.compileEntries(plan.Label, spec.LabelsFrom)
 	r.compileEntries(plan.Annotation, spec.AnnotationsFrom)
 	r.compileCopies(spec.CopyLabels)
@@ -156,6 +158,17 @@ func (r *Rule) compileTarget(node v1alpha1.ComputedTarget) {
 	if r.target == nil {
 		r.fail("node: needs one of name, providerID, instanceID, address and selector")
 	}
+}
+
+func (r *Rule) compileDrain(stated *v1alpha1.Drain) {
+	if stated == nil {
+		return
+	}
+	drain, err := plan.DrainOf(stated)
+	if err != nil {
+		r.fail("drain.%w", err)
+	}
+	r.fixed.Drain = &drain
 }
 
 func (r *Rule) compileEntries(kind plan.Kind, computed map[string]v1alpha1.Expression) {

@@ -95,6 +95,7 @@ func readSender(entry value) (*Sender, error) {
 		"clusters":       texts(s.Scope.Clusters.add(validateCluster)),
 		"effects":        s.readEffects,
 		"cordon":         flag(&s.Scope.Cordon),
+		"drain":          flag(&s.Scope.Drain),
 		"adopt":          flag(&s.Scope.Adopt),
 		"ownNodeOnly":    flag(&s.OwnNodeOnly),
 		"maxPriority":    number(&s.Scope.MaxPriority, 0),

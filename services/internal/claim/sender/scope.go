@@ -23,7 +23,7 @@ func (p Patterns) Match(name string) bool { return claim.MatchAny(p, name) }
 type Scope struct {
 	Labels, Annotations, Taints, Clusters Patterns
 	Effects                               []corev1.TaintEffect
-	Cordon, Adopt                         bool
+	Cordon, Drain, Adopt                  bool
 	MaxPriority                           int32
 }
 
@@ -49,7 +49,11 @@ func (c Caller) MaySet(set claim.Set) error {
 	switch scope := c.Scope; {
 	case c.OwnNodeOnly && (c.Node == "" || set.Node != api.ClaimTarget{Name: c.Node}):
 		return outside("node", "the sender is ownNodeOnly, so this token may only give the name %q", c.Node)
-	case set.Cordon && !scope.Cordon:
+	case set.Drain != nil && !scope.Drain:
+		return outside("drain", "the sender may not drain")
+	case set.Drain != nil && set.Drain.ForceAfter != "" && !slices.Contains(scope.Effects, corev1.TaintEffectNoExecute):
+		return outside("drain.forceAfter", "it passes PodDisruptionBudgets, and NoExecute is not among the sender's effects")
+	case set.Cordon && set.Drain == nil && !scope.Cordon:
 		return outside("cordon", "the sender may not cordon")
 	case set.Adopt && !scope.Adopt:
 		return outside("adopt", "the sender may not adopt")

@@ -29,8 +29,8 @@ const (
 var (
 	// keyed has the advice for a blank in each map whose keys are the user's.
 	keyed = map[string]string{"matchLabels": giveText, "labels": giveText, "annotations": giveText, "labelsFrom": giveValue, "annotationsFrom": giveValue}
-	// narrowing fields, and those inside them, each make a rule apply to fewer Nodes.
-	narrowing = []string{"pick", "object"}
+	// narrowing fields, and those inside them, each make a rule apply to fewer Nodes, or spare Pods.
+	narrowing = []string{"pick", "object", "drain"}
 )
 
 // step is a key, or a place in a list.

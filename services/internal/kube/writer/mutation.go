@@ -52,7 +52,7 @@ func (w *Writer) findMutated(response *corev1.Node, changes []plan.Change) map[p
 // checkResponse returns what has landed of a plan that the API server accepted,
 // and takes what has not out of the record.
 func (w *Writer) checkResponse(ctx context.Context, in plan.Input, sent plan.Plan, response *corev1.Node) Result {
-	mutated := w.findMutated(response, sent.Changes)
+	mutated := w.findMutated(response, sent.NodeChanges())
 	result := Result{Plan: sent, Refused: union(in.Refused, mutated), ResourceVersion: response.ResourceVersion}
 	result.Plan.Changes = nil
 	undone := map[plan.Key]string{}

@@ -71,7 +71,7 @@ func newRequest(in plan.Input, result plan.Plan) request {
 	}
 	own(plan.Entry{Key: plan.RecordKey(in.Instance), Value: result.RecordText})
 	own(plan.Entry{Key: plan.SealKey(in.Instance), Value: result.Seal})
-	for _, change := range result.Changes {
+	for _, change := range result.NodeChanges() {
 		r.changed[fields.Of(change.Key)] = true
 	}
 	if result.RecordChanges {

@@ -57,8 +57,8 @@ type Result struct {
 func (w *Writer) Write(ctx context.Context, in plan.Input) (Result, error) {
 	wanted := plan.Compute(in)
 	result, err := w.write(ctx, in, wanted)
-	if refusal, refused := errors.AsType[refusalError](err); refused && len(wanted.Changes) > 0 {
-		if in.Refused, err = w.findRefused(ctx, in, wanted.Changes, refusal); err != nil {
+	if refusal, refused := errors.AsType[refusalError](err); refused && len(wanted.NodeChanges()) > 0 {
+		if in.Refused, err = w.findRefused(ctx, in, wanted.NodeChanges(), refusal); err != nil {
 			return Result{}, err
 		}
 		return w.write(ctx, in, plan.Compute(in))
@@ -72,7 +72,7 @@ func (w *Writer) write(ctx context.Context, in plan.Input, wanted plan.Plan) (Re
 		if err != nil {
 			return Result{}, err
 		}
-		if mutated := w.findMutated(response, wanted.Changes); len(mutated) > 0 {
+		if mutated := w.findMutated(response, wanted.NodeChanges()); len(mutated) > 0 {
 			in.Refused = union(in.Refused, mutated)
 			wanted = plan.Compute(in)
 		}

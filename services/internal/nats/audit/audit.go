@@ -106,12 +106,17 @@ func EntryChange(change plan.Change) api.EntryChange {
 	public := api.EntryChange{
 		Action: string(change.Action), Kind: string(change.Key.Kind), Key: change.Key.Name, Effect: string(change.Key.Effect),
 		Previous: change.Previous, Source: change.Source.String(), Claim: change.Source.Claim,
+		Event: eventOf(change.Cause), Note: change.Cause.Note, User: change.Cause.User, Check: change.Cause.Check,
 	}
 	if !change.Action.Removes() {
 		public.Value = &change.Value
 	}
-	if change.Cause.ID != "" {
-		public.Event = &api.EventRef{Source: change.Cause.Source, ID: change.Cause.ID}
-	}
 	return public
+}
+
+func eventOf(cause plan.Cause) *api.EventRef {
+	if cause.ID == "" {
+		return nil
+	}
+	return &api.EventRef{Source: cause.Source, ID: cause.ID}
 }

@@ -36,7 +36,7 @@ func decodeInput(payload *workv1.NodeWork, instance string, version1 bool) (plan
 	}
 	for _, gate := range payload.GetGates() {
 		in.Gates = append(in.Gates, plan.Gate{
-			Source: decodeID(gate.GetSource()), Taint: d.key(gate.GetTaint()), Open: gate.GetOpen(), Waiting: gate.GetWaiting(),
+			Source: decodeID(gate.GetSource()), Taint: d.key(gate.GetTaint()), Open: gate.GetOpen(), Waiting: gate.GetWaiting(), Check: gate.GetCheck(),
 		})
 	}
 	for _, key := range payload.GetBackoff() {
@@ -60,11 +60,10 @@ func decodeEnum[Ours comparable, Wire ~int32](d *decoder, table map[Ours]Wire, w
 }
 
 func (d *decoder) source(wire *workv1.Source) plan.Source {
-	cause := wire.GetCause()
 	source := plan.Source{
 		ID: decodeID(wire.GetId()), State: decodeEnum(d, states, wire.GetState()), Reason: wire.GetReason(),
 		Priority: wire.GetPriority(), Adopt: wire.GetAdopt(), Memo: wire.GetMemo(), Remember: wire.GetRemember(),
-		Cause: plan.Cause{Source: cause.GetSource(), ID: cause.GetId(), TraceParent: cause.GetTraceparent()},
+		Cause: decodeCause(wire.GetCause()), Drain: plan.DrainProgress{Empty: wire.GetDrained()},
 	}
 	for _, want := range wire.GetWants() {
 		source.Wants = append(source.Wants, plan.Want{
@@ -77,6 +76,10 @@ func (d *decoder) source(wire *workv1.Source) plan.Source {
 
 func (d *decoder) key(wire *workv1.Key) plan.Key {
 	return plan.Key{Kind: decodeEnum(d, kinds, wire.GetKind()), Name: wire.GetName(), Effect: corev1.TaintEffect(wire.GetEffect())}
+}
+
+func decodeCause(wire *workv1.Cause) plan.Cause {
+	return plan.Cause{Source: wire.GetSource(), ID: wire.GetId(), TraceParent: wire.GetTraceparent(), User: wire.GetUser(), Note: wire.GetNote(), Check: wire.GetCheck()}
 }
 
 func decodeID(wire *workv1.SourceID) plan.SourceID {

@@ -14,7 +14,7 @@ import (
 var (
 	kinds = map[plan.Kind]workv1.Kind{
 		plan.Label: workv1.Kind_KIND_LABEL, plan.Annotation: workv1.Kind_KIND_ANNOTATION,
-		plan.Taint: workv1.Kind_KIND_TAINT, plan.Cordon: workv1.Kind_KIND_CORDON,
+		plan.Taint: workv1.Kind_KIND_TAINT, plan.Cordon: workv1.Kind_KIND_CORDON, plan.Drain: workv1.Kind_KIND_DRAIN,
 	}
 	states = map[plan.State]workv1.State{
 		plan.Frozen: workv1.State_STATE_FROZEN, plan.Active: workv1.State_STATE_ACTIVE, plan.Dormant: workv1.State_STATE_DORMANT,
@@ -44,7 +44,11 @@ func encodeInput(in plan.Input, result plan.Plan) (*workv1.NodeWork, error) {
 		payload.Sources = append(payload.Sources, encodeSource(source, changing[source.ID]))
 	}
 	for _, gate := range in.Gates {
-		payload.Gates = append(payload.Gates, &workv1.Gate{Source: encodeID(gate.Source), Taint: encodeKey(gate.Taint), Open: gate.Open})
+		encoded := &workv1.Gate{Source: encodeID(gate.Source), Taint: encodeKey(gate.Taint), Open: gate.Open}
+		if changing[gate.Source] {
+			encoded.Check = text(gate.Check)
+		}
+		payload.Gates = append(payload.Gates, encoded)
 	}
 	for _, hold := range in.GateHolds {
 		payload.GateWaits = append(payload.GateWaits, text(hold.String()))
@@ -58,15 +62,25 @@ func encodeInput(in plan.Input, result plan.Plan) (*workv1.NodeWork, error) {
 func encodeSource(source plan.Source, withCause bool) *workv1.Source {
 	encoded := &workv1.Source{
 		Id: encodeID(source.ID), State: states[source.State],
-		Priority: source.Priority, Adopt: source.Adopt, Memo: source.Memo, Remember: source.Remember,
+		Priority: source.Priority, Adopt: source.Adopt, Memo: source.Memo, Remember: source.Remember, Drained: source.Drain.Empty,
 	}
-	if withCause && source.Cause != (plan.Cause{}) {
-		encoded.Cause = &workv1.Cause{Source: text(source.Cause.Source), Id: text(source.Cause.ID), Traceparent: text(source.Cause.TraceParent)}
+	if withCause {
+		encoded.Cause = encodeCause(source.Cause)
 	}
 	for _, want := range source.Wants {
 		encoded.Wants = append(encoded.Wants, &workv1.Want{Key: encodeKey(want.Key), Value: text(want.Value), Mode: modes[want.Mode]})
 	}
 	return encoded
+}
+
+func encodeCause(cause plan.Cause) *workv1.Cause {
+	if cause == (plan.Cause{}) {
+		return nil
+	}
+	return &workv1.Cause{
+		Source: text(cause.Source), Id: text(cause.ID), Traceparent: text(cause.TraceParent),
+		User: text(cause.User), Note: text(cause.Note), Check: text(cause.Check),
+	}
 }
 
 func trimNode(in plan.Input) *corev1.Node {

@@ -17,11 +17,12 @@ import (
 )
 
 const (
-	// The last part of an event's type is its version. Version 2 is sent only for
-	// a write that a worker of version 1 would get wrong, and so must turn down.
+	// The last part of an event's type is its version. A later one is sent only for a write
+	// that an earlier worker would get wrong, and so must turn down. Version 3 has drains.
 	eventTypeFamily = "io.labelsync.node.work."
 	eventTypeV1     = eventTypeFamily + "v1"
 	eventTypeV2     = eventTypeFamily + "v2"
+	eventTypeV3     = eventTypeFamily + "v3"
 	contentType     = "application/protobuf"
 
 	// maxMessageBytes is NATS's default max_payload. headerBytes of it are left to the headers.
@@ -76,24 +77,26 @@ func (q *Queue) message(id string, in plan.Input, result plan.Plan, maxBytes int
 	eventType := eventTypeV2
 	if in.Version1 {
 		eventType = eventTypeV1
+	} else if in.HasDrain() {
+		eventType = eventTypeV3
 	}
 	data, err := proto.Marshal(payload)
 	if err != nil {
 		return nil, err
 	}
-	return &nats.Msg{
-		Subject: q.subjectPrefix() + in.Node.Name,
-		Data:    data,
-		Header: nats.Header{
-			"ce-specversion":     {event.CloudEventsVersionV1},
-			"ce-id":              {id},
-			"ce-source":          {"/labelsync/" + q.conn.Instance + "/watcher"},
-			"ce-type":            {eventType},
-			"ce-subject":         {in.Node.Name},
-			"ce-time":            {in.Now.UTC().Format(time.RFC3339Nano)},
-			"ce-datacontenttype": {contentType},
-		},
-	}, nil
+	return &nats.Msg{Subject: q.subjectPrefix() + in.Node.Name, Data: data, Header: q.header(id, eventType, in.Node.Name, in.Now)}, nil
+}
+
+func (q *Queue) header(id, eventType, node string, at time.Time) nats.Header {
+	return nats.Header{
+		"ce-specversion":     {event.CloudEventsVersionV1},
+		"ce-id":              {id},
+		"ce-source":          {"/labelsync/" + q.conn.Instance + "/watcher"},
+		"ce-type":            {eventType},
+		"ce-subject":         {node},
+		"ce-time":            {at.UTC().Format(time.RFC3339Nano)},
+		"ce-datacontenttype": {contentType},
+	}
 }
 
 // Decode reads a queued message. ID and Node are set even with an error, so that it can be answered.
@@ -101,11 +104,11 @@ func (q *Queue) Decode(subject string, header nats.Header, data []byte) (Event, 
 	e := Event{ID: header.Get("ce-id"), Node: strings.TrimPrefix(subject, q.subjectPrefix())}
 	eventType := header.Get("ce-type")
 	switch {
-	case eventType == eventTypeV1, eventType == eventTypeV2:
+	case eventType == eventTypeV1, eventType == eventTypeV2, eventType == eventTypeV3:
 	case strings.HasPrefix(eventType, eventTypeFamily):
-		return e, fmt.Errorf("the event is of a newer version (%.100q) than this worker reads (%s): upgrade the workers", eventType, eventTypeV2)
+		return e, fmt.Errorf("the event is of a newer version (%.100q) than this worker reads (%s): upgrade the workers", eventType, eventTypeV3)
 	default:
-		return e, fmt.Errorf("cannot decode the message: its ce-type is %.100q, not %s or %s", eventType, eventTypeV1, eventTypeV2)
+		return e, fmt.Errorf("cannot decode the message: its ce-type is %.100q, not one of %s to %s", eventType, eventTypeV1, eventTypeV3)
 	}
 	var payload workv1.NodeWork
 	err := proto.Unmarshal(data, &payload)

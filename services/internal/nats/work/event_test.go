@@ -151,7 +151,7 @@ func TestEventsThatCannotBeTrustedAreTurnedDown(t *testing.T) {
 		}
 	}
 	for cause, spoil := range map[string]func(*nats.Msg){
-		"upgrade the workers": func(m *nats.Msg) { m.Header.Set("ce-type", eventTypeFamily+"v3") },
+		"upgrade the workers": func(m *nats.Msg) { m.Header.Set("ce-type", eventTypeFamily+"v4") },
 		"ce-type":             func(m *nats.Msg) { m.Header = nil },
 		"cannot decode":       func(m *nats.Msg) { m.Data = []byte("junk") },
 		"another Node":        func(m *nats.Msg) { m.Subject += "2" },

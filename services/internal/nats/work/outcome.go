@@ -19,14 +19,18 @@ type Result string
 const (
 	Unchanged Result = "unchanged"
 	Written   Result = "written"
-	// Stale means that the Node has changed or gone since the event.
+	// Stale means that the Node, or the Pod to evict, has changed or gone since the event.
 	Stale  Result = "stale"
 	Failed Result = "failed"
+	// Blocked and Expired answer only an Eviction: it was refused, or came after its deadline.
+	Blocked Result = "blocked"
+	Expired Result = "expired"
 )
 
 var results = map[Result]workv1.Result{
 	Unchanged: workv1.Result_RESULT_UNCHANGED, Written: workv1.Result_RESULT_WRITTEN,
 	Stale: workv1.Result_RESULT_STALE, Failed: workv1.Result_RESULT_FAILED,
+	Blocked: workv1.Result_RESULT_BLOCKED, Expired: workv1.Result_RESULT_EXPIRED,
 }
 
 // maxReasonsBytes is shared by the refusals of one outcome, so that it fits in a message.
@@ -37,7 +41,7 @@ type Outcome struct {
 	EventID string
 	Node    string
 	Result  Result
-	// Error is the cause of Failed.
+	// Error is the cause of Failed or Blocked.
 	Error string
 	// Refused entries kept their old value; the rest were written.
 	Refused map[plan.Key]string

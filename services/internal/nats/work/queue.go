@@ -26,7 +26,7 @@ const (
 
 const fleetConsumerPrefix = "workers-"
 
-// Queue holds at most one event for each Node of one cluster.
+// Queue holds at most one event for each Node of one cluster, and one Eviction for each Pod.
 type Queue struct {
 	conn *bus.Conn
 	// cluster is NAMESPACE/NAME in a fleet, and empty otherwise.

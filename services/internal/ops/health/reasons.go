@@ -76,6 +76,10 @@ var noteReasons = map[plan.Reason]reasonInfo{
 	plan.ReasonLoop:           {Error, 0, "change one of the sources that the message names, or pause it", "pause SOURCE"},
 	"MachineMismatch":         {Error, 0, "give each Node the providerID of one Machine", "explain NODE"},
 	plan.ReasonRecordNewer:    {Error, 0, "upgrade labelsync to the release that wrote the record", ""},
+	plan.ReasonDrainBlocked:   {Error, 0, fixCause, ""},
+	plan.ReasonDrainStalled:   {Warning, 0, "free the Pods that are left, give the drain forceAfter, or end it", "explain NODE"},
+	plan.ReasonDraining:       {Info, 0, "see which Pods are left", "explain NODE"},
+	plan.ReasonDrainWaiting:   {Info, 0, "see which Pods are left", "explain NODE"},
 	plan.ReasonConflict:       {Warning, 0, "take the entry out of one source, or set priority or adopt", "explain NODE"},
 	plan.ReasonEmptyValue:     {Warning, 0, "make the value with labelSlug, or correct the text", "explain NODE"},
 	plan.ReasonHeld:           {Warning, 0, "correct the source, or approve it if it is meant", "approve SOURCE"},
@@ -127,7 +131,10 @@ func (p Problem) NextStep(command func(args ...string) string) string {
 	return info.next + ": " + command(args...)
 }
 
-// OnlyWatcherKnows reports whether a note comes from trying to write, so that a command cannot work it out.
+// OnlyWatcherKnows reports whether a note comes from trying to write or to evict, so that a command cannot work it out.
 func OnlyWatcherKnows(reason plan.Reason) bool {
-	return slices.Contains([]plan.Reason{plan.ReasonWriteFailed, plan.ReasonRefused, plan.ReasonFight, plan.ReasonLoop}, reason)
+	return slices.Contains([]plan.Reason{
+		plan.ReasonWriteFailed, plan.ReasonRefused, plan.ReasonFight, plan.ReasonLoop,
+		plan.ReasonDrainWaiting, plan.ReasonDrainBlocked, plan.ReasonDrainStalled,
+	}, reason)
 }

@@ -36,7 +36,7 @@ type binding struct {
 }
 
 func (b *binding) setFixed(state api.ClaimState, reason string) {
-	b.state, b.fixed = nodeProgress{state, reason}, true
+	b.state, b.fixed = nodeProgress{state: state, reason: reason}, true
 }
 
 // nodeBindings are one sender's on one Node. The share bounds their number.

@@ -157,7 +157,7 @@ func (c *claimOnNode) selected(inScope bool) bool {
 func (c *claimOnNode) enforced() claimResult {
 	version, r := c.stored.Value, c.newResult(roleTarget)
 	r.source.State, r.source.Priority, r.source.Adopt = plan.Active, version.Claim.Priority, version.Claim.Adopt
-	r.source.Wants, r.source.Cause, r.source.Until = slices.Clone(c.stored.wants()), version.Cause, version.Expires
+	r.source.Wants, r.source.Cause, r.source.Until = slices.Clone(c.stored.wants()), version.CauseWithNote(), version.Expires
 	r.needsApproval = c.stored.restored
 	// An event that changes nothing, as most of an inventory's do, costs the Node no write.
 	if memo := claim.MemoOf(version); c.recorded != nil && memo.SameTerms(c.memo) && slices.Equal(r.source.Wants, recordedWants(c.recorded)) &&
@@ -195,7 +195,7 @@ func (c *claimOnNode) ended(cause plan.Cause) claimResult {
 // blocked adds nothing, and keeps what the Node has until the claim ends. With no reason it makes no note.
 func (c *claimOnNode) blocked(state api.ClaimState, reason plan.Reason, why string) claimResult {
 	r := c.newResult(roleTarget)
-	r.source.Reason, r.source.Cause, r.source.Until = why, c.stored.Value.Cause, c.stored.Value.Expires
+	r.source.Reason, r.source.Cause, r.source.Until = why, c.stored.Value.CauseWithNote(), c.stored.Value.Expires
 	if r.binding.setFixed(state, why); reason != "" {
 		r.note = plan.Note{Reason: reason, Source: r.source.ID, Message: why}
 	}

@@ -36,6 +36,7 @@ type factory struct {
 	options   source.Options
 	reflector *claimstore.Reflector
 	writer    claimstore.Writer
+	reader    *claimstore.Store
 	reading   *health.Check
 	// lastSync is nil until the first read has succeeded or failed.
 	lastSync atomic.Pointer[syncState]
@@ -76,7 +77,7 @@ func Start(ctx context.Context, options source.Options, own Options) (source.Fac
 		return f, nil
 	}
 	store := claimstore.NewReader(options.Bus)
-	if !options.ReadOnly {
+	if f.reader = store; !options.ReadOnly {
 		store = claimstore.New(options.Bus)
 		f.writer = claimstore.Writer{Store: store, Leading: options.Leading}
 	}

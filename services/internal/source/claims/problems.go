@@ -32,6 +32,8 @@ const (
 	waitForApproval
 	waitForSelectorLimit
 	waitForUpgrade
+	// waitForDrain is no problem of the claim: a drain has reports of its own.
+	waitForDrain
 )
 
 var explanations = map[waitReason]struct {
@@ -60,7 +62,7 @@ func (c *storedClaim) notePending(progress claim.Progress, reason waitReason, no
 	case c.restored && (progress.State == api.ClaimHeld || progress.State == api.ClaimPending):
 		reason = waitForApproval
 	// A Node that has had its claim and is gone, as after a Spot warning, is no problem.
-	case progress.State != api.ClaimPending, reason == waitForNode && (progress.ProviderID != "" || progress.Node != ""):
+	case progress.State != api.ClaimPending, reason == waitForDrain, reason == waitForNode && (progress.ProviderID != "" || progress.Node != ""):
 		c.pending.Store(nil)
 		return
 	}

@@ -35,7 +35,7 @@ func (x *bindingIndex) progress(c *storedClaim, matched []*corev1.Node, now time
 			return progress, false
 		}
 		progress.Nodes++
-		consider(node.Name, nodeProgress{api.ClaimConflict, overShare})
+		consider(node.Name, nodeProgress{state: api.ClaimConflict, reason: overShare})
 	}
 	for node, b := range bindings {
 		if b.role == roleUnrelated {
@@ -56,6 +56,9 @@ func (x *bindingIndex) progress(c *storedClaim, matched []*corev1.Node, now time
 		progress.State, progress.Reason = api.ClaimConflict, errSelectorLimit.Error()
 	case worstNode != "":
 		progress.State, progress.Reason = worst.state, fmt.Sprintf("Node %s: %s", worstNode, worst.reason)
+		if worst.draining {
+			waitsFor = waitForDrain
+		}
 	case progress.Nodes == 0 && c.live(now) && c.target.by == byAddress && c.lastNode != "":
 		progress.State, progress.Reason, waitsFor = api.ClaimPending, fmt.Sprintf("waiting for %s, which had the address first", machine{c.lastNode, c.providerID}), waitForNode
 	case progress.Nodes == 0 && c.live(now):
@@ -75,6 +78,8 @@ func sameProgress(a, b claim.Progress) bool {
 type nodeProgress struct {
 	state  api.ClaimState
 	reason string
+	// draining means that it is pending only for its Pods to go.
+	draining bool
 }
 
 // severity orders states. Pending is the worst, so that whoever waits sees the last write.
@@ -114,9 +119,9 @@ func newPlanView(in plan.Input, result plan.Plan) *planView {
 	for _, decision := range result.Decisions {
 		value, present := plan.Lookup(in.Node, decision.Key)
 		for _, candidate := range decision.Candidates {
-			c, found := v.claim(candidate.Source), nodeProgress{state: stateOf(candidate.Standing)}
+			c, found := v.claim(candidate.Source), nodeProgress{state: stateOf(candidate.Standing), draining: candidate.Standing == plan.StandingDraining}
 			if found.state == api.ClaimApplied {
-				c.unwritten = c.unwritten || !present || value != candidate.Value
+				c.unwritten = c.unwritten || decision.Key != plan.DrainKey() && (!present || value != candidate.Value)
 			} else {
 				found.reason = decision.Key.String() + ": " + candidate.Reason
 			}
@@ -154,25 +159,27 @@ func (v *planView) stateOf(id plan.SourceID) nodeProgress {
 	switch {
 	case c.source == nil:
 		// The watcher has left it out of the plan.
-		return nodeProgress{api.ClaimConflict, overShare}
+		return nodeProgress{state: api.ClaimConflict, reason: overShare}
 	case c.source.State != plan.Active:
-		return nodeProgress{api.ClaimHeld, c.source.Reason}
+		return nodeProgress{state: api.ClaimHeld, reason: c.source.Reason}
 	case v.frozen != "":
-		return nodeProgress{api.ClaimHeld, v.frozen}
+		return nodeProgress{state: api.ClaimHeld, reason: v.frozen}
 	case c.worst.state == "" && len(c.source.Wants) > 0:
-		return nodeProgress{api.ClaimConflict, overShare}
+		return nodeProgress{state: api.ClaimConflict, reason: overShare}
 	case !c.unwritten && sameInRecords(c.before, c.after):
 		return cmp.Or(c.worst, nodeProgress{state: api.ClaimApplied})
 	case c.dryRun:
-		return nodeProgress{api.ClaimHeld, "the watcher makes a dry run"}
+		return nodeProgress{state: api.ClaimHeld, reason: "the watcher makes a dry run"}
 	}
-	return nodeProgress{api.ClaimPending, cmp.Or(v.failure, "waiting for a worker to write it")}
+	return nodeProgress{state: api.ClaimPending, reason: cmp.Or(v.failure, "waiting for a worker to write it")}
 }
 
 func stateOf(standing plan.Standing) api.ClaimState {
 	switch standing {
 	case plan.StandingApplied, plan.StandingFound:
 		return api.ClaimApplied
+	case plan.StandingDraining:
+		return api.ClaimPending
 	case plan.StandingConflict, plan.StandingInvalid, plan.StandingRefused:
 		return api.ClaimConflict
 	case plan.StandingFrozen, plan.StandingHeld, plan.StandingOverridden:
@@ -182,6 +189,6 @@ func stateOf(standing plan.Standing) api.ClaimState {
 
 func sameInRecords(had, has plan.RecordedSource) bool {
 	return bytes.Equal(had.Memo, has.Memo) && slices.EqualFunc(had.Entries, has.Entries, func(a, b plan.RecordedEntry) bool {
-		return a.Entry == b.Entry && a.Owned == b.Owned
+		return a.Entry == b.Entry && a.Owned == b.Owned && a.Finished.Equal(b.Finished)
 	})
 }

@@ -67,7 +67,7 @@ func rankInRecord(recorded *plan.RecordedSource) rank {
 
 func (r *rank) add(entry plan.Entry) {
 	r.bytes += minEntryBytes + len(entry.Key.Name) + len(entry.Value)
-	if entry.Key.Kind == plan.Taint || entry.Key.Kind == plan.Cordon {
+	if entry.Key.Kind.Schedules() {
 		r.class = scheduling
 	}
 }

@@ -23,6 +23,7 @@ import (
 
 // factory holds the rules and gates, which all clusters share.
 type factory struct {
+	client       dynamic.Interface
 	rules, gates *catalog.Catalog
 	status       *status.Writer
 	clock        clock.PassiveClock
@@ -38,7 +39,7 @@ func Start(ctx context.Context, options source.Options, overlay Overlay) (source
 	if err != nil {
 		return nil, fmt.Errorf("making a client for rules: %w", err)
 	}
-	f := &factory{providers: map[*provider]struct{}{}, status: status.NewWriter(options.Leading, options.Log), clock: options.Clock, started: options.Clock.Now()}
+	f := &factory{client: client, providers: map[*provider]struct{}{}, status: status.NewWriter(options.Leading, options.Log), clock: options.Clock, started: options.Clock.Now()}
 	follow := func(ruleType catalog.Type, overlaid map[string]*spec.Rule) *catalog.Catalog {
 		return catalog.New(client, catalog.Options{
 			Type: ruleType, Instance: options.Instance, Log: options.Log, Clock: options.Clock, Overlay: overlaid,

@@ -25,6 +25,7 @@ var checkTypes = []struct {
 	{"csiDriver", compileCSIDriver},
 	{"expression", compileExpression},
 	{"object", compileObject},
+	{"drained", compileDrained},
 }
 
 // Check is one compiled check, without its not and for. It does not change, and is used concurrently.

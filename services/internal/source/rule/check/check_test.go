@@ -63,6 +63,7 @@ func TestWhatEachCheckWarnsOf(t *testing.T) {
 		{"jobSucceeded: {namespace: a, selector: {}}", "the status of its Pods", ""},
 		{"jobSucceeded: {selector: {}}", "the status of its Pods", `anyone who can run a workload can satisfy "a Job in any namespace has succeeded": name a namespace`},
 		{"csiDriver: disk", "its CSINode", ""},
+		{"drained: true", "the status of its Pods", ""},
 	} {
 		check := compile(t, c.stated)
 		if inputs, warnings := strings.Join(check.KubeletInputs(), ", "), strings.Join(check.Warnings(), ", "); inputs != c.kubeletInputs || warnings != c.warnings {

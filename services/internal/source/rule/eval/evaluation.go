@@ -214,7 +214,7 @@ func (r *ruleEvaluation) addSource(s plan.Source) {
 	}
 	s.Priority, s.Adopt, s.DryRun, s.Memo = r.rule.Priority, r.rule.Adopt, r.rule.DryRun, memo{Keep: r.rule.Keep, Seat: r.seat, Memo: r.Memo}.encode()
 	r.Findings.Sources = append(r.Findings.Sources, s)
-	if slices.ContainsFunc(s.Wants, func(w plan.Want) bool { return w.Key.Kind == plan.Taint || w.Key.Kind == plan.Cordon }) {
+	if slices.ContainsFunc(s.Wants, func(w plan.Want) bool { return w.Key.Kind.Schedules() }) {
 		r.Findings.SetBudget(s.ID, r.rule.Budget)
 	}
 }

@@ -91,9 +91,10 @@ func CompileRule(object *v1alpha1.NodeRule) *Rule {
 	for i, taint := range stated.Taints {
 		c.fixed(specPath.Child("taints").Index(i), plan.TaintKey(taint.Key, taint.Effect), taint.Value)
 	}
-	if stated.Cordon {
+	if stated.Cordon || stated.Drain != nil {
 		c.fixed(specPath.Child("cordon"), plan.CordonKey(), "")
 	}
+	c.drain(specPath.Child("drain"), stated.Drain)
 
 	c.rule.Keep = stated.DeletionPolicy == v1alpha1.DeletionPolicyKeep
 	check.OneOf(c.Compiler, specPath.Child("deletionPolicy"), cmp.Or(stated.DeletionPolicy, v1alpha1.DeletionPolicyRemove),
@@ -122,6 +123,8 @@ func CompileGate(object *v1alpha1.NodeGate) *Rule {
 type compiler struct {
 	*check.Compiler
 	rule *Rule
+	// warnings are those that the Rule no longer shows the cause of.
+	warnings []string
 }
 
 func newCompiler(kind plan.SourceKind, name string, checks []v1alpha1.Check) *compiler {
@@ -133,7 +136,7 @@ func newCompiler(kind plan.SourceKind, name string, checks []v1alpha1.Check) *co
 func (c *compiler) finish() *Rule {
 	c.rule.Compiled, c.rule.Errors = c.Compiled, c.Errors
 	if len(c.Errors) == 0 {
-		c.rule.Warnings = c.rule.warnings()
+		c.rule.Warnings = append(c.rule.warnings(), c.warnings...)
 	}
 	return c.rule
 }

@@ -32,7 +32,7 @@ func (r *Rule) warnings() []string {
 		if entry.Key.Kind == plan.Label && slices.Contains(r.selectedLabels(), entry.Key.Name) {
 			warnings = append(warnings, fmt.Sprintf("its %s feeds its own nodeSelector, so it may never let go of a Node", entry.Key))
 		}
-		if slices.ContainsFunc(r.reads(), func(read expr.Path) bool { return read.Within(placeOf(entry.Key)...) }) {
+		if entry.Key != plan.DrainKey() && slices.ContainsFunc(r.reads(), func(read expr.Path) bool { return read.Within(placeOf(entry.Key)...) }) {
 			warnings = append(warnings, fmt.Sprintf("its %s feeds its own expressions, so its result may never settle", entry.Key))
 		}
 	}
@@ -57,6 +57,9 @@ func (r *Rule) warnings() []string {
 func (r *Rule) sensitiveEffect() string {
 	if r.IsGate() {
 		return "lifts " + r.Lifts.String()
+	}
+	if r.Names(plan.DrainKey()) {
+		return "drains Nodes"
 	}
 	for _, entry := range r.Entries {
 		switch key := entry.Key; {
