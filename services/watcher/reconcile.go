@@ -157,8 +157,13 @@ func (r *reconciler) handleOutcome(outcome work.Outcome) {
 	if outcome.Result == work.Written && !event.since.IsZero() {
 		r.syncSeconds.Observe(now.Sub(event.since).Seconds())
 	}
-	// A Node that lost a race keeps its slot: its new version is on the way.
-	if outcome.Result != work.Stale {
+	if outcome.Result == work.Stale {
+		// The Node keeps its slot, as its new version is on the way. The plan
+		// for that may be waiting in the winner's turn alone, behind its rest.
+		for _, loser := range state.delivery.requests {
+			r.queue.add(outcome.Node, loser.source, source.Resumed)
+		}
+	} else {
 		if state.delivery.failing() {
 			r.retries.releaseAfter(outcome.Node, retryCooldown/2+rand.N(retryCooldown)) //nolint:gosec // spreads the retries out
 		}
