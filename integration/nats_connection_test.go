@@ -78,6 +78,13 @@ func nkeyAccess(t *testing.T) natsAccess {
 
 func credentialsAccess(t *testing.T) natsAccess {
 	t.Helper()
+	return accountAccess(t, func(limits *jwt.OperatorLimits) {
+		limits.JetStreamLimits = jwt.JetStreamLimits{MemoryStorage: -1, DiskStorage: -1, Streams: -1, Consumer: -1}
+	})
+}
+
+func accountAccess(t *testing.T, setLimits func(*jwt.OperatorLimits)) natsAccess {
+	t.Helper()
 	operator, operatorID, _ := newNKey(t, nkeys.CreateOperator)
 	account, accountID, _ := newNKey(t, nkeys.CreateAccount)
 	_, systemID, _ := newNKey(t, nkeys.CreateAccount)
@@ -88,7 +95,7 @@ func credentialsAccess(t *testing.T) natsAccess {
 		return token
 	}
 	accountClaims := jwt.NewAccountClaims(accountID)
-	accountClaims.Limits.JetStreamLimits = jwt.JetStreamLimits{MemoryStorage: -1, DiskStorage: -1, Streams: -1, Consumer: -1}
+	setLimits(&accountClaims.Limits)
 	credentials, err := jwt.FormatUserConfig(sign(jwt.NewUserClaims(userID), account), userSeed)
 	harness.Must(t, err)
 	return natsAccess{

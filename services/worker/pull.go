@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/labelsync/labelsync/services/internal/nats/work"
@@ -75,7 +76,7 @@ func fetch(ctx context.Context, consumer jetstream.Consumer, slots chan struct{}
 		if taken == 0 {
 			return nil
 		}
-		batch, err := consumer.Fetch(taken, jetstream.FetchMaxWait(fetchWait))
+		batch, err := consumer.Fetch(bus.Batch(consumer, taken), jetstream.FetchMaxWait(fetchWait))
 		if err == nil {
 			for message := range batch.Messages() {
 				taken, lastEvent = taken-1, time.Now()

@@ -23,6 +23,8 @@ type Config struct {
 	Servers int
 	// SyncInterval is JetStream's sync_interval, such as "always". The default is NATS's own.
 	SyncInterval string
+	// JetStream is appended to each server's jetstream block.
+	JetStream string
 	// Extra is appended to each server's configuration file.
 	Extra string
 }
@@ -66,8 +68,8 @@ func New(ctx context.Context, config Config) (*Broker, error) {
 		routes = append(routes, fmt.Sprintf("%q", "nats-route://"+route))
 	}
 	for _, s := range b.Servers {
-		text := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream { store_dir: %q, sync_interval: %q }\n",
-			s.Name, s.Address, s.monitor, s.store(), cmp.Or(config.SyncInterval, "2m"))
+		text := fmt.Sprintf("server_name: %s\nlisten: %q\nhttp: %q\njetstream { store_dir: %q, sync_interval: %q\n%s\n}\n",
+			s.Name, s.Address, s.monitor, s.store(), cmp.Or(config.SyncInterval, "2m"), config.JetStream)
 		if len(b.Servers) > 1 {
 			text += fmt.Sprintf("cluster { name: test, listen: %q, routes: [%s] }\n", s.route, strings.Join(routes, ", "))
 		}

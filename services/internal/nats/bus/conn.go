@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -29,13 +30,14 @@ type Conn struct {
 	// Health is nil while connected, and otherwise names the cause.
 	Health *health.Check
 
-	log *slog.Logger
+	domain string
+	log    *slog.Logger
 	// dial opens a further connection, to any of the servers.
 	dial func() (*nats.Conn, error)
 }
 
 // Connect returns at once, also while NATS is down. role names the client to the server.
-func Connect(s Settings, instance, role string, log *slog.Logger) (*Conn, error) {
+func Connect(s Settings, instance, role string, log *slog.Logger, more ...nats.Option) (*Conn, error) {
 	hosts, err := s.hosts()
 	if err != nil {
 		return nil, err
@@ -54,6 +56,7 @@ func Connect(s Settings, instance, role string, log *slog.Logger) (*Conn, error)
 	}
 	// With an inbox of its own, a service can be barred from reading the answers to others.
 	options = append(options, nats.Name(instance+"-"+role), nats.CustomInboxPrefix(nats.InboxPrefix+instance+"."+role))
+	options = append(options, more...)
 	once := slices.Concat(options, []nats.Option{nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})})
 	options = append(options,
 		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
@@ -69,16 +72,28 @@ func Connect(s Settings, instance, role string, log *slog.Logger) (*Conn, error)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
-	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(10*time.Second))
+	js, err := openJetStream(conn, s.Domain)
 	if err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("opening JetStream: %w", err)
 	}
 	return &Conn{
 		NATS: conn, JetStream: js, Instance: instance, Replicas: s.Replicas, Servers: hosts, Health: connecting,
-		log: log, dial: func() (*nats.Conn, error) { return nats.Connect(s.URL, once...) },
+		domain: s.Domain, log: log, dial: func() (*nats.Conn, error) { return nats.Connect(s.URL, once...) },
 	}, nil
 }
+
+// Through has every connection made by dial, which gets a URL's HOST:PORT as it is. timeout bounds the greeting.
+func Through(dial func(address string) (net.Conn, error), timeout time.Duration) nats.Option {
+	return func(o *nats.Options) error {
+		o.CustomDialer, o.SkipHostLookup, o.IgnoreDiscoveredServers, o.Timeout = dialFunc(dial), true, true, timeout
+		return nil
+	}
+}
+
+type dialFunc func(address string) (net.Conn, error)
+
+func (f dialFunc) Dial(_, address string) (net.Conn, error) { return f(address) }
 
 // ErrDisconnected means that NATS cannot be reached. Health has logged why.
 var ErrDisconnected = errors.New("not connected to NATS")

@@ -75,18 +75,18 @@ func (c *Conn) leaveIfCutOff(ctx context.Context, stream string) {
 		return
 	}
 	defer other.Close()
-	if other.ConnectedServerId() == id || !serves(ctx, other, stream) {
+	if other.ConnectedServerId() == id || !c.serves(ctx, other, stream) {
 		return
 	}
 	// An election may just have ended.
-	if !serves(ctx, c.NATS, stream) && ctx.Err() == nil && c.NATS.ConnectedServerId() == id {
+	if !c.serves(ctx, c.NATS, stream) && ctx.Err() == nil && c.NATS.ConnectedServerId() == id {
 		c.log.Warn("leaving a NATS server that is cut off from its cluster", "server", name)
 		_ = c.NATS.ForceReconnect()
 	}
 }
 
-func serves(ctx context.Context, conn *nats.Conn, stream string) bool {
-	js, err := jetstream.New(conn)
+func (c *Conn) serves(ctx context.Context, conn *nats.Conn, stream string) bool {
+	js, err := openJetStream(conn, c.domain)
 	return err == nil && probeStream(ctx, js, stream) == nil
 }
 

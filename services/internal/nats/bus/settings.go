@@ -22,6 +22,7 @@ type Settings struct {
 	CAFile    string `env:"LABELSYNC_NATS_CA_FILE"`
 	CertFile  string `env:"LABELSYNC_NATS_CERT_FILE"`
 	KeyFile   string `env:"LABELSYNC_NATS_KEY_FILE"`
+	Domain    string `env:"LABELSYNC_NATS_DOMAIN"`
 	Replicas  int    `env:"LABELSYNC_NATS_REPLICAS, default=1"`
 }
 
@@ -30,12 +31,18 @@ func (s Settings) Validate() error {
 	if s.Replicas < 1 || s.Replicas > 5 {
 		return settings.Invalid("LABELSYNC_NATS_REPLICAS", strconv.Itoa(s.Replicas), "a number from 1 to 5")
 	}
+	if strings.ContainsAny(s.Domain, ".*> \t\r\n") {
+		return settings.Invalid("LABELSYNC_NATS_DOMAIN", s.Domain, "the name of a JetStream domain, which has no dot, wildcard or space")
+	}
 	if _, err := s.hosts(); err != nil {
 		return err
 	}
 	_, err := s.securityOptions()
 	return err
 }
+
+// HasCredentials reports whether a file says who signs in.
+func (s Settings) HasCredentials() bool { return s.CredsFile+s.NKeyFile+s.CertFile != "" }
 
 // hosts returns the servers without their credentials, for messages.
 func (s Settings) hosts() ([]string, error) {

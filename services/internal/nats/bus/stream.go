@@ -21,7 +21,7 @@ func (c *Conn) EnsureStream(ctx context.Context, config jetstream.StreamConfig) 
 	config.Replicas = c.Replicas
 	stream, err := c.JetStream.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = c.JetStream.CreateStream(ctx, config)
+		stream, err = c.createStream(ctx, config)
 	}
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		stream, err = c.JetStream.Stream(ctx, config.Name)

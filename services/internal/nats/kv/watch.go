@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 )
 
 const (
@@ -19,6 +21,8 @@ const (
 	// readAhead is how many bytes a Watcher asks for beyond the largest possible entry.
 	// NATS cuts off a client for which it has to buffer 64 MiB.
 	readAhead = 1 << 20
+	// cappedReadAhead is what a request by count may bring if every entry is the largest possible.
+	cappedReadAhead = 16 << 20
 )
 
 // ErrReconnected means that reading has to start again, because changes may have been missed.
@@ -58,10 +62,7 @@ func (b *Bucket) Watch(ctx context.Context, filter string) (*Watcher, error) {
 		return nil, err
 	}
 	err := b.withStream(ctx, func(stream jetstream.Stream) (err error) {
-		w.consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			FilterSubject: b.prefix + filter, AckPolicy: jetstream.AckNonePolicy,
-			MemoryStorage: true, Replicas: 1, InactiveThreshold: 30 * time.Second,
-		})
+		w.consumer, err = bus.CreateReader(ctx, stream, jetstream.ConsumerConfig{FilterSubject: b.prefix + filter})
 		return err
 	})
 	if err == nil {
@@ -76,8 +77,7 @@ func (b *Bucket) Watch(ctx context.Context, filter string) (*Watcher, error) {
 
 // pull starts to ask the consumer for entries, in place of any earlier request.
 func (w *Watcher) pull() error {
-	// PullMaxMessagesWithBytesLimit would stall after a request whose bytes are used up exactly.
-	messages, err := w.consumer.Messages(jetstream.PullMaxBytes(readAhead + int(w.bucket.conn.NATS.MaxPayload())))
+	messages, err := w.consumer.Messages(w.pullLimit())
 	if err != nil {
 		return err
 	}
@@ -86,6 +86,16 @@ func (w *Watcher) pull() error {
 	}
 	w.messages = messages
 	return nil
+}
+
+// pullLimit is in bytes or in entries. A limit on both would stall after a request whose bytes are used up exactly.
+func (w *Watcher) pullLimit() jetstream.PullMessagesOpt {
+	largest := int(w.bucket.conn.NATS.MaxPayload())
+	// A request for bytes also asks for a million entries, which a server with max_request_batch refuses.
+	if w.consumer.CachedInfo().Config.MaxRequestBatch > 0 {
+		return jetstream.PullMaxMessages(bus.Batch(w.consumer, max(1, cappedReadAhead/max(1, largest))))
+	}
+	return jetstream.PullMaxBytes(readAhead + largest)
 }
 
 // Scan passes the entries whose keys match filter to visit. A key that changes meanwhile comes again.
@@ -120,8 +130,8 @@ func (w *Watcher) Follow(ctx context.Context, visit func(Entry)) error {
 // Stop awaits no answer: the server also drops a consumer that nobody reads.
 func (w *Watcher) Stop() {
 	w.messages.Stop()
-	conn := w.bucket.conn.NATS
-	_ = conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.DELETE."+w.bucket.Config.Name+"."+w.consumer.CachedInfo().Name, conn.NewInbox(), nil)
+	conn := w.bucket.conn
+	_ = conn.NATS.PublishRequest(conn.APIPrefix()+"CONSUMER.DELETE."+w.bucket.Config.Name+"."+w.consumer.CachedInfo().Name, conn.NATS.NewInbox(), nil)
 }
 
 func (w *Watcher) read(ctx context.Context, visit func(Entry), done func() bool) error {

@@ -20,6 +20,8 @@ const deleteMarkerTTL = 5 * time.Minute
 // ErrConflict means that the key no longer has the revision that a write was to replace.
 var ErrConflict = errors.New("another writer changed the key first")
 
+func (b *Bucket) writeSubject(key string) string { return b.conn.InDomain(b.prefix + key) }
+
 // Put writes whatever the key holds. An empty value deletes it, which needs Config.AllowMsgTTL.
 func (b *Bucket) Put(ctx context.Context, key string, value []byte) error {
 	_, err := b.put(ctx, key, value)
@@ -29,7 +31,7 @@ func (b *Bucket) Put(ctx context.Context, key string, value []byte) error {
 // PutNow is Put for a caller that has just checked that it leads: unless the stream is
 // missing, no other request comes before the write. It does not delete.
 func (b *Bucket) PutNow(ctx context.Context, key string, value []byte) error {
-	return b.conn.PublishOrCreate(ctx, &nats.Msg{Subject: b.prefix + key, Data: value}, b.Open)
+	return b.conn.PublishOrCreate(ctx, &nats.Msg{Subject: b.writeSubject(key), Data: value}, b.Open)
 }
 
 // Update is Put if the key has that revision, which is zero for a missing key. Otherwise it returns ErrConflict.
@@ -39,7 +41,7 @@ func (b *Bucket) Update(ctx context.Context, key string, value []byte, revision 
 }
 
 func (b *Bucket) put(ctx context.Context, key string, value []byte, options ...jetstream.PublishOpt) (revision uint64, err error) {
-	message := &nats.Msg{Subject: b.prefix + key, Data: value}
+	message := &nats.Msg{Subject: b.writeSubject(key), Data: value}
 	if len(value) == 0 {
 		message.Header = nats.Header{"KV-Operation": {"DEL"}}
 		options = append(options, jetstream.WithMsgTTL(deleteMarkerTTL))
@@ -70,7 +72,7 @@ func (b *Bucket) UpdateAll(ctx context.Context, entries []Entry) error {
 	expected := []string{""}
 	message := &nats.Msg{Header: nats.Header{jetstream.ExpectedLastSubjSeqHeader: expected}}
 	for i := 0; err == nil && i < len(entries); i++ {
-		message.Subject, message.Data, expected[0] = b.prefix+entries[i].Key, entries[i].Value, strconv.FormatUint(entries[i].Revision, 10)
+		message.Subject, message.Data, expected[0] = b.writeSubject(entries[i].Key), entries[i].Value, strconv.FormatUint(entries[i].Revision, 10)
 		if i < len(entries)-1 {
 			err = batch.AddMsg(message)
 		} else {
