@@ -9,6 +9,7 @@ servers:
 security:
   - bearer: []
   - query: []
+  - basic: []
 paths:
   /v1/events:
     post:
@@ -68,6 +69,7 @@ paths:
       summary: List the sender's live claims
       parameters:
         - $ref: "#/components/parameters/Wait"
+        - $ref: "#/components/parameters/Ended"
         - $ref: "#/components/parameters/Cluster"
       responses:
         "200":
@@ -86,6 +88,7 @@ paths:
       parameters:
         - {name: name, in: path, required: true, schema: {type: string}}
         - $ref: "#/components/parameters/Wait"
+        - $ref: "#/components/parameters/Ended"
         - $ref: "#/components/parameters/Cluster"
       responses:
         "200":
@@ -101,6 +104,7 @@ paths:
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic, description: The token is the password. The user name is ignored.}
     query: {type: apiKey, in: query, name: access_token}
   parameters:
     ContentEncoding:
@@ -115,6 +119,11 @@ components:
       in: query
       description: How long to wait while a claim is pending, such as 30s. At most 5m.
       schema: {type: string}
+    Ended:
+      name: ended
+      in: query
+      description: With true, claims that ended in the last day count too. Their state is that of the removal.
+      schema: {type: boolean, default: false}
     Cluster:
       name: cluster
       in: query
@@ -140,6 +149,7 @@ components:
       headers:
         WebHook-Allowed-Origin: {required: true, schema: {type: string}}
         WebHook-Allowed-Rate: {required: true, description: Requests a minute., schema: {type: string}}
+        Labelsync-Sender: {description: The sender whose token the request had., schema: {type: string}}
     Malformed:
       description: The request is malformed, dryRun is misspelled or neither true nor false, or a claim has a bad or unknown field.
       content: &problem

@@ -12,6 +12,9 @@ const ResultHeader = "Labelsync-Result"
 // FailureHeader, on a 202 answer that counts failures, describes the first.
 const FailureHeader = "Labelsync-Failure"
 
+// SenderHeader, on the answer to an OPTIONS request with a token, names the sender that has it.
+const SenderHeader = "Labelsync-Sender"
+
 // DryRunParameter, set to true in the query of a POST, has the request checked and counted, and not stored.
 const DryRunParameter = "dryRun"
 

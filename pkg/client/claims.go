@@ -70,6 +70,8 @@ type Query struct {
 	Cluster string
 	// Wait is how long to wait while a claim is pending, at most 5 minutes. After that it is returned as pending.
 	Wait time.Duration
+	// Ended includes the claims that ended in the last day. Their state is that of the removal.
+	Ended bool
 }
 
 // Get returns a live claim. Without one, the error is a *RefusedError with status 404.
@@ -91,6 +93,9 @@ func read[T any](ctx context.Context, c *Client, path string, query Query) (answ
 	parameters := url.Values{"wait": {query.Wait.String()}}
 	if query.Cluster != "" {
 		parameters.Set("cluster", query.Cluster)
+	}
+	if query.Ended {
+		parameters.Set("ended", "true")
 	}
 	response, err := c.do(ctx, http.MethodGet, path+"?"+parameters.Encode(), nil)
 	if err != nil {

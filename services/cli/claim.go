@@ -20,6 +20,8 @@ import (
 // defaultSender is whose claims are set and released when no sender is named.
 const defaultSender = "operator"
 
+const claimEventSource = "labelsync-claim"
+
 func claimCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use: "claim", GroupID: controlGroup, Short: "Set, import, release and list claims by hand, as any sender",
@@ -33,32 +35,50 @@ func claimCommand(s *session) *cobra.Command {
 type claimRun struct {
 	*session
 	sender    string
+	gateway   string
 	wait      bool
 	timeout   time.Duration
 	command   *cobra.Command
 	knownUser string
 }
 
-func (r *claimRun) connect(ctx context.Context) (*bus.Conn, error) {
+// claimKeeper has the claims: NATS itself, or a gateway for one sender.
+type claimKeeper interface {
+	Get(ctx context.Context, query claimstore.Query, name string) (api.ClaimStatus, error)
+	List(ctx context.Context, query claimstore.Query) ([]api.ClaimStatus, error)
+	// change returns how many claims an inventory ended.
+	change(ctx context.Context, event claim.Event) (ended int, _ error)
+}
+
+// open takes claimstore.New, or NewReader for a command that creates nothing.
+func (r *claimRun) open(ctx context.Context, inNATS func(*bus.Conn) *claimstore.Store) (claimKeeper, error) {
 	if r.command.Flags().Changed("timeout") && !r.wait {
 		r.warn("--timeout does nothing without --wait")
 	}
-	return r.nats(ctx)
+	if r.command.Flags().Changed("gateway") {
+		return r.openGateway(ctx)
+	}
+	conn, err := r.nats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return claimsInNATS{inNATS(conn), r}, nil
 }
 
 func (r *claimRun) addClaimFlags(command *cobra.Command, name, senderHelp, waitHelp string) {
 	r.command = command
 	command.Flags().StringVar(&r.sender, "sender", name, senderHelp)
+	command.Flags().StringVar(&r.gateway, "gateway", "", "go through the gateway at this `URL`, as the sender of LABELSYNC_TOKEN, and need no NATS")
 	command.Flags().BoolVar(&r.wait, "wait", false, waitHelp)
 	command.Flags().DurationVar(&r.timeout, "timeout", time.Minute, "how long --wait waits")
 }
 
 // openForChange takes everyCluster for a change that needs no --cluster in a fleet.
-func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (*claimstore.Store, error) {
+func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (claimKeeper, error) {
 	if err := sender.ValidateName(r.sender); err != nil {
 		return nil, fmt.Errorf("--sender: %w", err)
 	}
-	conn, err := r.connect(ctx)
+	store, err := r.open(ctx, claimstore.New)
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +90,13 @@ func (r *claimRun) openForChange(ctx context.Context, everyCluster bool) (*claim
 	case !found.State.Installation.Fleet && r.cluster != "":
 		return nil, found.UnknownCluster(r.cluster)
 	}
-	return claimstore.New(conn), nil
+	return store, nil
 }
 
 // byHand puts a change under the operator's own rights, which no sender's scope limits.
 func (r *claimRun) byHand(ctx context.Context, store *claimstore.Store, event claim.Event) (_ claim.Event, err error) {
 	event.Sender, event.ByHand, event.GeneratedID = r.sender, true, true
-	event.Cause = plan.Cause{Source: "labelsync-claim", ID: rand.Text(), User: r.user(ctx)}
+	event.Cause = plan.Cause{Source: claimEventSource, ID: rand.Text(), User: r.user(ctx)}
 	event.Arrived, err = store.Now(ctx)
 	return event, err
 }
@@ -98,30 +118,40 @@ func staleErr(event claim.Event, result claimstore.Result) error {
 	return nil
 }
 
-func (r *claimRun) apply(ctx context.Context, store *claimstore.Store, event claim.Event) error {
-	_, err := r.applyAndCount(ctx, store, event)
-	return err
+// claimsInNATS are every sender's.
+type claimsInNATS struct {
+	*claimstore.Store
+	run *claimRun
 }
 
-func (r *claimRun) applyAndCount(ctx context.Context, store *claimstore.Store, event claim.Event) (none claimstore.Result, err error) {
-	if event, err = r.byHand(ctx, store, event); err != nil {
-		return none, err
+func (c claimsInNATS) change(ctx context.Context, event claim.Event) (ended int, err error) {
+	r := c.run
+	if event, err = r.byHand(ctx, c.Store, event); err != nil {
+		return 0, err
 	}
-	results, err := store.Apply(ctx, event)
+	results, err := c.Apply(ctx, event)
 	if err != nil {
-		return none, err
+		return 0, err
 	}
 	if err := staleErr(event, results[0]); err != nil {
-		return none, err
+		return 0, err
 	}
 	if found := r.found; found != nil && found.Lease != nil && found.Watcher == "" {
 		r.warn("no watcher is running, so no Node changes for now")
 	}
-	return results[0], nil
+	return results[0].Ended, nil
+}
+
+// listCommand is the 'claim list' to suggest, by the same way in.
+func (r *claimRun) listCommand(flags ...string) string {
+	if r.gateway != "" {
+		flags = append(flags, "--gateway", r.gateway)
+	}
+	return r.next(append([]string{"claim", "list"}, flags...)...)
 }
 
 // follow reads a claim back. With --wait it does so until the claim is no longer pending, and shows each step.
-func (r *claimRun) follow(ctx context.Context, store *claimstore.Store, name string, deadline time.Time) (api.ClaimStatus, error) {
+func (r *claimRun) follow(ctx context.Context, store claimKeeper, name string, deadline time.Time) (api.ClaimStatus, error) {
 	const reportEvery = 500 * time.Millisecond
 	query, shown := claimstore.Query{Sender: r.sender, Cluster: r.cluster, Ended: true}, ""
 	for {

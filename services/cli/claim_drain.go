@@ -35,7 +35,7 @@ func (r *claimSet) completeDrain() error {
 }
 
 // followSet waits for a drain also while it is held, since waiting for its turn is routine.
-func (r *claimSet) followSet(ctx context.Context, store *claimstore.Store) (api.ClaimStatus, error) {
+func (r *claimSet) followSet(ctx context.Context, store claimKeeper) (api.ClaimStatus, error) {
 	deadline := time.Now().Add(r.timeout)
 	if !r.drains || !r.wait {
 		return r.follow(ctx, store, r.claim.Name, deadline)

@@ -93,12 +93,10 @@ func (r *claimImport) send(ctx context.Context, _ []string) error {
 		return err
 	}
 	if event := (claim.Event{Replace: &answer.Inventory}); r.dryRun {
-		answer.Ended, answer.Plan, err = r.simulate(ctx, event)
+		answer.Ended, answer.Plan, err = r.simulate(ctx, store, event)
 	} else {
 		r.warnOfMovedAddresses(ctx, store)
-		var result claimstore.Result
-		result, err = r.applyAndCount(ctx, store, event)
-		answer.Ended = result.Ended
+		answer.Ended, err = store.change(ctx, event)
 	}
 	if guard, is := errors.AsType[*claim.ForceError](err); is {
 		return fmt.Errorf("the table would end %d of the %d claims under the prefix %q, so nothing is stored\nif the file was not cut off, add --force; with --dry-run too, that shows what would go",
@@ -158,7 +156,12 @@ func (r *claimImport) inventory(rows []table.Row) api.ClaimsReplace {
 }
 
 // simulate plans every Node as if the event were stored.
-func (r *claimImport) simulate(ctx context.Context, event claim.Event) (ended int, _ *inspect.Simulation, err error) {
+func (r *claimImport) simulate(ctx context.Context, keeper claimKeeper, event claim.Event) (ended int, _ *inspect.Simulation, err error) {
+	if gateway, is := keeper.(claimsAtGateway); is {
+		r.warn("the gateway only checks the table; a plan needs every sender's claims, which only NATS has")
+		ended, err = gateway.tryReplace(ctx, *event.Replace)
+		return ended, nil, err
+	}
 	if _, err := r.installation(ctx); err != nil {
 		return 0, nil, err
 	}
@@ -178,7 +181,7 @@ func (r *claimImport) simulate(ctx context.Context, event claim.Event) (ended in
 }
 
 // await follows the claims under the prefix, ended ones too, and none of the sender's others.
-func (r *claimImport) await(ctx context.Context, store *claimstore.Store) error {
+func (r *claimImport) await(ctx context.Context, store claimKeeper) error {
 	defer r.notices.Progress("waiting for claims", 0).Stop()
 	for deadline := time.Now().Add(r.timeout); ; {
 		began := time.Now()
@@ -191,7 +194,7 @@ func (r *claimImport) await(ctx context.Context, store *claimstore.Store) error 
 		})
 		if time.Now().After(deadline) || !slices.ContainsFunc(statuses, func(s api.ClaimStatus) bool { return s.State == api.ClaimPending }) {
 			if len(statuses) > 1 {
-				return fmt.Errorf("%w\n%d claims are not applied; see them with: %s", r.waitErr(statuses...), len(statuses), r.next("claim", "list", "--sender", r.sender))
+				return fmt.Errorf("%w\n%d claims are not applied; see them with: %s", r.waitErr(statuses...), len(statuses), r.listCommand("--sender", r.sender))
 			}
 			return r.waitErr(statuses...)
 		}
@@ -210,10 +213,12 @@ func (r *claimImport) print(a claimImportAnswer, applied bool) {
 	switch {
 	case a.DryRun:
 		r.out.Linef(output.Plain, "Dry run: this would set %s, and end %d.", set, a.Ended)
-		r.printPlan(*a.Plan)
+		if a.Plan != nil {
+			r.printPlan(*a.Plan)
+		}
 	case applied:
 		r.out.Linef(output.Good, "set %s, and ended %d; the Nodes show that", set, a.Ended)
 	default:
-		r.out.Linef(output.Plain, "set %s, and ended %d; follow them with: %s", set, a.Ended, r.next("claim", "list", "--sender", r.sender))
+		r.out.Linef(output.Plain, "set %s, and ended %d; follow them with: %s", set, a.Ended, r.listCommand("--sender", r.sender))
 	}
 }

@@ -65,7 +65,7 @@ func (r *claimImport) warnOfRows(ctx context.Context, rows []table.Row) []unmatc
 }
 
 // warnOfMovedAddresses goes by the last import's claims: each stays with its machine, whoever has the address now.
-func (r *claimImport) warnOfMovedAddresses(ctx context.Context, store *claimstore.Store) {
+func (r *claimImport) warnOfMovedAddresses(ctx context.Context, store claimKeeper) {
 	if r.mapping.By != table.ByAddress {
 		return
 	}

@@ -32,7 +32,7 @@ func claimListCommand(s *session) *cobra.Command {
 }
 
 func (r *claimRun) list(ctx context.Context, _ []string) error {
-	conn, err := r.connect(ctx)
+	store, err := r.open(ctx, claimstore.NewReader)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (r *claimRun) list(ctx context.Context, _ []string) error {
 		query.Wait = r.timeout
 	}
 	progress := r.notices.Progress("waiting for claims", 0)
-	statuses, err := claimstore.NewReader(conn).List(ctx, query)
+	statuses, err := store.List(ctx, query)
 	progress.Stop()
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func (r *claimRun) list(ctx context.Context, _ []string) error {
 	}
 	if len(statuses) == 0 && (r.sender != "" || r.cluster != "") {
 		// Only a hint, so a failure to read the rest is none of the command.
-		if others, _ := claimstore.NewReader(conn).List(ctx, claimstore.Query{}); len(others) > 0 {
+		if others, _ := store.List(ctx, claimstore.Query{}); len(others) > 0 {
 			r.warn("no claim matches --sender and --cluster; the claims are of %s", claimOwners(others))
 		}
 	}

@@ -63,7 +63,7 @@ func (r *claimRelease) release(ctx context.Context, names []string) error {
 	if r.all {
 		event.Replace = &api.ClaimsReplace{Cluster: r.cluster, Force: true}
 	}
-	if err := r.apply(ctx, store, event); err != nil {
+	if _, err := store.change(ctx, event); err != nil {
 		return err
 	}
 	releases, unknown := r.chosen(event, live)

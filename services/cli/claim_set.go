@@ -92,13 +92,13 @@ func (r *claimSet) set(ctx context.Context, args []string) error {
 		if status.State == api.ClaimApplied {
 			r.out.Linef(output.Good, "claim %s of sender/%s is applied on %s%s", status.Name, r.sender, phrase.Count(status.Nodes, "Node"), drainedRemark(status))
 		} else if !r.wait {
-			r.out.Linef(output.Plain, "claim %s of sender/%s is stored; follow it with: %s", status.Name, r.sender, r.next("claim", "list"))
+			r.out.Linef(output.Plain, "claim %s of sender/%s is stored; follow it with: %s", status.Name, r.sender, r.listCommand())
 		}
 	}), r.waitErr(status))
 }
 
 // replace stores the claim, and says at once what that takes away.
-func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer claimSetAnswer, err error) {
+func (r *claimSet) replace(ctx context.Context, store claimKeeper) (answer claimSetAnswer, err error) {
 	former, err := store.Get(ctx, claimstore.Query{Sender: r.sender, Cluster: r.cluster}, r.claim.Name)
 	var unknown error
 	switch {
@@ -111,7 +111,7 @@ func (r *claimSet) replace(ctx context.Context, store *claimstore.Store) (answer
 			answer.Losing, unknown = r.losses(ctx, former.Claim)
 		}
 	}
-	if err := r.apply(ctx, store, claim.Event{Sets: []claim.Set{{Claim: r.claim}}}); err != nil {
+	if _, err := store.change(ctx, claim.Event{Sets: []claim.Set{{Claim: r.claim}}}); err != nil {
 		return answer, err
 	}
 	if unknown != nil {

@@ -56,6 +56,10 @@ func methodNotAllowed(methods string) http.HandlerFunc {
 func (g *gateway) authenticated(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		arrival := time.Now()
+		// The webhook specification asks this of the answer to a URL that holds a token.
+		if r.URL.Query().Has("access_token") {
+			w.Header().Set("Cache-Control", "private")
+		}
 		caller, err := g.authenticate(r)
 		known := err == nil
 		if known {
@@ -100,7 +104,7 @@ func discardRest(r *http.Request) {
 func (g *gateway) authenticate(r *http.Request) (sender.Caller, error) {
 	token := tokenOf(r)
 	if token == "" {
-		return sender.Caller{}, refusal.New(http.StatusUnauthorized, "", "no token: send 'Authorization: Bearer TOKEN', or ?access_token=TOKEN")
+		return sender.Caller{}, refusal.New(http.StatusUnauthorized, "", "no token: send 'Authorization: Bearer TOKEN', the token as a Basic password, or ?access_token=TOKEN")
 	}
 	caller, err := g.tokens.Authenticate(r.Context(), g.senders.Current(), token)
 	switch {
@@ -116,8 +120,10 @@ func tokenOf(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)
 	}
+	// A password comes last, as it may be meant for a proxy in front of the gateway.
+	_, password, _ := r.BasicAuth()
 	// A token has no spaces, so each was a '+' that its sender did not escape.
-	return strings.ReplaceAll(r.URL.Query().Get("access_token"), " ", "+")
+	return cmp.Or(strings.ReplaceAll(r.URL.Query().Get("access_token"), " ", "+"), strings.TrimSpace(password))
 }
 
 // handshake consents to deliveries from any origin, since each must bring a token.
@@ -131,6 +137,7 @@ func (g *gateway) handshake(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		allowedRate = strconv.FormatInt(int64(caller.Rate)*60, 10)
+		w.Header().Set(api.SenderHeader, caller.Name)
 	}
 	w.Header().Set("Allow", "OPTIONS, POST")
 	w.Header().Set("WebHook-Allowed-Origin", cmp.Or(r.Header.Get("WebHook-Request-Origin"), "*"))
@@ -196,6 +203,8 @@ func writeProblem(w http.ResponseWriter, err error) {
 		w.Header().Set("Retry-After", "1")
 	case refused.Status == http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="labelsync"`)
+		// Some clients send a password only when they are asked for one.
+		w.Header().Add("WWW-Authenticate", `Basic realm="labelsync"`)
 	}
 	writeJSON(w, refused.Status, api.ProblemContentType, refused.Problem())
 }
@@ -208,7 +217,7 @@ func writeJSON[T any](w http.ResponseWriter, status int, contentType string, bod
 func writeHeader(w http.ResponseWriter, status int, contentType string) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Add("Cache-Control", "no-store")
 	extendWriteDeadline(w)
 	w.WriteHeader(status)
 }

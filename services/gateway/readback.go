@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -135,6 +136,10 @@ func (g *gateway) queryOf(r request, oneClaim bool) (claimstore.Query, error) {
 			return query, err
 		}
 	}
+	var err error
+	if query.Ended, err = strconv.ParseBool(cmp.Or(parameters.Get("ended"), "false")); err != nil {
+		return query, refusal.Malformed("ended", "expected true or false")
+	}
 	wait := parameters.Get("wait")
 	if wait == "" {
 		return query, nil
@@ -142,7 +147,6 @@ func (g *gateway) queryOf(r request, oneClaim bool) (claimstore.Query, error) {
 	if _, err := strconv.Atoi(wait); err == nil {
 		wait += "s"
 	}
-	var err error
 	if query.Wait, err = time.ParseDuration(wait); err != nil || query.Wait < 0 || query.Wait > maxWait {
 		return query, refusal.Malformed("wait", "expected a duration such as 30s, within the limit of %s", maxWait)
 	}

@@ -82,6 +82,10 @@ func (q Query) appendStatus(statuses []api.ClaimStatus, id claim.ID, stored, sto
 	if version == nil || !version.Live(now) && !q.Ended || !version.WritableBy(claim.Scope{OwnNode: q.OwnNode}, now) {
 		return statuses
 	}
+	// Any Node may take over the name of an ended claim, but not read what it was.
+	if q.OwnNode != "" && !version.Live(now) && version.Scope.OwnNode != q.OwnNode {
+		return statuses
+	}
 	progress, err := decode[claim.Progress](storedProgress)
 	status := claim.Status(id, version, progress)
 	if err != nil {

@@ -178,6 +178,8 @@ func TestNodeAgentsKeepToTheirOwnClaims(t *testing.T) {
 		t.Errorf("items that fail one by one gave %+v", result)
 	}
 	apply(t, store, from("b", replacing("")))
+	checkLive(t, store, Query{OwnNode: "a", Ended: true}, "of-a")
+	checkLive(t, store, Query{OwnNode: "b", Ended: true}, "also-of-b", "of-b")
 	checkLive(t, store, Query{}, "of-a")
 }
 
