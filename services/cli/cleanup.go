@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -33,7 +34,7 @@ const (
 
 type cleanup struct {
 	*session
-	keep, remove, yes bool
+	keep, remove, added, yes bool
 
 	server *inspect.APIServer
 	writer *writer.Writer
@@ -45,6 +46,7 @@ type cleanup struct {
 
 	mu      sync.Mutex
 	changes inspect.ChangeGroups
+	kept    map[plan.Key]bool
 	answer  cleanupAnswer
 }
 
@@ -57,6 +59,10 @@ type cleanupAnswer struct {
 	// Untrusted Nodes had a record that did not match its seal, and keep all their entries.
 	Untrusted []string      `json:"untrusted"`
 	Failed    []nodeFailure `json:"failed"`
+	// Kept are the entries that --remove would take off, and --added leaves.
+	Kept []string `json:"kept"`
+	// Left is empty for a preview.
+	Left []leftover `json:"left"`
 }
 
 type nodeFailure struct {
@@ -65,27 +71,30 @@ type nodeFailure struct {
 }
 
 func cleanupCommand(s *session) *cobra.Command {
-	c := &cleanup{session: s, changes: inspect.ChangeGroups{}, answer: cleanupAnswer{Nodes: []string{}, Untrusted: []string{}, Failed: []nodeFailure{}}}
+	c := &cleanup{session: s, changes: inspect.ChangeGroups{}, kept: map[plan.Key]bool{}}
+	c.answer = cleanupAnswer{Nodes: []string{}, Untrusted: []string{}, Failed: []nodeFailure{}, Kept: []string{}, Left: []leftover{}}
 	command := &cobra.Command{
-		Use: "cleanup (--keep | --remove) [--yes]", GroupID: setUpGroup, Args: arguments(0, 0),
+		Use: "cleanup (--added | --keep | --remove) [--yes]", GroupID: setUpGroup, Args: arguments(0, 0),
 		Short: "Take labelsync off every Node, keeping or removing what it set",
 		Long: `Take labelsync's record, seal and field ownership off every Node, then delete its Lease
-and state. Entries that others set are never touched. Stop the watcher first.
-Without --yes it only shows what it would do.`,
-		Example: `  labelsync cleanup --remove          # preview
+and state, and list what is left to delete. Entries that others set are never touched.
+Stop the watcher first. Without --yes it only shows what it would do.`,
+		Example: `  labelsync cleanup --added           # preview
+  labelsync cleanup --added --yes     # remove what labelsync itself brought
   labelsync cleanup --remove --yes    # remove all that labelsync owns
   labelsync cleanup --keep --yes      # leave the values, as if set by hand`,
 		RunE: s.run(c.run),
 	}
 	command.Flags().BoolVar(&c.keep, "keep", false, "leave the labels, annotations, taints and cordons on the Nodes")
-	command.Flags().BoolVar(&c.remove, "remove", false, "remove those that labelsync owns")
+	command.Flags().BoolVar(&c.added, "added", false, "remove those that labelsync itself brought, and no Machine wants")
+	command.Flags().BoolVar(&c.remove, "remove", false, "remove all that labelsync owns, the Machines' and adopted ones too")
 	command.Flags().BoolVarP(&c.yes, "yes", "y", false, "do it")
 	return command
 }
 
 func (c *cleanup) run(ctx context.Context, _ []string) (err error) {
-	if c.keep == c.remove {
-		return errors.New("choose one of --keep, which leaves the values on the Nodes, and --remove")
+	if c.remove = c.remove || c.added; c.keep == c.remove {
+		return errors.New("choose one of --added, which removes what labelsync itself brought, --remove, which removes all that it owns, and --keep")
 	}
 	if _, err = c.installation(ctx); err != nil {
 		return err
@@ -106,6 +115,9 @@ func (c *cleanup) run(ctx context.Context, _ []string) (err error) {
 		return err
 	}
 	c.finishAnswer()
+	if c.yes && len(c.answer.Failed) == 0 {
+		c.answer.Left = c.findLeftovers(ctx)
+	}
 	if err := c.show(c.answer, c.print); err != nil || len(c.answer.Failed) == 0 {
 		return err
 	}
@@ -124,13 +136,26 @@ func (c *cleanup) marked(ctx context.Context) ([]*corev1.Node, error) {
 	}), err
 }
 
+func (c *cleanup) plan(node *corev1.Node) (plan.Input, plan.Plan, error) {
+	if !c.added {
+		return plan.Cleanup(node, c.found.Instance, c.remove)
+	}
+	in, result, kept, err := plan.CleanupAdded(node, c.found.Instance)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, change := range kept {
+		c.kept[change.Key] = true
+	}
+	return in, result, err
+}
+
 func (c *cleanup) preview(ctx context.Context) error {
 	if watcher := c.found.Watcher; watcher != "" {
 		c.warnf("a watcher is running (%s); --yes is refused until it has stopped", watcher)
 	}
 	nodes, err := c.marked(ctx)
 	for _, node := range nodes {
-		in, result, err := plan.Cleanup(node, c.found.Instance, c.remove)
+		in, result, err := c.plan(node)
 		if err == nil {
 			c.noteCleaned(in, result)
 		}
@@ -187,7 +212,7 @@ func (c *cleanup) cleanPass(ctx context.Context, nodes []*corev1.Node) error {
 
 func (c *cleanup) clean(ctx context.Context, node *corev1.Node) error {
 	for attempt := 1; ; attempt++ {
-		in, result, err := plan.Cleanup(node, c.found.Instance, c.remove)
+		in, result, err := c.plan(node)
 		if err != nil {
 			return err
 		}
@@ -244,6 +269,9 @@ func (c *cleanup) noteFailure(node string, err error) {
 func (c *cleanup) finishAnswer() {
 	a := &c.answer
 	a.Instance, a.Done, a.Changes = c.found.Instance, c.yes, c.changes.Sorted()
+	for _, key := range slices.SortedFunc(maps.Keys(c.kept), plan.Key.Compare) {
+		a.Kept = append(a.Kept, key.String())
+	}
 	slices.Sort(a.Nodes)
 	slices.Sort(a.Untrusted)
 	a.Nodes = slices.Compact(a.Nodes)
@@ -255,6 +283,8 @@ func (c *cleanup) print() {
 	nodes, mode, values := phrase.Count(len(a.Nodes), "Node"), "--remove", "the entries that it owns"
 	if c.keep {
 		mode, values = "--keep", "its record only; the values stay"
+	} else if c.added {
+		mode, values = "--added", "the entries that it brought"
 	}
 	switch {
 	case len(a.Nodes)+len(a.Failed) == 0:
@@ -269,6 +299,9 @@ func (c *cleanup) print() {
 		c.printChangeGroups(a.Changes)
 		c.out.Blank()
 	}
+	if len(a.Kept) > 0 {
+		c.out.Linef(output.Plain, "These stay where a Machine or a source with adopt wants them: %s", strings.Join(a.Kept, ", "))
+	}
 	if len(a.Untrusted) > 0 {
 		c.out.Linef(output.Warning, "The record does not match its seal on %s, so no entry is removed there: %s", phrase.Count(len(a.Untrusted), "Node"), phrase.Names(a.Untrusted))
 	}
@@ -279,4 +312,5 @@ func (c *cleanup) print() {
 		c.instance = a.Instance
 		c.out.Linef(output.Plain, "Nothing was changed. To go ahead: %s", c.next("cleanup", mode, "--yes"))
 	}
+	c.printLeftovers()
 }

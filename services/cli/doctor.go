@@ -63,7 +63,7 @@ func doctorCommand(s *session) *cobra.Command {
 	d := &doctor{session: s}
 	command := &cobra.Command{
 		Use: "doctor", GroupID: askGroup, Args: arguments(0, 0),
-		Short: "Check permissions, CRDs, NATS, the services, the sources and rival writers",
+		Short: "Check permissions, CRDs, NATS, the services, the sources, rival writers and autoscalers",
 		Long: `Check what labelsync depends on, and say how to mend each fault. It changes nothing.
 Exit status: 1 if there is a problem, and 0 if there are at most warnings.`,
 		Example: `  labelsync doctor
@@ -93,10 +93,12 @@ func (d *doctor) run(ctx context.Context, _ []string) error {
 		{"kubernetes", d.checkKubernetes, ""},
 		{"crds", d.checkCRDs, "all are installed and current"},
 		{"permissions", d.checkPermissions, ""},
+		{"pods", d.checkPods, ""},
 		{"watcher", d.checkWatcher, ""},
 		{"nats", d.checkNATS, ""},
 		{"workers", d.checkWorkers, "at least one is fetching work"},
 		{"rivals", d.checkOtherWriters, "no other writer is undoing labelsync's entries"},
+		{"autoscalers", d.checkAutoscalers, "neither cluster-autoscaler nor a NodePool of Karpenter is in sight"},
 	} {
 		before := len(d.findings)
 		d.check = check.name

@@ -43,7 +43,8 @@ func (d *doctor) checkNATS(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if _, err := conn.JetStream.AccountInfo(ctx); err != nil {
+	account, err := conn.JetStream.AccountInfo(ctx)
+	if err != nil {
 		d.explainJetStream(conn.Explain(err))
 		return
 	}
@@ -52,6 +53,7 @@ func (d *doctor) checkNATS(ctx context.Context) {
 		d.addf(levelWarning, "run doctor as a NATS user who may list streams", "the streams cannot be listed: %v", err)
 		return
 	}
+	d.checkAccount(account, streams, conn.Replicas)
 	d.checkReplicas(streams)
 	for _, info := range streams {
 		d.checkStream(info)
@@ -71,7 +73,7 @@ func (d *doctor) explainJetStream(err error) {
 	case errors.Is(err, bus.ErrNoQuorum):
 		d.addf(levelProblem, fixQuorum, "%v, as seen from the server %s", err, d.conn.NATS.ConnectedServerName())
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		d.addf(levelProblem, "start NATS with JetStream (-js), and enable it for this account; if it stopped on a full disk, make room and restart the server", "JetStream does not answer: %v", err)
+		d.addf(levelProblem, "start NATS with JetStream (-js), and enable it for this account; behind a leaf node, set LABELSYNC_NATS_DOMAIN to the hub's domain; if it stopped on a full disk, make room and restart the server", "JetStream does not answer: %v", err)
 	default:
 		d.addf(levelProblem, "see the NATS server's log, and whether it is short of CPU or disk", "JetStream does not answer: %v", err)
 	}
@@ -114,7 +116,8 @@ func (d *doctor) checkReplicas(streams []*jetstream.StreamInfo) {
 	}
 	const loss = "if its disk is lost, so are the history and the claims that are not yet on Nodes"
 	switch {
-	case d.conn.NATS.ConnectedClusterName() == "":
+	// A leaf node is in no cluster, though its hub may be.
+	case d.conn.NATS.ConnectedClusterName() == "" && len(single) == len(streams):
 		d.addf(levelWarning, "for production, run three NATS servers and set LABELSYNC_NATS_REPLICAS=3", "a single server holds a single replica: %s", loss)
 	case len(single) > 0:
 		d.addf(levelWarning, "set LABELSYNC_NATS_REPLICAS=3 for every service, which raises existing streams too", "a single replica, or two, cannot outlast a server's failure: %s", strings.Join(single, ", "))

@@ -6,13 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
-
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/inspect"
-	"github.com/labelsync/labelsync/services/internal/kube"
 	"github.com/labelsync/labelsync/services/internal/kube/dynamiccache"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
 )
@@ -76,24 +71,14 @@ func (d *doctor) watcherLacks(ctx context.Context, identities []identity, rule *
 }
 
 // appliedRules leaves out those that cannot be read, which other checks report.
-func (d *doctor) appliedRules(ctx context.Context) []*spec.Rule {
-	client, err := dynamic.NewForConfig(d.home.Bounded())
-	if err != nil {
-		return nil
+func (d *doctor) appliedRules(ctx context.Context) (compiled []*spec.Rule) {
+	rules, _ := d.applied(ctx, "noderules")
+	for _, rule := range decodeAll[v1alpha1.NodeRule](rules) {
+		compiled = append(compiled, spec.CompileRule(rule))
 	}
-	return slices.Concat(compileApplied(ctx, client, "noderules", d.found.Instance, spec.CompileRule), compileApplied(ctx, client, "nodegates", d.found.Instance, spec.CompileGate))
-}
-
-func compileApplied[T any](ctx context.Context, client dynamic.Interface, resource, instance string, compile func(*T) *spec.Rule) (rules []*spec.Rule) {
-	list, err := client.Resource(v1alpha1.GroupVersion.WithResource(resource)).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil
+	gates, _ := d.applied(ctx, "nodegates")
+	for _, gate := range decodeAll[v1alpha1.NodeGate](gates) {
+		compiled = append(compiled, spec.CompileGate(gate))
 	}
-	for _, item := range list.Items {
-		var object T
-		if kube.InstanceOf(item.GetLabels()) == instance && runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &object) == nil {
-			rules = append(rules, compile(&object))
-		}
-	}
-	return rules
+	return compiled
 }

@@ -54,8 +54,8 @@ func (d *doctor) operatorPermissions() []permission {
 	return append(permissions, permission{resource: "nodes", verbs: []string{"get", "list", "watch", "patch"}}, permission{resource: "pods", verbs: []string{"list"}})
 }
 
-func (d *doctor) servesGroup(name string) bool {
-	groups, err := d.home.Client.Discovery().ServerGroups()
+func servesGroup(server *inspect.APIServer, name string) bool {
+	groups, err := server.Client.Discovery().ServerGroups()
 	return err == nil && slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool { return group.Name == name })
 }
 
@@ -64,7 +64,7 @@ func (d *doctor) identities(ctx context.Context) []identity {
 	deployments, err := d.home.Client.AppsV1().Deployments(d.found.Namespace).List(ctx, metav1.ListOptions{LabelSelector: inspect.NameLabel + "=labelsync"})
 	if err == nil {
 		for _, deployment := range deployments.Items {
-			users[deployment.Labels["app.kubernetes.io/component"]] = "system:serviceaccount:" + deployment.Namespace + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
+			users[deployment.Labels[componentLabel]] = "system:serviceaccount:" + deployment.Namespace + ":" + cmp.Or(deployment.Spec.Template.Spec.ServiceAccountName, "default")
 		}
 	}
 	service := func(name, user string) identity {
@@ -97,7 +97,7 @@ func (d *doctor) checkPermissions(ctx context.Context) {
 				break
 			}
 			if len(missing) > 0 {
-				d.addf(map[bool]level{false: levelProblem, true: levelWarning}[needed.optional], d.grantCommands(name, needed, missing), "%s may not %s %s, as needed for %s", name, strings.Join(missing, ", "), needed.resource, who.job)
+				d.addf(map[bool]level{false: levelProblem, true: levelWarning}[needed.optional], grantCommands(name, needed, missing), "%s may not %s %s, as needed for %s", name, strings.Join(missing, ", "), needed.resource, who.job)
 			}
 		}
 		if len(d.findings) == before {
@@ -107,11 +107,11 @@ func (d *doctor) checkPermissions(ctx context.Context) {
 	d.checkObjectRights(ctx, identities)
 }
 
-func (d *doctor) missingVerbs(ctx context.Context, user string, needed permission) (missing []string, err error) {
+func (s *session) missingVerbs(ctx context.Context, user string, needed permission) (missing []string, err error) {
 	whole, subresource, _ := strings.Cut(needed.resource, "/")
 	resource := schema.ParseGroupResource(whole)
 	for _, verb := range needed.verbs {
-		allowed, err := d.allowed(ctx, user, &authorizationv1.ResourceAttributes{
+		allowed, err := s.allowed(ctx, user, &authorizationv1.ResourceAttributes{
 			Verb: verb, Group: resource.Group, Resource: resource.Resource, Subresource: subresource, Namespace: needed.namespace, Name: needed.name,
 		})
 		if err != nil {
@@ -124,8 +124,8 @@ func (d *doctor) missingVerbs(ctx context.Context, user string, needed permissio
 	return missing, nil
 }
 
-func (d *doctor) allowed(ctx context.Context, user string, request *authorizationv1.ResourceAttributes) (bool, error) {
-	reviews := d.home.Client.AuthorizationV1()
+func (s *session) allowed(ctx context.Context, user string, request *authorizationv1.ResourceAttributes) (bool, error) {
+	reviews := s.home.Client.AuthorizationV1()
 	if user == "" {
 		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: request},
@@ -143,7 +143,7 @@ func (d *doctor) allowed(ctx context.Context, user string, request *authorizatio
 	return err == nil && review.Status.Allowed, err
 }
 
-func (d *doctor) grantCommands(user string, needed permission, verbs []string) string {
+func grantCommands(user string, needed permission, verbs []string) string {
 	kind, scope := "clusterrole", ""
 	if needed.namespace != "" {
 		kind, scope = "role", " --namespace "+shellWord(needed.namespace)
@@ -170,7 +170,7 @@ func (d *doctor) chartPermissions(service string) (permissions []permission, err
 		return nil, err
 	}
 	defer file.Close()
-	clusterAPI := d.servesGroup("cluster.x-k8s.io")
+	clusterAPI := servesGroup(d.home, "cluster.x-k8s.io")
 	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
 		// A ClusterRole reads as a Role with no namespace, and any other object as one with no rules.
 		var role rbacv1.Role

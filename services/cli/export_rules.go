@@ -60,21 +60,14 @@ func exportRules(nodes []*corev1.Node, chosen keyFilter) []v1alpha1.NodeRule {
 }
 
 func unmanagedEntries(node *corev1.Node, chosen keyFilter) []plan.Entry {
-	wanted := map[plan.Key]bool{}
+	// Cluster API's own controller would go on writing these.
+	wanted := plan.SyncedByClusterAPI(node)
 	for _, instance := range plan.Instances(node) {
 		for _, source := range plan.ReadRecord(node, instance, "").Sources {
 			for _, entry := range source.Entries {
 				wanted[entry.Key] = true
 			}
 		}
-	}
-	// Cluster API's own controller would go on writing these.
-	for name := range strings.SplitSeq(node.Annotations["cluster.x-k8s.io/labels-from-machine"], ",") {
-		wanted[plan.LabelKey(name)] = true
-	}
-	for taint := range strings.SplitSeq(node.Annotations["cluster.x-k8s.io/taints-from-machine"], ",") {
-		name, effect, _ := strings.Cut(taint, ":")
-		wanted[plan.TaintKey(name, corev1.TaintEffect(effect))] = true
 	}
 	return slices.DeleteFunc(plan.Entries(node), func(entry plan.Entry) bool {
 		return !chosen.includes(entry.Key) || entry.Key.Kind == plan.Cordon || wanted[entry.Key] || plan.ValidateEntry(plan.Rule, entry) != nil

@@ -40,17 +40,23 @@ func (s *session) nats(ctx context.Context) (*bus.Conn, error) {
 		}
 		instance = found.Instance
 	}
-	if target.URL == "" {
-		var err error
-		if target.URL, err = s.findNATS(s.found); err != nil {
-			return nil, err
-		}
-	}
 	// A stream that a command has to create gets as many replicas as the services would give it.
 	if s.found != nil {
 		target.Replicas = max(target.Replicas, s.found.State.Installation.NATS.Replicas)
 	}
-	conn, err := bus.Connect(target, instance, "cli", quiet)
+	var err error
+	if target.URL == "" {
+		s.conn, err = s.findNATS(ctx, target)
+	} else {
+		s.conn, err = connectDirectly(ctx, target, instance)
+	}
+	return s.conn, err
+}
+
+const natsAdvice = "set LABELSYNC_NATS_URL and its credentials; for a NATS of your own inside the cluster, first run 'kubectl port-forward' to its port 4222"
+
+func connectDirectly(ctx context.Context, target bus.Settings, instance string) (*bus.Conn, error) {
+	conn, err := bus.Connect(target, instance, natsUser, quiet)
 	if err != nil {
 		return nil, err
 	}
@@ -58,11 +64,28 @@ func (s *session) nats(ctx context.Context) (*bus.Conn, error) {
 		conn.Close()
 		return nil, fmt.Errorf("NATS cannot be reached at %s: %w\n%s", strings.Join(conn.Servers, ","), err, natsAdvice)
 	}
-	s.conn = conn
 	return conn, nil
 }
 
-const natsAdvice = "set LABELSYNC_NATS_URL and its credentials; for a NATS inside the cluster, first run 'kubectl port-forward' to its port 4222"
+func (s *session) connectThroughPods(ctx context.Context, target bus.Settings, find func(context.Context) (podRoute, error)) (*bus.Conn, error) {
+	route, err := find(ctx)
+	if err != nil {
+		return nil, s.routeErr(ctx, route, err)
+	}
+	// ctx bounds the first connection, and none of the later ones.
+	dialing, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, giveUp)()
+	target.URL = strings.Join(route.urls, ",")
+	conn, err := bus.Connect(target, s.found.Instance, natsUser, quiet, bus.Through(s.podDialer(dialing), forwardTimeout))
+	if err != nil {
+		return nil, err
+	}
+	if err := firstAttempt(ctx, conn); err != nil {
+		conn.Close()
+		return nil, s.routeErr(ctx, route, err)
+	}
+	return conn, nil
+}
 
 // firstAttempt does not wait for NATS to come back, as services do.
 func firstAttempt(ctx context.Context, conn *bus.Conn) error {
@@ -74,12 +97,33 @@ func firstAttempt(ctx context.Context, conn *bus.Conn) error {
 	})
 }
 
-// findNATS returns the URL that the installation published, or that of an embedded server on this machine.
-func (s *session) findNATS(found *inspect.Installation) (_ string, err error) {
-	published := found.State.Installation.NATS
-	if len(published.URLs) > 0 {
-		return strings.Join(published.URLs, ","), nil
+// findNATS connects to what the installation has published.
+func (s *session) findNATS(ctx context.Context, target bus.Settings) (_ *bus.Conn, err error) {
+	published := s.found.State.Installation.NATS
+	switch {
+	// Credentials that the user gave are for the published addresses.
+	case isChartNATS(s.found.Instance, published.URLs) && !target.HasCredentials():
+		return s.connectThroughPods(ctx, target, s.routeToChartNATS)
+	case len(published.URLs) > 0:
+		target.URL = strings.Join(published.URLs, ",")
+	default:
+		if target.URL, err = s.localEmbeddedURL(s.found); err != nil && s.embeddedInPod() {
+			return s.connectThroughPods(ctx, target, s.routeToEmbeddedNATS)
+		} else if err != nil {
+			return nil, err
+		}
 	}
+	return connectDirectly(ctx, target, s.found.Instance)
+}
+
+// embeddedInPod reports whether the last leader was the Pod of the chart's mode 'single'.
+func (s *session) embeddedInPod() bool {
+	return s.found.Lease != nil && strings.HasPrefix(s.found.Lease.Holder(), chartName(s.found.Instance, allComponent)+"-0_")
+}
+
+// localEmbeddedURL is the address of an embedded server on this machine.
+func (s *session) localEmbeddedURL(found *inspect.Installation) (_ string, err error) {
+	published := found.State.Installation.NATS
 	dir := cmp.Or(published.DataDir, strings.TrimSpace(os.Getenv("LABELSYNC_DATA_DIR")))
 	if dir == "" {
 		if dir, err = bus.DefaultDataDir(found.Instance, s.home.Config.Host); err != nil {

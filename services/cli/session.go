@@ -136,9 +136,27 @@ func (s *session) nextIn(cluster string, words ...string) string {
 			words = append(words, flag[:]...)
 		}
 	}
-	line := []string{s.program}
-	for _, word := range words {
-		line = append(line, shellWord(word))
+	return s.program + " " + shellWords(words)
+}
+
+// kubectl is a kubectl command to suggest, for the cluster that the kubeconfig names.
+func (s *session) kubectl(words ...string) string { return s.tool("kubectl", "--context", words) }
+
+func (s *session) helm(words ...string) string { return s.tool("helm", "--kube-context", words) }
+
+func (s *session) tool(name, contextFlag string, words []string) string {
+	for _, flag := range [][2]string{{"--kubeconfig", s.kubeconfig}, {contextFlag, s.kubeContext}} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	return name + " " + shellWords(words)
+}
+
+func shellWords(words []string) string {
+	line := make([]string, len(words))
+	for i, word := range words {
+		line[i] = shellWord(word)
 	}
 	return strings.Join(line, " ")
 }

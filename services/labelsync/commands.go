@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelsync/labelsync/services/cli"
 	"github.com/labelsync/labelsync/services/gateway"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops"
 	"github.com/labelsync/labelsync/services/internal/ops/version"
 	"github.com/labelsync/labelsync/services/internal/service"
@@ -46,6 +47,7 @@ func rootCommand() *cobra.Command {
 			service.Process{Name: "openstack", Services: []service.Loader{service.Load(openstack.New)}}),
 		versionCommand(),
 		probeCommand(),
+		embeddedURLCommand(),
 	)
 	return root
 }
@@ -74,6 +76,20 @@ func probeCommand() *cobra.Command {
 		Use: "probe", Short: "Exit 0 if the service at LABELSYNC_OPS_ADDR is ready", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return ops.Probe(command.Context(), cmp.Or(os.Getenv("LABELSYNC_OPS_ADDR"), "127.0.0.1:9090"))
+		},
+	}
+}
+
+// embeddedURLCommand is what the operator's commands run in a Pod, whose image has no cat.
+func embeddedURLCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: cli.EmbeddedURLCommand, Short: "Print the address and token of the NATS that is embedded on LABELSYNC_DATA_DIR", Args: cobra.NoArgs, Hidden: true,
+		RunE: func(command *cobra.Command, _ []string) error {
+			url, err := bus.EmbeddedURL(os.Getenv("LABELSYNC_DATA_DIR"))
+			if err == nil {
+				_, err = fmt.Fprintln(command.OutOrStdout(), url)
+			}
+			return err
 		},
 	}
 }
