@@ -179,11 +179,16 @@ func TestOpenStackCredentials(t *testing.T) {
     auth: {auth_url: %[1]q, username: reader, project_name: k8s, user_domain_name: Default}
     cacert: %[3]q
     region_name: RegionOne
+  split:
+    auth: {auth_url: %[1]q, username: reader, project_name: k8s, user_domain_name: Default}
+    cacert: %[3]q
 `, c.url+"/identity/v3", cloudSecret, c.caFile), 0o600))
+	harness.Must(t, os.WriteFile(filepath.Join(filepath.Dir(file), "secure.yaml"), fmt.Appendf(nil, "clouds: {split: {auth: {password: %q}}}", cloudPassword), 0o600))
 	env.Set("OS_CLIENT_CONFIG_FILE=" + file)
 
 	for _, settings := range [][]string{
 		{"OS_CLOUD=credential"},
+		{"OS_CLOUD=split"},
 		{"OS_CLOUD=password", "OS_PASSWORD=" + cloudPassword},
 		append(c.openrc(), "OS_PASSWORD=", "OS_APPLICATION_CREDENTIAL_ID=credential", "OS_APPLICATION_CREDENTIAL_SECRET="+cloudSecret),
 	} {

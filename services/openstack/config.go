@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strconv"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -29,6 +30,13 @@ func loadCloudConfig() (c cloudConfig, err error) {
 	// The clouds.yaml that a dashboard hands out leaves the password to be given apart.
 	options := []clouds.ParseOption{clouds.WithPassword(os.Getenv("OS_PASSWORD"))}
 	origin := fmt.Sprintf("OS_CLOUD is %q", os.Getenv("OS_CLOUD"))
+	// gophercloud looks for a secure.yaml in the usual places, and not beside this file.
+	if file := os.Getenv("OS_CLIENT_CONFIG_FILE"); file != "" {
+		beside := filepath.Join(filepath.Dir(file), "secure.yaml")
+		if _, err := os.Stat(beside); err == nil {
+			options = append(options, clouds.WithSecureLocations(beside))
+		}
+	}
 	if os.Getenv("OS_CLOUD") == "" {
 		if options, err = cloudFromVariables(); err != nil {
 			return cloudConfig{}, err
