@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -39,9 +40,17 @@ func TestRecipesOrderByThePayloadsTime(t *testing.T) {
 		peer.webhook("alertmanager", resolved).counts(api.Result{Stale: 1})
 		env.WaitNode(node, is.Tainted(fenced))
 	}
-	warning := eventRecipe(t, "aws-spot/payload.json")
-	caller.as("aws-spot").webhook("eventbridge", warning).stored()
-	caller.as("aws-spot").webhook("eventbridge", strings.Replace(warning, "T10:00", "T09:00", 1)).counts(api.Result{Stale: 1})
+	warning := func(age time.Duration) gatewayAnswer {
+		return caller.as("aws-spot").webhook("eventbridge", sentAgo(eventRecipe(t, "aws-spot/payload.json"), age))
+	}
+	warning(time.Hour).counts(api.Result{Unmatched: 1})
+	warning(time.Second).stored()
+	warning(2 * time.Minute).counts(api.Result{Stale: 1})
+}
+
+// sentAgo dates a sample payload of AWS.
+func sentAgo(payload string, age time.Duration) string {
+	return strings.Replace(payload, "2099-01-05T10:00:00Z", time.Now().Add(-age).UTC().Format(time.RFC3339), 1)
 }
 
 func TestSNSRecipeConfirmsAndReadsTheInnerEvent(t *testing.T) {
@@ -63,6 +72,7 @@ func TestSNSRecipeConfirmsAndReadsTheInnerEvent(t *testing.T) {
 	notification := eventRecipe(t, "aws-sns/payload.json")
 	fromSNS(strings.Replace(notification, "Rebalance Recommendation", "State-change Notification", 1)).counts(api.Result{Unmatched: 1})
 	fromSNS(`{"Type":"Notification","Message":"a test from the console"}`).counts(api.Result{Failed: 1})
+	fromSNS(sentAgo(notification, 3*time.Hour)).counts(api.Result{Unmatched: 1})
 	fromSNS(notification).stored()
 	env.WaitNode("spot", is.Tainted("spot.example.com/rebalance:PreferNoSchedule"), is.NotAnnotated("sns.example.com/token"))
 }

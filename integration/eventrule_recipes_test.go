@@ -2,12 +2,16 @@ package integration
 
 import (
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,14 +69,31 @@ func TestEventRecipes(t *testing.T) {
 	azure, outage := caller.as("azure-health"), eventRecipe(t, "azure-health/payload.json")
 	azure.batch(outage).stored()
 	env.WaitNode("vm", is.Tainted("health.example.com/azure:NoSchedule"), is.Labelled("health.example.com/azure", "Unavailable"))
+	var claims api.ClaimList
+	harness.Must(t, json.Unmarshal([]byte(azure.get("/v1/claims").body), &claims))
+	if left := time.Until(claims.Claims[0].Expires); left < 7*24*time.Hour {
+		t.Errorf("a VM that stays degraded is freed after %s", left)
+	}
 	recovery := strings.NewReplacer("b83d5c10", "00000001", "T10:00", "T10:05", "PROD-NODES", "Prod-Nodes", `"Unavailable"`, `"Available"`).Replace(outage)
 	azure.post(recovery).stored()
 	azure.post(strings.Replace(outage, "b83d5c10", "00000002", 1)).counts(api.Result{Stale: 1})
 
 	headers := strings.Split(strings.TrimSpace(eventRecipe(t, "falco/payload.headers")), "\n")
-	caller.with("").do(http.MethodPost, "/v1/events?access_token="+gatewayToken("falco"), eventRecipe(t, "falco/payload.json"), headers...).stored()
+	finding := func(source string) gatewayAnswer {
+		payload := strings.Replace(eventRecipe(t, "falco/payload.json"), "syscall", source, 1)
+		return caller.with("").do(http.MethodPost, "/v1/events?access_token="+gatewayToken("falco"), payload, headers...)
+	}
+	finding("aws_cloudtrail").counts(api.Result{Unmatched: 1})
+	finding("syscall").stored()
 	env.WaitNode("worker-2", is.Tainted("security.example.com/quarantined:NoSchedule"),
 		is.Annotated("security.example.com/rule", "Kernel module loaded from a container"))
+
+	for sender, note := range map[string]string{
+		"alertmanager": "DiskErrors: sda reports errors", "aws-spot": "EC2 Spot Instance Interruption Warning: terminate",
+		"azure-health": "Azure Resource Health: Unavailable", "falco": "Falco: Kernel module loaded from a container",
+	} {
+		caller.as(sender).get("/v1/claims").is(http.StatusOK, fmt.Sprintf(`"note":%q`, note))
+	}
 
 	caller.as("racks").webhook("racks", eventRecipe(t, "racks/payload.json")).counts(api.Result{Stored: 2})
 	env.WaitNode("worker-4", is.Labelled("topology.example.com/rack", "r07"), is.Labelled("topology.example.com/room", "hall-b"))
@@ -96,10 +117,14 @@ func TestRealAlertmanagerFencesAndFrees(t *testing.T) {
 	env.Create(fixture.Node("n"))
 	caller := startEventRecipes(t, env, "alertmanager")
 
+	var paged atomic.Bool
+	pager := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { paged.Store(true) }))
+	t.Cleanup(pager.Close)
 	dir := t.TempDir()
 	tokenFile, configFile := filepath.Join(dir, "token"), filepath.Join(dir, "alertmanager.yaml")
 	config := strings.NewReplacer(
 		"http://labelsync-gateway.labelsync-system:8080", caller.url, "/etc/alertmanager/secrets/labelsync/token", tokenFile,
+		"  receiver: default\n", "  receiver: default\n  group_wait: 1s\n", "- name: default\n", "- {name: default, webhook_configs: [{url: '"+pager.URL+"'}]}\n",
 	).Replace(eventRecipe(t, "alertmanager/alertmanager.yaml"))
 	if !strings.Contains(config, "url: "+caller.url) {
 		t.Fatalf("the recipe's URL was not replaced:\n%s", config)
@@ -132,6 +157,12 @@ func TestRealAlertmanagerFencesAndFrees(t *testing.T) {
 	}
 	alertUntil(time.Now().Add(time.Hour))
 	env.WaitNode("n", is.Tainted("alerts.example.com/fenced:NoSchedule"))
+	harness.Eventually(t, "the default receiver to get the alert too", func() error {
+		if !paged.Load() {
+			return errors.New("it has not")
+		}
+		return nil
+	})
 	alertUntil(time.Now())
 	env.WaitNode("n", is.NotTainted("alerts.example.com/fenced"), is.NotLabelled("alerts.example.com/fenced"))
 }

@@ -15,4 +15,5 @@ spec:
         selector:
           matchLabels: {k8s-app: istio-cni-node}
   # true also puts the taint back, as NoSchedule, while the Pod is not Ready.
+  # cluster-autoscaler must then know it as a status taint: see docs/autoscalers.md.
   retaint: false

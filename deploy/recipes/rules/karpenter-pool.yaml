@@ -1,5 +1,8 @@
 # Labels and taints for the Nodes of a Karpenter NodePool. An edit of the NodePool's
 # template makes Karpenter replace its Nodes; an edit here changes them in place.
+#
+# Karpenter does not know of these entries. It starts no Node for a Pod that selects on
+# one of the labels, so have Pods select on karpenter.sh/nodepool.
 apiVersion: labelsync.io/v1alpha1
 kind: NodeRule
 metadata:

@@ -1,5 +1,8 @@
 # Gives each Node in a MachinePool's providerIDList the pool's name, and its labels
 # under pool.example.com/. In a fleet, a Cluster sees only its own pools.
+#
+# Many providers make no Machines for a pool, and a MachinePool takes no taints. To
+# taint its Nodes, add taints here, and a test of object.metadata.name to match.
 apiVersion: labelsync.io/v1alpha1
 kind: NodeRule
 metadata:

@@ -1,6 +1,10 @@
 # Keeps new Pods off Nodes on which node-problem-detector finds a fault. `for`
 # rides out a blip, and `clearAfter` keeps a flapping Node fenced. The budget
 # stops a faulty detector from fencing the whole cluster.
+#
+# The kernel conditions come from log lines. They stay True until the detector
+# restarts, and then turn False unless the line is under five minutes old, mended or
+# not. So a restart of the detector frees the Node ten minutes later.
 apiVersion: labelsync.io/v1alpha1
 kind: NodeRule
 metadata:
@@ -16,6 +20,8 @@ spec:
     - {key: example.com/kernel-problem, effect: NoSchedule}
   budget: {fence: 25%}
 ---
+# The detector's own manifest reports neither of these conditions. Start it with
+# --config.custom-plugin-monitor=/config/systemd-monitor-counter.json.
 apiVersion: labelsync.io/v1alpha1
 kind: NodeRule
 metadata:

@@ -1,5 +1,8 @@
 # Labels a Node with the version of the last system-upgrade-controller Job that
 # succeeded on it. The label stays when the Job is deleted.
+#
+# Do not use the label in a Plan's nodeSelector. A Node that leaves the selector frees its
+# place at once, so the next Node starts without waiting for postCompleteDelay.
 apiVersion: labelsync.io/v1alpha1
 kind: NodeRule
 metadata:

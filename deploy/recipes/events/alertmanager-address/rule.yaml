@@ -1,7 +1,7 @@
 # Keeps new Pods off a Node while an alert with the label fence="true" fires for its
 # address, as in instance="192.0.2.21:9100".
 #
-# Take the route and receiver of ../alertmanager/alertmanager.yaml, with this sender's
+# Take the routes and receiver of ../alertmanager/alertmanager.yaml, with this sender's
 # token and group_by: [instance].
 #
 # instance is where Prometheus scraped. Mark only alerts whose exporter reports on its
@@ -23,6 +23,9 @@ spec:
   releaseWhen: item.status == 'resolved'
   # A peer that lags can say "firing" again after "resolved". Its startsAt makes that stale.
   time: "item.status == 'resolved' ? item.endsAt : item.startsAt"
+  noteFrom: >-
+    item.labels.?alertname.orValue('an alert') +
+    item.?annotations.?summary.optMap(summary, ': ' + summary).orValue('')
   labels:
     alerts.example.com/fenced: "true"
   taints:

@@ -1,7 +1,8 @@
-# Merge the route and the receiver into your Alertmanager's configuration.
+# Merge the routes and the receiver into your Alertmanager's configuration.
 route:
   receiver: default
   routes:
+    # Put this route before your own.
     - receiver: labelsync
       matchers: ['fence="true"']
       group_by: [node]
@@ -9,6 +10,9 @@ route:
       group_interval: 5s
       repeat_interval: 1h
       continue: true
+    # Put this one after your own. "continue" goes on only to the routes beside it, so without
+    # this an alert that none of yours takes would not reach the default receiver.
+    - matchers: ['fence="true"']
 receivers:
   - name: default
   - name: labelsync

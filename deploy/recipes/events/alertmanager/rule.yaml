@@ -15,6 +15,9 @@ spec:
   releaseWhen: item.status == 'resolved'
   # A peer that lags can say "firing" again after "resolved". Its startsAt makes that stale.
   time: "item.status == 'resolved' ? item.endsAt : item.startsAt"
+  noteFrom: >-
+    item.labels.?alertname.orValue('an alert') +
+    item.?annotations.?summary.optMap(summary, ': ' + summary).orValue('')
   labels:
     alerts.example.com/fenced: "true"
   taints:

@@ -22,10 +22,14 @@ spec:
   type: sns
   # A list of one, so that the rest reads the inner event as item.
   forEach: "data.Type == 'Notification' ? [json.decode(data.Message)] : []"
-  match: item[?'detail-type'].orValue('') == 'EC2 Instance Rebalance Recommendation'
+  # EventBridge retries for 24 hours, so an event can be older than its ttl. event.time is the arrival.
+  match: >-
+    item[?'detail-type'].orValue('') == 'EC2 Instance Rebalance Recommendation' &&
+    timestamp(event.time) - timestamp(item.time) < duration('2h')
   node:
     instanceID: item.detail['instance-id']
   time: item.time
+  noteFrom: item['detail-type']
   labels:
     spot.example.com/rebalance: recommended
   taints:

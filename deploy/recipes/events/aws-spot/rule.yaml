@@ -10,11 +10,16 @@ metadata:
 spec:
   senders: [aws-spot]
   type: eventbridge
-  match: data['detail-type'] == 'EC2 Spot Instance Interruption Warning'
+  # EventBridge retries for 24 hours. The warning is for two minutes, so a later one could
+  # only fence an instance that was stopped and has come back. event.time is the arrival.
+  match: >-
+    data['detail-type'] == 'EC2 Spot Instance Interruption Warning' &&
+    timestamp(event.time) - timestamp(data.time) < duration('5m')
   node:
     instanceID: data.detail['instance-id']
   # EventBridge delivers in any order.
   time: data.time
+  noteFrom: "data['detail-type'] + ': ' + data.detail['instance-action']"
   labelsFrom:
     spot.example.com/interruption: data.detail['instance-action']
   # To evict the Pods too, use NoExecute here, and name it in the sender's effects.

@@ -17,9 +17,12 @@ spec:
   node:
     providerID: "'azure://' + data.resourceInfo.properties.targetResourceId"
   releaseWhen: data.resourceInfo.properties.availabilityState == 'Available'
+  noteFrom: "'Azure Resource Health: ' + data.resourceInfo.properties.availabilityState"
   labelsFrom:
     health.example.com/azure: data.resourceInfo.properties.availabilityState
   taints:
     - {key: health.example.com/azure, effect: NoSchedule}
   clearAfter: 5m
-  ttl: 24h
+  # Azure sends an event only when the state changes, so nothing renews the claim. The ttl is
+  # there to end the claims of VMs that were deleted while unwell, and must outlast any fault.
+  ttl: 720h
