@@ -113,7 +113,7 @@ linters:
           allow: [*internal, github.com/labelsync/labelsync/services/gateway/]
           deny: *above
         other-services:
-          files: ["**/services/{watcher,worker,openstack}/**", "!$test"]
+          files: ["**/services/{watcher,worker,openstack,ui}/**", "!$test"]
           list-mode: lax
           allow: [*internal]
           deny: *above

@@ -30,6 +30,8 @@ func TestDemo(t *testing.T) {
 		"node.cluster.x-k8s.io/pool=gpu",
 		"cni.istio.io/not-ready:NoSchedule",
 		"example.com/storage-unhealthy:NoSchedule",
+		"rule/kernel-patch",
+		"/?token=",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, shown); !found {

@@ -27,6 +27,7 @@ var scenes = []scene{
 	{"A gate waits for the CNI, and a condition becomes a taint", rulesApplied},
 	{"Two claims share a cordon, and one expires", claimsShared},
 	{"A drain waits for a PodDisruptionBudget", nodeDrained},
+	{"A bad night", badNight},
 }
 
 func main() {
@@ -57,12 +58,19 @@ func run(once bool) error {
 			return fmt.Errorf("%s: %w%s", scene.title, err, s.logTail())
 		}
 	}
-	if once {
-		return nil
+	if !once {
+		if err := s.invite(ctx); err != nil {
+			return err
+		}
 	}
-	if err := s.invite(ctx); err != nil {
+	url, stopUI, err := s.install.StartUI(ctx)
+	if err != nil {
 		return err
 	}
-	<-ctx.Done()
+	defer stopUI()
+	fmt.Printf("\nWhile the demo runs, `labelsync ui` shows the whole cluster at:\n\n  %s\n", url)
+	if !once {
+		<-ctx.Done()
+	}
 	return nil
 }

@@ -44,17 +44,21 @@ func nodesJoin(ctx context.Context, s *stage) error {
 	return nil
 }
 
-// join registers and prints a ready Node, standing in for the kubelet and the node controller.
 func (s *stage) join(ctx context.Context, node *corev1.Node) error {
-	node.Status.Conditions = append(node.Status.Conditions, fixture.Condition(corev1.NodeReady, corev1.ConditionTrue))
-	if err := s.plane.Create(ctx, node); err != nil {
-		return err
-	}
-	if err := s.plane.Edit(ctx, node, func() {
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
-	}); err != nil {
+	if err := s.register(ctx, node); err != nil {
 		return err
 	}
 	printNode(node)
 	return nil
+}
+
+// register makes a ready Node, standing in for the kubelet and the node controller.
+func (s *stage) register(ctx context.Context, node *corev1.Node) error {
+	node.Status.Conditions = append(node.Status.Conditions, fixture.Condition(corev1.NodeReady, corev1.ConditionTrue))
+	if err := s.plane.Create(ctx, node); err != nil {
+		return err
+	}
+	return s.plane.Edit(ctx, node, func() {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+	})
 }

@@ -86,7 +86,8 @@ The cluster stays up until you press Ctrl-C. In another terminal:
   export KUBECONFIG=%q
   export PATH="%s:$PATH"
   kubectl label machine worker-2 node-role.kubernetes.io/ingress=
-  kubectl get nodes
+  kubectl label node batch-01 example.com/kernel=new --overwrite
+  labelsync nodes
   tail -f %q
 `, kubeconfig, path, s.service.LogFile)
 	return nil

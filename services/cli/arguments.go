@@ -8,13 +8,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
-	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner"
@@ -25,36 +22,22 @@ const completionTimeout = 5 * time.Second
 // nodeArgument also takes node/NAME, as kubectl prints it.
 func nodeArgument(text string) (string, error) {
 	name := strings.TrimPrefix(strings.TrimPrefix(text, "nodes/"), "node/")
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", fmt.Errorf("%q is not a Node's name: expected lower-case letters, digits, '-' and '.'", text)
-	}
-	return name, nil
+	return name, inspect.CheckNodeName(name)
 }
 
 // completeNode completes a command's one argument with the names of Nodes.
 func (s *session) completeNode() cobra.CompletionFunc {
-	return s.completion(func(ctx context.Context) ([]string, error) {
-		server, err := s.nodeServer(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return server.Names(ctx, corev1.SchemeGroupVersion.WithResource("nodes"))
-	})
+	return s.completion(func(ctx context.Context) ([]string, error) { return s.nodeNames(ctx, nil, nil) })
 }
 
+// completion completes a command's one argument.
 func (s *session) completion(list func(context.Context) ([]string, error)) cobra.CompletionFunc {
-	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		if len(args) > 0 || s.begin(command) != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
+	return s.completeEach(func(ctx context.Context, _ *cobra.Command, args []string) ([]string, error) {
+		if len(args) > 0 {
+			return nil, nil
 		}
-		defer s.end()
-		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
-		defer cancel()
-		names, _ := list(ctx) // a shell has no place to show an error
-		return slices.DeleteFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, typed) || output.Safe(name) != name
-		}), cobra.ShellCompDirectiveNoFileComp
-	}
+		return list(ctx)
+	})
 }
 
 // sourceResources has the objects behind a kind of source, if it has any.
@@ -123,9 +106,7 @@ func (s *session) completeSource(list func(context.Context, *inspect.Installatio
 		if err != nil {
 			return nil, err
 		}
-		sources := list(ctx, found)
-		slices.Sort(sources)
-		return slices.Compact(sources), nil
+		return list(ctx, found), nil
 	})
 }
 

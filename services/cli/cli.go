@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,20 +23,24 @@ const (
 )
 
 // AddCommands adds every operator command to root.
-func AddCommands(root *cobra.Command) {
+func AddCommands(root *cobra.Command, page ServePage) {
 	root.AddGroup(
 		&cobra.Group{ID: askGroup, Title: "Ask:"},
 		&cobra.Group{ID: controlGroup, Title: "Steer:"},
 		&cobra.Group{ID: setUpGroup, Title: "Move in and out:"},
 	)
 	for _, build := range []func(*session) *cobra.Command{
-		planCommand, explainCommand, statusCommand, historyCommand, doctorCommand,
+		planCommand, nodesCommand, page.command, explainCommand, statusCommand, historyCommand, doctorCommand,
 		overrideCommand, pauseCommand, resumeCommand, approveCommand, claimCommand,
 		installCommand, tokenCommand, exportCommand, cleanupCommand,
 	} {
 		s := &session{warnings: []string{}}
 		command := build(s)
 		s.addFlags(command)
+		for _, c := range slices.Concat([]*cobra.Command{command}, command.Commands()) {
+			c.Flags().VisitAll(acceptDays)
+			s.addCompletions(c)
+		}
 		if command.Name() == "cleanup" {
 			command.SuggestFor = []string{"uninstall"}
 		}

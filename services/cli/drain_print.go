@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -63,16 +62,4 @@ func noteBlocked(blocked map[string]map[string]bool, pod inspect.DrainPod) {
 		}
 		blocked[budget][pod.Name] = true
 	}
-}
-
-// evictionText is an eviction's action and cause, as history shows them.
-func evictionText(e api.PodEvicted) (action, why string) {
-	action, why = "evict", "the Node is being drained"
-	if e.Forced {
-		action, why = "delete", "the drain's forceAfter had passed"
-	}
-	if e.Note != "" {
-		why += "; " + e.Note
-	}
-	return action, why
 }

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,52 +16,87 @@ import (
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
+// explanations is the answer about several Nodes.
+type explanations struct {
+	Nodes []inspect.Explanation `json:"nodes"`
+}
+
 func explainCommand(s *session) *cobra.Command {
-	return &cobra.Command{
-		Use: "explain NODE", GroupID: askGroup, Args: arguments(1, 1), ValidArgsFunction: s.completeNode(),
+	var selector string
+	command := &cobra.Command{
+		Use: "explain NODE...", GroupID: askGroup, ValidArgsFunction: s.completeEach(s.nodeNames),
+		Args: func(command *cobra.Command, args []string) error {
+			if selector != "" {
+				return nil
+			}
+			return arguments(1, math.MaxInt)(command, args)
+		},
 		Short: "Say why a Node has each taint, cordon and label",
 		Long: `Say who wants each taint, cordon and label of a Node, since when, from which event and
 until when, and what is held, in conflict or waiting. It needs only the API server.`,
 		Example: `  labelsync explain worker-1
+  labelsync explain -l pool=gpu
   labelsync explain worker-1 -o json | jq '.entries[] | select(.kind == "taint")'`,
-		RunE: s.run(func(ctx context.Context, args []string) error {
-			name, err := nodeArgument(args[0])
-			if err != nil {
-				return err
-			}
-			if _, err := s.installation(ctx); err != nil {
-				return err
-			}
-			answer, err := s.inspector.Explain(ctx, name)
-			if err != nil {
-				return err
-			}
-			return s.show(answer, func() { s.printExplanation(answer) })
-		}),
+		RunE: s.run(func(ctx context.Context, args []string) error { return s.explain(ctx, args, selector) }),
 	}
+	command.Flags().StringVarP(&selector, "selector", "l", "", "explain the Nodes that this label `selector` picks")
+	return command
 }
 
-// shownWithEntries are the reasons that an entry's own lines already give.
-var shownWithEntries = []plan.Reason{plan.ReasonConflict, plan.ReasonHeld, plan.ReasonOverridden, plan.ReasonGateWaiting}
+func (s *session) explain(ctx context.Context, args []string, selectorText string) error {
+	selector, err := selectorFlag(selectorText)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(args))
+	for i, arg := range args {
+		if names[i], err = nodeArgument(arg); err != nil {
+			return err
+		}
+	}
+	if _, err := s.installation(ctx); err != nil {
+		return err
+	}
+	answers, err := s.inspector.ExplainAll(ctx, names, selector)
+	if err != nil {
+		return err
+	}
+	if len(answers) == 0 {
+		s.warnf("no Node matches %s", selectorText)
+	}
+	text := func() {
+		var caveats []string
+		for i, answer := range answers {
+			if i > 0 {
+				s.out.Blank()
+			}
+			s.printExplanation(answer)
+			caveats = append(caveats, slices.DeleteFunc(answer.Caveats, func(caveat string) bool { return slices.Contains(caveats, caveat) })...)
+		}
+		s.printCaveats(caveats)
+	}
+	if len(names) == 1 && selector == nil {
+		return s.show(answers[0], text)
+	}
+	return s.show(explanations{answers}, text)
+}
 
 func (s *session) printExplanation(a inspect.Explanation) {
+	now := time.Now()
 	s.out.Linef(output.Heading, "Node %s", a.Node)
-	for _, note := range a.Notes {
-		if !slices.Contains(shownWithEntries, note.Reason) || note.Kind == "" {
-			s.out.Linef(severityStyles[health.Problem{Reason: note.Reason}.Severity(time.Now())], "  %s: %s", note.Reason, noteText(note))
-		}
+	for _, note := range a.OtherNotes() {
+		s.out.Linef(severityStyles[health.Problem{Reason: note.Reason}.Severity(now)], "  %s: %s", note.Reason, note.Text())
 	}
 	brief := indented("ENTRY", "WANTED BY", "SINCE")
 	for _, e := range a.Entries {
 		switch {
-		case !e.Managed && len(e.SetBy) > 0:
-			brief.Row(output.Faint, entryText(e.Key, e.Value), "not managed (set by "+strings.Join(e.SetBy, ", ")+")", "-")
-		case !e.Managed:
-			brief.Row(output.Faint, entryText(e.Key, e.Value), "not managed", "-")
-		case unremarkable(e):
-			brief.Row(output.Plain, entryText(e.Key, e.Value), e.Sources[0].Source, phrase.Moment(e.Sources[0].Since, time.Now()))
-		default:
+		case !e.Plain():
 			s.printEntry(a.Node, e)
+		case e.Managed:
+			only := e.Sources[0]
+			brief.Row(output.Plain, e.Text(e.Value), e.Origin(), phrase.Moment(only.Since, now), withUntil(only.SignedNote(), only.Until, now))
+		default:
+			brief.Row(output.Faint, e.Text(e.Value), e.Origin(), "-")
 		}
 	}
 	s.printDrains("Pods that are left", a.Drains)
@@ -78,16 +113,6 @@ func (s *session) printExplanation(a inspect.Explanation) {
 		s.out.Blank()
 		s.out.Table(brief)
 	}
-	s.printCaveats(a.Caveats)
-}
-
-// unremarkable entries are labels and annotations about which one line says all.
-func unremarkable(e inspect.Entry) bool {
-	if len(e.Sources) != 1 || e.Kind.Schedules() {
-		return false
-	}
-	only := e.Sources[0]
-	return only.Standing == plan.StandingApplied && only.Claim == "" && only.Until.IsZero()
 }
 
 func (s *session) printEntry(node string, e inspect.Entry) {
@@ -110,6 +135,12 @@ func (s *session) printEntry(node string, e inspect.Entry) {
 		if candidate.Value != e.Value {
 			table.Row(output.Plain, "  wants", strconv.Quote(output.Shorten(candidate.Value, valueShown)))
 		}
+		if candidate.Note != "" {
+			table.Row(output.Plain, "  note", candidate.Note)
+		}
+		if candidate.User != "" {
+			table.Row(output.Plain, "  user", candidate.User)
+		}
 		if candidate.Event != nil {
 			table.Row(output.Plain, "  event", candidate.Event.ID+" from "+candidate.Event.Source)
 		}
@@ -129,21 +160,10 @@ func (s *session) printEntry(node string, e inspect.Entry) {
 		}
 	}
 	if e.Pending != nil {
-		table.Row(changeStyle(*e.Pending), "due now", e.Pending.Action+" "+changeText(*e.Pending))
+		table.Row(changeStyle(*e.Pending), "due now", e.Pending.Action+" "+inspect.ChangeText(*e.Pending))
 	}
-	if flag := overrideFlag(e.Key); e.Present && len(e.Sources) > 0 && flag != nil {
-		table.Row(output.Faint, "take it off", s.next(slices.Concat([]string{"override", node}, flag, []string{"--for", "2h", "--reason", "WHY"})...))
+	if command := plan.OverrideArguments(node, plan.Key(e.Key)); e.Present && len(e.Sources) > 0 && command != nil {
+		table.Row(output.Faint, "take it off", s.next(command...))
 	}
 	s.out.Table(table)
-}
-
-func overrideFlag(key inspect.Key) []string {
-	switch key.Kind { //nolint:exhaustive // labels and annotations stop no workload
-	case plan.Taint:
-		return []string{"--taint", key.Name + ":" + string(key.Effect)}
-	case plan.Cordon:
-		return []string{"--cordon"}
-	default:
-		return nil
-	}
 }

@@ -8,33 +8,16 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
-	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
-func noteText(n inspect.Note) string {
-	text := n.Message
-	if n.Kind != "" {
-		text = entryText(n.Key, "") + ": " + text
-	}
-	if n.Source != "" {
-		text = sourceText(n.Source, n.Claim) + ": " + text
-	}
-	return text
-}
+func noteText(n inspect.Note) string { return n.Text() }
 
-func sourceText(source, claim string) string {
-	if claim == "" {
-		return source
-	}
-	return source + " (claim " + claim + ")"
-}
+func sourceText(source, claim string) string { return inspect.SourceText(source, claim) }
 
 // reportsShown keeps a cause that reads differently on each Node from filling the screen.
 const reportsShown = 25
@@ -46,6 +29,7 @@ func (s *session) printProblems(title string, problems []inspect.Problem) {
 		return
 	}
 	s.section(title)
+	problems = inspect.GroupProblems(problems)
 	for _, p := range problems[:min(len(problems), reportsShown)] {
 		s.out.Linef(severityStyles[p.Severity], "  %s: %s", p.Reason, noteText(p.Note))
 		var detail []string
@@ -132,37 +116,9 @@ func (s *session) printCaveats(caveats []string) {
 	}
 }
 
-// valueShown is how much of a value a line of text shows. Annotations can be long.
-const valueShown = 80
+const valueShown = inspect.ValueShown
 
-// entryText writes an entry as kubectl takes it, after its kind.
-func entryText(key inspect.Key, value string) string {
-	text := string(key.Kind)
-	if key.Name != "" {
-		text += " " + key.Name
-	}
-	if value != "" {
-		text += "=" + output.Shorten(value, valueShown)
-	}
-	if key.Effect != "" {
-		text += ":" + string(key.Effect)
-	}
-	return text
-}
-
-func changedKey(change api.EntryChange) inspect.Key {
-	return inspect.Key{Kind: plan.Kind(change.Kind), Name: change.Key, Effect: corev1.TaintEffect(change.Effect)}
-}
-
-// changeText is the entry that a change sets or removes.
-func changeText(change api.EntryChange) string {
-	value := cmp.Or(change.Value, change.Previous, new(""))
-	text := entryText(changedKey(change), *value)
-	if change.Value != nil && change.Previous != nil {
-		text += " (was " + strconv.Quote(output.Shorten(*change.Previous, valueShown)) + ")"
-	}
-	return text
-}
+func entryText(key inspect.Key, value string) string { return key.Text(value) }
 
 func changeStyle(change api.EntryChange) output.Style {
 	switch {
@@ -181,15 +137,15 @@ const valuesShown = 5
 func (s *session) printChangeGroups(groups []inspect.ChangeGroup) {
 	table := output.NewTable("ACTION", "ENTRY", "SOURCE", "COUNT", "NODES")
 	for len(groups) > 0 {
-		key := changedKey(groups[0].EntryChange)
-		end := slices.IndexFunc(groups, func(g inspect.ChangeGroup) bool { return changedKey(g.EntryChange) != key })
+		key := inspect.ChangedKey(groups[0].EntryChange)
+		end := slices.IndexFunc(groups, func(g inspect.ChangeGroup) bool { return inspect.ChangedKey(g.EntryChange) != key })
 		if end < 0 {
 			end = len(groups)
 		}
 		var rest []string
 		for i, group := range groups[:end] {
 			if i < valuesShown || end == valuesShown+1 {
-				table.Row(changeStyle(group.EntryChange), group.Action, changeText(group.EntryChange), group.Source, strconv.Itoa(len(group.Nodes)), phrase.Names(group.Nodes))
+				table.Row(changeStyle(group.EntryChange), group.Action, inspect.ChangeText(group.EntryChange), group.Source, strconv.Itoa(len(group.Nodes)), phrase.Names(group.Nodes))
 			} else {
 				rest = append(rest, group.Nodes...)
 			}

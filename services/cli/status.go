@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -20,7 +22,7 @@ const reasonsShown = 3
 func statusCommand(s *session) *cobra.Command {
 	return &cobra.Command{
 		Use: "status", GroupID: askGroup, Args: arguments(0, 0),
-		Short: "Show the backlog, and all that is failing, held, waiting, paused or overridden",
+		Short: "Show the backlog, and all that is fenced, failing, held, waiting, paused or overridden",
 		Long:  "Show what the watcher knows. It is at most a few seconds old, and needs only the API server.",
 		Example: `  labelsync status
   labelsync status -o json | jq '.clusters[].holds'`,
@@ -63,17 +65,17 @@ func (s *session) printStatus(a inspect.Status) {
 func (s *session) printOverview(a inspect.Status) {
 	// Only a fleet has use for the first column.
 	first := map[bool]int{false: 1}[a.Fleet]
-	table := output.NewTable([]string{"CLUSTER", "NODES", "BACKLOG", "FAILING", "HELD", "HEALTH"}[first:]...)
+	table := output.NewTable([]string{"CLUSTER", "NODES", "BACKLOG", "FAILING", "HELD", "HEALTH", "FENCED"}[first:]...)
 	for _, c := range a.Clusters {
 		style, summary := healthCell(c, a.Problems)
-		backlog, held := strconv.Itoa(c.Backlog), 0
+		backlog, fenced := strconv.Itoa(c.Backlog), "-"
 		if !c.BacklogSince.IsZero() {
 			backlog += " since " + phrase.Moment(c.BacklogSince, time.Now())
 		}
-		for _, hold := range c.Holds {
-			held += hold.Count
+		if c.Fenced != nil {
+			fenced = strconv.Itoa(c.Fenced.Nodes)
 		}
-		table.Row(style, []string{c.Name, strconv.Itoa(c.Nodes), backlog, strconv.Itoa(c.Failing), strconv.Itoa(held), summary}[first:]...)
+		table.Row(style, []string{c.Name, strconv.Itoa(c.Nodes), backlog, strconv.Itoa(c.Failing), strconv.Itoa(c.HeldNodes()), summary, fenced}[first:]...)
 	}
 	s.out.Blank()
 	s.out.Table(table)
@@ -125,6 +127,7 @@ func (s *session) printCluster(c inspect.ClusterStatus, problems []inspect.Probl
 		}
 	}
 	s.printProblems("Problems"+suffix, faults)
+	s.printFenced("Fenced"+suffix, c)
 	s.printHolds("Held by a budget"+suffix, c.Holds)
 	s.printProblems("Gates that are waiting"+suffix, gates)
 	if len(c.Overrides) > 0 {
@@ -143,6 +146,19 @@ func (s *session) printCluster(c inspect.ClusterStatus, problems []inspect.Probl
 		s.out.Blank()
 		s.out.Linef(output.Faint, "To look at one Node: %s", s.next("explain", listed[0].Nodes[0]))
 	}
+}
+
+func (s *session) printFenced(title string, c inspect.ClusterStatus) {
+	if c.Fenced == nil || c.Fenced.Nodes == 0 {
+		return
+	}
+	s.section(fmt.Sprintf("%s: %d of %s", title, c.Fenced.Nodes, phrase.Count(c.Nodes, "Node")))
+	table := indented("SOURCE", "NODES")
+	for _, count := range c.Fenced.BySource {
+		table.Row(output.Plain, cmp.Or(count.Source, "not managed"), strconv.Itoa(count.Nodes))
+	}
+	s.out.Table(table)
+	s.out.Linef(output.Faint, "  To see which, and why: %s", s.next("nodes", "--fenced"))
 }
 
 // shownElsewhere reports whether a table, or the first lines, say the same.

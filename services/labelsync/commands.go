@@ -14,6 +14,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/ops/version"
 	"github.com/labelsync/labelsync/services/internal/service"
 	"github.com/labelsync/labelsync/services/openstack"
+	"github.com/labelsync/labelsync/services/ui"
 	"github.com/labelsync/labelsync/services/watcher"
 	"github.com/labelsync/labelsync/services/worker"
 )
@@ -31,7 +32,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nsee '%s --help'", err, command.CommandPath())
 	})
-	cli.AddCommands(root)
+	cli.AddCommands(root, ui.Serve)
 	root.AddGroup(&cobra.Group{ID: servicesGroup, Title: "Services, set up by LABELSYNC_* variables:"})
 	watching, working, receiving := service.Load(watcher.New), service.Load(worker.New), service.Load(gateway.New)
 	root.AddCommand(

@@ -41,6 +41,7 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 		watcher: t.watcher, reconciler: newReconciler(t.instance, t.settings.DryRun, newQueueStatus(log), t.metrics.syncSeconds),
 		name: name, log: log, work: work.NewQueue(t.conn, name), nodesHealth: health.NewCheck(log, "watching Nodes"),
 	}
+	c.onFenced = c.reportFence
 	defer c.stopped.Store(true)
 	defer c.queue.shutDown()
 	var err error

@@ -19,6 +19,7 @@ var (
 	ageGauge      = prometheus.NewDesc("labelsync_backlog_age_seconds", "How long the oldest Node in the backlog has waited; failing Nodes aside.", nil, nil)
 	failingGauge  = prometheus.NewDesc("labelsync_failing_nodes", "Nodes whose last write failed or was partly refused.", nil, nil)
 	drainGauge    = prometheus.NewDesc("labelsync_drain_pods", "Pods that the running drains wait for.", nil, nil)
+	fencedGauge   = prometheus.NewDesc("labelsync_fenced_nodes", "Nodes with a cordon or a taint that keeps Pods away, by source.", []string{"source"}, nil)
 	reportedGauge = prometheus.NewDesc("labelsync_reported_nodes", "Nodes with a standing report, by reason.", []string{"reason"}, nil)
 
 	problemsGauge   = prometheus.NewDesc("labelsync_problems", "Standing problems, as status lists them.", []string{"reason", "severity", "source"}, nil)
@@ -114,6 +115,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	gauge(ageGauge, now.Sub(plan.Earliest(total.oldest, now)).Seconds())
 	gauge(failingGauge, float64(total.failing))
 	gauge(drainGauge, float64(drainPods))
+	for source, nodes := range fencedSeries(total.fenced) {
+		gauge(fencedGauge, float64(nodes), source)
+	}
 	for reason, nodes := range reported {
 		gauge(reportedGauge, float64(nodes), string(reason))
 	}
@@ -130,6 +134,8 @@ type nodeCounts struct {
 	nodes, backlog, failing int
 	// oldest is when the longest wait began, or zero.
 	oldest time.Time
+	// fenced has the sources of each fenced Node.
+	fenced [][]plan.SourceID
 }
 
 // add returns the Node's notes.
@@ -137,6 +143,9 @@ func (t *nodeCounts) add(state *nodeState, now time.Time) []activeNote {
 	state.mu.Lock()
 	defer state.mu.Unlock()
 	t.nodes++
+	if len(state.fences.by) > 0 {
+		t.fenced = append(t.fenced, state.fences.by)
+	}
 	backlogged := state.delivery.backlogged(now)
 	if backlogged {
 		t.backlog++

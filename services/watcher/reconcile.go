@@ -97,6 +97,7 @@ func (r *reconciler) deliver(ctx context.Context, state *nodeState, gathered pla
 	if publish {
 		state.delivery.markPublished(id, in.Now)
 		state.loops.markPublished(loop)
+		state.fences.markPublished(wanted, r.instance)
 	}
 	stuck := state.delivery.failures >= yieldBudgetAfter && next == idle
 	state.mu.Unlock()
@@ -150,6 +151,9 @@ func (r *reconciler) handleOutcome(outcome work.Outcome) {
 	if state.drift.landed(outcome.Landed, now); outcome.Result == work.Written {
 		state.loops.landed(now)
 	}
+	for _, change := range state.fences.landed(outcome.Landed) {
+		r.onFenced(outcome.Node, state.uid, change)
+	}
 	wasFailing, event := state.delivery.failing(), state.delivery.last
 	if !state.delivery.answer(outcome, now) {
 		return
@@ -198,8 +202,9 @@ func (r *reconciler) report(state *nodeState, gathered planner.Gathered, result 
 		r.reportNote(in.Node, note)
 		active = append(active, activeNote{note, in.Now})
 	}
+	fencedBy := plan.FencedBy(in.Node, in.Prior.Record, result.Notes)
 	state.mu.Lock()
-	state.notes = active
+	state.notes, state.fences.by = active, fencedBy
 	state.mu.Unlock()
 	r.inputs.Planned(in, result)
 }

@@ -48,6 +48,7 @@ type reconciler struct {
 	inputs      nodeInputs
 	publish     func(ctx context.Context, id string, in plan.Input, wanted plan.Plan) error
 	reportNote  func(*corev1.Node, plan.Note)
+	onFenced    func(node string, uid types.UID, change plan.Change)
 	yieldBudget func(node string)
 	syncSeconds prometheus.Observer
 
@@ -71,6 +72,7 @@ type nodeState struct {
 	delivery delivery
 	drift    driftBackoff
 	loops    loopDamper
+	fences   fences
 	// notes are those of the latest plan, all of which have been reported.
 	notes []activeNote
 }

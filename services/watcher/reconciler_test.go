@@ -53,6 +53,7 @@ func withRig(t *testing.T, test func(g *rig)) {
 			g.locked(func() { g.events, err = append(g.events, event{id, in, wanted}), g.publishErr })
 			return err
 		}
+		g.r.onFenced = func(string, types.UID, plan.Change) {}
 		g.r.reportNote = func(_ *corev1.Node, note plan.Note) { g.locked(func() { g.notes = append(g.notes, note) }) }
 		g.r.yieldBudget = func(node string) { g.locked(func() { g.yielded = append(g.yielded, node) }) }
 		g.r.status.cleared.Store(true)

@@ -19,9 +19,6 @@ const (
 	// An operator who pauses waits for the summary that confirms it.
 	confirmPoll    = 100 * time.Millisecond
 	summaryTimeout = 5 * time.Second
-
-	// Commands can work most causes out themselves, and need only examples.
-	exampleNodes = 10
 )
 
 // publishSummaries keeps the ConfigMap current until ctx ends.
@@ -88,6 +85,7 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 	m.metrics.unserved.Set(float64(unserved))
 	controls, _ := m.state.Controls()
 	m.metrics.setProblems(state.State{Installation: m.installation, Controls: controls, Summary: summary}.ProblemsByCluster(now))
+	limitNames(summary.Clusters)
 	summary.Fit()
 	if loadErr != nil || !m.leading() {
 		return loadErr
@@ -162,6 +160,7 @@ func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now tim
 			same.Nodes, same.Since = append(same.Nodes, name), plan.Earliest(same.Since, since)
 		}
 	}
+	part.Fenced, part.Usage = new(state.CountFenced(total.fenced)), c.planner.Ledger().Usage()
 	part.Nodes, part.Backlog, part.Failing = total.nodes, total.backlog, total.failing
 	part.BacklogSince, part.Holds, part.Reports = toSecond(total.oldest), c.planner.Ledger().Holds(), sortReports(reports, now)
 }
@@ -172,9 +171,6 @@ func sortReports(byNote map[plan.Note]*state.Report, now time.Time) []state.Repo
 		slices.Sort(same.Nodes)
 		same.Nodes = slices.Compact(same.Nodes)
 		same.Count, same.Since, same.Message = len(same.Nodes), toSecond(same.Since), health.Truncate(same.Message)
-		if !health.OnlyWatcherKnows(same.Reason) {
-			same.Nodes = same.Nodes[:min(same.Count, exampleNodes)]
-		}
 		reports = append(reports, *same)
 	}
 	health.Sort(reports, now, state.Report.Problem)

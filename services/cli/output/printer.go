@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 
 	"golang.org/x/term"
+
+	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
 )
 
 // Style is how a line looks on a terminal. Elsewhere all styles look alike.
@@ -30,14 +33,20 @@ const (
 type Printer struct {
 	w                io.Writer
 	terminal, colour bool
-	err              error
+	// width is in characters, or zero for no limit.
+	width int
+	err   error
 }
 
-// New uses colour only on a terminal, and only if NO_COLOR is unset or empty.
+// New uses colour only on a terminal, and only if NO_COLOR is unset or empty. COLUMNS overrides the terminal's width.
 func New(w io.Writer) *Printer {
 	file, isFile := w.(*os.File)
 	terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-	return &Printer{w: w, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
+	width, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+	if terminal && width <= 0 {
+		width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return &Printer{w: w, width: width, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
 }
 
 // Err is the first write that failed.
@@ -97,7 +106,7 @@ func (p *Printer) encode(value any, indent string) error {
 	// encoding/json lets C1 controls and direction marks through. Escaped, they decode to the same text.
 	var safe strings.Builder
 	for _, r := range encoded.String() {
-		if r == '\n' || !unprintable(r) {
+		if r == '\n' || !phrase.Unprintable(r) {
 			safe.WriteRune(r)
 			continue
 		}

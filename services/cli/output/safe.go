@@ -1,35 +1,9 @@
 package output
 
-import (
-	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-)
+import "github.com/labelsync/labelsync/services/internal/inspect/phrase"
 
-// Safe writes as escapes whatever could move a terminal's cursor, break a line
-// or reorder text. Senders and Nodes choose much of what the commands print.
-func Safe(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, unprintable) {
-		return text
-	}
-	var safe strings.Builder
-	for _, r := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
-		if unprintable(r) {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
-}
-
-func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
+// Safe writes as escapes whatever could move a terminal's cursor, break a line or reorder text.
+func Safe(text string) string { return phrase.Safe(text) }
 
 // Shorten cuts text to at most limit characters, and marks the cut.
-func Shorten(text string, limit int) string {
-	if utf8.RuneCountInString(text) <= limit {
-		return text
-	}
-	return string([]rune(text)[:limit-3]) + "..."
-}
+func Shorten(text string, limit int) string { return phrase.Shorten(text, limit) }

@@ -11,6 +11,8 @@ import (
 type Table struct {
 	// Indent goes before each line.
 	Indent string
+	// Fold moves the columns that do not fit the terminal to indented lines below each row.
+	Fold bool
 	// headings is nil once printed.
 	headings []string
 	rows     []row
@@ -51,12 +53,16 @@ func (p *Printer) Table(t *Table) {
 			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
 		}
 	}
+	kept := p.columnsThatFit(t)
 	for _, r := range rows {
 		var line strings.Builder
-		for i, cell := range r.cells {
+		for i, cell := range r.cells[:min(kept, len(r.cells))] {
 			line.WriteString(cell + strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2))
 		}
 		p.safeLine(r.style, t.Indent+strings.TrimRight(line.String(), " "))
+		if kept < len(r.cells) {
+			p.fold(r.style, r.cells[kept:])
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -96,6 +97,14 @@ func (a *APIServer) workloadServer(ctx context.Context, cluster string) (_ *APIS
 func ClusterAPIVersions(resource string) []schema.GroupVersionResource {
 	named := schema.GroupResource{Group: "cluster.x-k8s.io", Resource: resource}
 	return []schema.GroupVersionResource{named.WithVersion("v1beta2"), named.WithVersion("v1beta1")}
+}
+
+// CheckNodeName says why no Node can have that name, or returns nil.
+func CheckNodeName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%q is not a Node's name: expected lower-case letters, digits, '-' and '.'", name)
+	}
+	return nil
 }
 
 // Node suggests similar names if there is no such Node.

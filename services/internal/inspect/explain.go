@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/labelsync/labelsync/pkg/api"
 	"github.com/labelsync/labelsync/services/internal/kube/fields"
@@ -53,6 +57,9 @@ type Candidate struct {
 	Since    time.Time     `json:"since,omitzero"`
 	Until    time.Time     `json:"until,omitzero"`
 	Event    *api.EventRef `json:"event,omitempty"`
+	// Note and User are a claim's.
+	Note string `json:"note,omitempty"`
+	User string `json:"user,omitempty"`
 }
 
 // Gate is one that will lift a taint.
@@ -68,36 +75,70 @@ const (
 	StandingLeaving plan.Standing = "leaving"
 )
 
+// MaxExplained bounds the Nodes of one question: under a rule with pick, each is planned among all the others.
+const MaxExplained = 200
+
 // Explain plans one Node. The first call starts the caches, and later ones answer from memory.
 func (i *Inspector) Explain(ctx context.Context, name string) (Explanation, error) {
-	q, err := i.newQuery(ctx)
+	answers, err := i.ExplainAll(ctx, []string{name}, nil)
 	if err != nil {
 		return Explanation{}, err
+	}
+	return answers[0], nil
+}
+
+// ExplainAll is Explain for the named Nodes and those that selector picks, in order of name. selector may be nil.
+func (i *Inspector) ExplainAll(ctx context.Context, names []string, selector labels.Selector) ([]Explanation, error) {
+	q, err := i.newQuery(ctx)
+	if err != nil {
+		return nil, err
 	}
 	shared, err := q.sharedPlanner()
 	if err != nil {
-		return Explanation{}, err
+		return nil, err
 	}
 	q.noteMissingNATS(shared)
+	asked := sets.New(names...)
+	if selector != nil {
+		for _, node := range shared.Nodes().List() {
+			if selector.Matches(labels.Set(node.Labels)) {
+				asked.Insert(node.Name)
+			}
+		}
+	}
+	if len(asked) > MaxExplained {
+		return nil, fmt.Errorf("that is %d Nodes, and at most %d are explained at once\nfor a table of them all: %s", len(asked), MaxExplained, i.CommandLine("nodes"))
+	}
 	plans, err := q.planNodes(ctx, func(ctx context.Context, name string, now time.Time) (planner.Gathered, bool) {
 		i.plannerMu.Lock()
 		defer i.plannerMu.Unlock()
 		shared.sources.SetControls(q.installation.State.Controls, nil)
 		return shared.Peek(ctx, name, now)
-	}, []string{name})
+	}, sets.List(asked))
 	if err != nil {
-		return Explanation{}, err
+		return nil, err
 	}
-	if len(plans) == 0 {
-		_, err := q.server.Node(ctx, name)
-		return Explanation{}, cmp.Or(err, fmt.Errorf("the Node %s has only just joined: try again", name))
+	for _, name := range names {
+		if !slices.ContainsFunc(plans, func(p nodePlan) bool { return p.in.Node.Name == name }) {
+			_, err := q.server.Node(ctx, name)
+			return nil, cmp.Or(err, fmt.Errorf("the Node %s has only just joined: try again", name))
+		}
 	}
-	p, drains := plans[0], q.drains(ctx, plans)
+	answers, drains := make([]Explanation, len(plans)), q.drains(ctx, plans)
+	for n, p := range plans {
+		answers[n] = q.explain(p)
+		answers[n].Drains = slices.DeleteFunc(slices.Clone(drains), func(d Drain) bool { return d.Node != p.in.Node.Name })
+	}
+	return answers, nil
+}
+
+func (q *query) explain(p nodePlan) Explanation {
+	name, cluster := p.in.Node.Name, q.options.Cluster
 	answer := Explanation{
 		Node: name, Instance: q.installation.Instance, Entries: explainEntries(p), Overrides: OverridesOf(p.result.Record.Overrides),
-		Drains: drains, Notes: []Note{}, Caveats: append(q.caveats, q.installation.blockers(i.options.Cluster)...),
+		Notes: []Note{}, Caveats: append(slices.Clone(q.caveats), q.installation.blockers(cluster)...),
 	}
-	for _, report := range q.installation.writeReports(i.options.Cluster) {
+	for _, report := range q.installation.writeReports(cluster) {
 		if slices.Contains(report.Nodes, name) {
 			answer.Notes = append(answer.Notes, noteOf(report.Note))
 			showRefusal(answer.Entries, report.Note)
@@ -111,8 +152,38 @@ func (i *Inspector) Explain(ctx context.Context, name string) (Explanation, erro
 			answer.Caveats = append(answer.Caveats, fmt.Sprintf("the installation %s manages this Node too, and its entries are shown as not managed; see --instance %[1]s", other))
 		}
 	}
-	return answer, nil
+	return answer
 }
+
+// shownWithEntries are the reasons that an entry's own sources and gates already give.
+var shownWithEntries = []plan.Reason{plan.ReasonConflict, plan.ReasonHeld, plan.ReasonOverridden, plan.ReasonGateWaiting}
+
+// OtherNotes leaves out the notes that Entries repeat.
+func (e Explanation) OtherNotes() []Note {
+	return slices.DeleteFunc(slices.Clone(e.Notes), func(note Note) bool { return slices.Contains(shownWithEntries, note.Reason) && note.Kind != "" })
+}
+
+// Plain reports whether one line says all about the entry: nothing manages it, or it is a label or annotation that its one source has set.
+func (e Entry) Plain() bool {
+	if !e.Managed {
+		return true
+	}
+	return len(e.Sources) == 1 && !e.Kind.Schedules() && e.Sources[0].Standing == plan.StandingApplied
+}
+
+// Origin says who wants a Plain entry.
+func (e Entry) Origin() string {
+	switch {
+	case len(e.Sources) > 0:
+		return SourceText(e.Sources[0].Source, e.Sources[0].Claim)
+	case len(e.SetBy) > 0:
+		return "not managed (set by " + strings.Join(e.SetBy, ", ") + ")"
+	}
+	return "not managed"
+}
+
+// SignedNote is the claim's note, with the user who made it.
+func (c Candidate) SignedNote() string { return signedNote(c.Note, c.User) }
 
 // showRefusal says beside a change that is due why it does not land.
 func showRefusal(entries []Entry, note plan.Note) {
@@ -172,7 +243,7 @@ func explainEntries(p nodePlan) []Entry {
 func candidateOf(p nodePlan, key plan.Key, candidate plan.Candidate, pending bool) Candidate {
 	shown := Candidate{
 		Source: candidate.Source.String(), Claim: candidate.Source.Claim, Value: candidate.Value,
-		Standing: candidate.Standing, Reason: candidate.Reason, Until: candidate.Until,
+		Standing: candidate.Standing, Reason: candidate.Reason, Until: candidate.Until, Note: candidate.Cause.Note, User: candidate.Cause.User,
 	}
 	if pending && candidate.Standing == plan.StandingApplied {
 		shown.Standing = StandingPending
@@ -195,7 +266,7 @@ func recordedEntry(p nodePlan, id plan.SourceID, key plan.Key) (plan.RecordedEnt
 // lastCandidate names the source behind a change that leaves no candidate: a removal, or a taint that is added once.
 func lastCandidate(p nodePlan, key plan.Key, e Entry) Candidate {
 	change := p.result.Changes[slices.IndexFunc(p.result.Changes, func(c plan.Change) bool { return c.Key == key })]
-	shown := Candidate{Source: e.Pending.Source, Claim: e.Pending.Claim, Value: change.Value, Standing: StandingPending, Event: e.Pending.Event}
+	shown := Candidate{Source: e.Pending.Source, Claim: e.Pending.Claim, Value: change.Value, Standing: StandingPending, Event: e.Pending.Event, Note: e.Pending.Note, User: e.Pending.User}
 	if change.Action.Removes() {
 		recorded, _ := recordedEntry(p, change.Source, key)
 		shown.Standing, shown.Reason, shown.Value, shown.Since = StandingLeaving, "no source wants it any more", recorded.Value, recorded.Since

@@ -1,5 +1,5 @@
-// Package inspect answers questions about an installation: Explain, Status and
-// Simulate. It writes and prints nothing.
+// Package inspect answers questions about an installation: Overview, Explain, Status,
+// Timeline and Simulate. It writes and prints nothing.
 package inspect
 
 import (
@@ -75,6 +75,13 @@ type Inspector struct {
 	// plannerMu guards the planner that all calls to Explain share.
 	plannerMu sync.Mutex
 	planner   *readOnlyPlanner
+
+	// nodesMu guards the Nodes that all calls to Overview share.
+	nodesMu sync.Mutex
+	nodes   *followedNodes
+
+	notes    claimNotes
+	timeline lastTimeline
 }
 
 // Open finds the installation. That there is none is no error, as only Status
@@ -102,6 +109,14 @@ func (i *Inspector) Installation(ctx context.Context) (*Installation, error) {
 		i.installation, i.readAt, i.workload = found, now, nil
 	}
 	return i.installation, nil
+}
+
+func (i *Inspector) connectedNATS(ctx context.Context) (*bus.Conn, error) {
+	conn, err := i.options.NATS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.Connected()
 }
 
 // ErrClusterNeeded means that a question about Nodes names no Cluster of the fleet.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner"
@@ -51,6 +52,7 @@ type readOnlyPlanner struct {
 	sources *planner.Sources
 	// openedBy has the settings and the server that it was started with.
 	openedBy *query
+	conn     *bus.Conn
 	natsErr  error
 	// nodesErr is not nil once the Nodes could not be read, after which they are not followed.
 	nodesErr func() error
@@ -114,7 +116,8 @@ func (q *query) openPlanner(ctx context.Context, proposal Proposal, replan func(
 		ReadOnly: true, Overlay: proposal.Overlay, Claims: proposal.Claims, Controls: q.installation.State.Controls, Clock: q.options.Clock,
 	}
 	p = &readOnlyPlanner{openedBy: q, stop: stop}
-	options.Bus, p.natsErr = q.options.NATS(ctx)
+	p.conn, p.natsErr = q.options.NATS(ctx)
+	options.Bus = p.conn
 	defer q.options.OnProgress("Reading Nodes and their sources")()
 	if p.sources, err = planner.Start(ctx, options); err != nil {
 		return nil, err
@@ -137,12 +140,13 @@ func (q *query) openPlanner(ctx context.Context, proposal Proposal, replan func(
 	return p, nil
 }
 
-// sharedPlanner replaces a planner that has failed, or whose settings are out of date.
+// sharedPlanner replaces a planner that has failed, or whose settings or connection to NATS are out of date.
 func (q *query) sharedPlanner() (_ *readOnlyPlanner, err error) {
 	q.plannerMu.Lock()
 	defer q.plannerMu.Unlock()
 	if p := q.planner; p != nil {
-		if first := p.openedBy; p.nodesErr() == nil && first.installation.Instance == q.installation.Instance &&
+		conn, _ := q.options.NATS(q.ctx)
+		if first := p.openedBy; p.nodesErr() == nil && (conn == nil || conn == p.conn) && first.installation.Instance == q.installation.Instance &&
 			reflect.DeepEqual(first.settings, q.settings) && maps.Equal(first.server.ClusterLabels, q.server.ClusterLabels) {
 			return p, nil
 		}

@@ -49,6 +49,30 @@ type ClusterStatus struct {
 	MoreReports  int            `json:"moreReports"`
 	// Health takes the problems of the whole installation into account.
 	Health string `json:"health"`
+	// Fenced is nil while the watcher has not counted them.
+	Fenced *FencedNodes `json:"fenced,omitempty"`
+	// Budgets are the sources' own that are limited and in use, other than those in Holds.
+	Budgets []Hold `json:"budgets"`
+}
+
+// HeldNodes counts a Node once for each budget that holds it.
+func (c ClusterStatus) HeldNodes() (held int) {
+	for _, hold := range c.Holds {
+		held += hold.Count
+	}
+	return held
+}
+
+// FencedNodes counts the Nodes in the state Fenced.
+type FencedNodes struct {
+	Nodes    int           `json:"nodes"`
+	BySource []SourceCount `json:"bySource"`
+}
+
+// SourceCount has no Source for the Nodes that something other than labelsync has fenced.
+type SourceCount struct {
+	Source string `json:"source,omitempty"`
+	Nodes  int    `json:"nodes"`
 }
 
 // NodeOverride is an Override, with its Node.
@@ -57,8 +81,19 @@ type NodeOverride struct {
 	Override
 }
 
-// Status reads the watcher's summary, and starts no cache.
+// Status is Summary with the overrides of a single cluster. The Nodes are the truth about those, which can be set while no watcher runs.
 func (i *Inspector) Status(ctx context.Context) (Status, error) {
+	answer, err := i.Summary(ctx)
+	if err == nil && len(answer.Clusters) == 1 && answer.Clusters[0].Name == i.options.Cluster {
+		if err := i.readOverrides(ctx, answer.Instance, &answer.Clusters[0]); err != nil {
+			answer.Caveats = append(answer.Caveats, "overrides are shown as the watcher last saw them: "+phrase.FirstLine(err))
+		}
+	}
+	return answer, err
+}
+
+// Summary reads the watcher's summary, and no Node.
+func (i *Inspector) Summary(ctx context.Context) (Status, error) {
 	installation, err := i.Installation(ctx)
 	if err == nil {
 		err = installation.Require()
@@ -83,12 +118,6 @@ func (i *Inspector) Status(ctx context.Context) (Status, error) {
 	if named != "" && len(answer.Clusters) == 0 {
 		return answer, installation.UnknownCluster(named)
 	}
-	// The Nodes are the truth about overrides, which can be set while no watcher runs.
-	if len(answer.Clusters) == 1 && answer.Clusters[0].Name == named {
-		if err := i.readOverrides(ctx, installation.Instance, &answer.Clusters[0]); err != nil {
-			answer.Caveats = append(answer.Caveats, "overrides are shown as the watcher last saw them: "+phrase.FirstLine(err))
-		}
-	}
 	now := i.options.Clock.Now()
 	byCluster := installation.problems(named, now)
 	answer.Problems, answer.Health = i.problemsOf(byCluster, now), health.Overall(slices.Concat(slices.Collect(maps.Values(byCluster))...), now)
@@ -102,7 +131,13 @@ func clusterStatusOf(installation *Installation, summary state.ClusterSummary) C
 	status := ClusterStatus{
 		Name: summary.Name, Problems: append([]string{}, installation.blockers(summary.Name)...), Nodes: summary.Nodes, Backlog: summary.Backlog,
 		BacklogSince: summary.BacklogSince, Failing: summary.Failing, Holds: HoldsOf(summary.Holds),
-		Overrides: []NodeOverride{}, Reports: []Report{}, MoreReports: summary.MoreReports,
+		Overrides: []NodeOverride{}, Reports: []Report{}, MoreReports: summary.MoreReports, Budgets: HoldsOf(summary.Usage),
+	}
+	if summary.Fenced != nil {
+		status.Fenced = &FencedNodes{Nodes: summary.Fenced.Nodes, BySource: []SourceCount{}}
+		for _, count := range summary.Fenced.BySource {
+			status.Fenced.BySource = append(status.Fenced.BySource, SourceCount{count.Source.String(), count.Nodes})
+		}
 	}
 	for _, report := range summary.Reports {
 		status.Reports = append(status.Reports, reportOf(report))

@@ -81,7 +81,7 @@ type Hold struct {
 func HoldsOf(holds []state.Hold) []Hold {
 	list := make([]Hold, len(holds))
 	for i, h := range holds {
-		list[i] = Hold{h.Source.String(), h.Class, h.Budget, h.Allowed, h.Used, h.Count, h.Nodes}
+		list[i] = Hold{h.Source.String(), h.Class, h.Budget, h.Allowed, h.Used, h.Count, append([]string{}, h.Nodes...)}
 	}
 	return list
 }

@@ -58,6 +58,10 @@ type ClusterSummary struct {
 	Reports     []Report         `json:"reports,omitempty"`
 	MoreReports int              `json:"moreReports,omitempty"`
 	Holds       []Hold           `json:"holds,omitempty"`
+	// Usage has the limited budgets that are in use and hold nothing back.
+	Usage []Hold `json:"usage,omitempty"`
+	// Fenced is nil until the Nodes have been read, and from an older watcher.
+	Fenced *Fenced `json:"fenced,omitempty"`
 	// GrantsOut means that writes which a budget has admitted may be under way.
 	GrantsOut bool `json:"grantsOut,omitempty"`
 }
@@ -111,7 +115,10 @@ func (s *Summary) Fit() {
 
 // cut favours holds, as only the Nodes listed there can be approved.
 func (c *ClusterSummary) cut(most int) {
-	c.Holds = c.Holds[:min(len(c.Holds), most)]
+	c.Holds, c.Usage = c.Holds[:min(len(c.Holds), most)], c.Usage[:min(len(c.Usage), most/64)]
+	if c.Fenced != nil {
+		c.Fenced.BySource = c.Fenced.BySource[:min(len(c.Fenced.BySource), most/64)]
+	}
 	for i := range c.Holds {
 		c.Holds[i].Nodes = c.Holds[i].Nodes[:min(len(c.Holds[i].Nodes), most)]
 	}

@@ -47,6 +47,8 @@ type Reporter struct {
 	repeats    workqueue.TypedDelayingInterface[*ActiveNote]
 	repeatedAt time.Time
 
+	fenceLimits fenceLimits
+
 	mu         sync.Mutex
 	sharedSeen map[plan.Note]time.Time
 	prunedAt   time.Time

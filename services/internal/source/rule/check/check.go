@@ -49,6 +49,8 @@ type Result struct {
 	Err   error
 	// Since is when the Node says that this came about, and Seen when the watcher saw it do so. Either may be zero.
 	Since, Seen time.Time
+	// Detail may say why it fails. It is set only for an explanation, as it changes too often to report.
+	Detail string
 }
 
 // Fields names the types of check as a manifest does.

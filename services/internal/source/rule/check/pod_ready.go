@@ -36,7 +36,12 @@ func (p PodReady) Evaluate(in *Input) Result {
 	if err != nil {
 		return Result{Err: err}
 	}
-	return Result{Holds: slices.ContainsFunc(pods.ByIndex(byNode, in.Node.Name), in.runsHere)}
+	here := pods.ByIndex(byNode, in.Node.Name)
+	result := Result{Holds: slices.ContainsFunc(here, func(pod *Pod) bool { return pod.notReady == "" && in.runsHere(pod) })}
+	if in.Peek && !result.Holds {
+		result.Detail = describePods(here)
+	}
+	return result
 }
 
 // runsHere rules out a Pod whose status was written by an earlier machine of this name.
@@ -60,7 +65,7 @@ func (p PodReady) Start(ctx context.Context, cluster *informers.Cluster) (inform
 	list, watch := kube.ListWatch(client.Pods(p.namespace), metav1.ListOptions{LabelSelector: p.selector})
 	return kube.StartCache(ctx, kube.CacheOptions[*corev1.Pod, *Pod]{
 		What: "Pods " + p.describe(), Example: &corev1.Pod{}, List: list, Watch: watch, Trim: trimPod,
-		Indexes:  map[string]func(*Pod) []string{byNode: func(pod *Pod) []string { return nodeIndex(pod.readyOn) }},
+		Indexes:  map[string]func(*Pod) []string{byNode: func(pod *Pod) []string { return nodeIndex(pod.node) }},
 		OnHealth: cluster.Replan.All,
 		OnChange: func(before, after *Pod, initial bool) {
 			before, after = cmp.Or(before, &Pod{}), cmp.Or(after, &Pod{})
@@ -78,10 +83,12 @@ type Pod struct {
 	// readyOn is the Node that the Pod counts for, or empty.
 	readyOn    string
 	readySince time.Time
+	// node is the one that it is bound to, and notReady says why it does not count there.
+	node, notReady string
 }
 
 func trimPod(raw *corev1.Pod) *Pod {
-	pod := &Pod{ObjectMeta: kube.Identity(raw)}
+	pod := &Pod{ObjectMeta: kube.Identity(raw), node: raw.Spec.NodeName}
 	pod.CreationTimestamp = raw.CreationTimestamp
 	// A kubelet can create a mirror Pod with any labels.
 	_, mirror := raw.Annotations[corev1.MirrorPodAnnotationKey]
@@ -91,6 +98,8 @@ func trimPod(raw *corev1.Pod) *Pod {
 	})
 	if ready >= 0 && !mirror && !ended && raw.DeletionTimestamp == nil {
 		pod.readyOn, pod.readySince = raw.Spec.NodeName, raw.Status.Conditions[ready].LastTransitionTime.Time
+	} else {
+		pod.notReady = whyNotReady(raw)
 	}
 	return pod
 }

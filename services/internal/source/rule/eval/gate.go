@@ -30,8 +30,14 @@ func (r *ruleEvaluation) evaluateGate() {
 	if result.Holds {
 		r.addGate(true, "")
 	} else {
-		r.addGate(false, fmt.Sprintf("waiting until %.400s (%s)", failing.Text, failing.Path))
-		s.Wants = r.retaint()
+		waiting := fmt.Sprintf("waiting until %.400s (%s)", failing.Text, failing.Path)
+		if result.Detail != "" {
+			waiting += "; " + result.Detail
+		}
+		r.addGate(false, waiting)
+		if s.Wants = r.retaint(); len(s.Wants) > 0 {
+			s.Cause.Check = r.decidingCheck(failing)
+		}
 		r.forgetObjects()
 	}
 	r.addSource(s)
@@ -56,6 +62,10 @@ func (r *ruleEvaluation) retaint() []plan.Want {
 
 func (r *ruleEvaluation) addGate(open bool, waiting string) {
 	if plan.ValidateKey(plan.NodeGate, r.rule.Lifts) == nil {
-		r.Findings.Gates = append(r.Findings.Gates, plan.Gate{Source: r.rule.ID, Taint: r.rule.Lifts, Open: open, Waiting: waiting, DryRun: r.rule.DryRun})
+		gate := plan.Gate{Source: r.rule.ID, Taint: r.rule.Lifts, Open: open, Waiting: waiting, DryRun: r.rule.DryRun}
+		if open && plan.Tainted(r.Node, r.rule.Lifts) {
+			gate.Check = r.decidingCheck(nil)
+		}
+		r.Findings.Gates = append(r.Findings.Gates, gate)
 	}
 }

@@ -29,11 +29,14 @@ func (r *ruleEvaluation) evaluateRule() {
 			r.want(&s, entry)
 		}
 		r.copyLabels(&s)
+		s.Cause.Check = r.decidingCheck(nil)
 	case until.After(r.Now):
 		s.Wants, s.Until = r.retained(), until
 		r.Findings.RecheckAt(r.rule.ID, until)
 	default:
-		r.result.Waiting = !result.Holds
+		if r.result.Waiting = !result.Holds; r.result.Waiting && r.isRecorded {
+			s.Cause.Check = r.decidingCheck(failing)
+		}
 		r.forgetObjects()
 	}
 	r.addSource(s)

@@ -2,7 +2,9 @@ package eval
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/labelsync/labelsync/services/internal/source/rule/check"
 	"github.com/labelsync/labelsync/services/internal/source/rule/spec"
@@ -35,6 +37,21 @@ func (r *ruleEvaluation) all() (result check.Result, failing *spec.Term) {
 		unknown = cmp.Or(unknown, r.ObjectErr())
 	}
 	return check.Result{Holds: unknown == nil, Err: unknown}, nil
+}
+
+// decidingCheck states for history what was so: that the failing term did not hold or, if that is nil, that all did.
+func (r *ruleEvaluation) decidingCheck(failing *spec.Term) string {
+	if failing != nil {
+		return fmt.Sprintf("not (%.200s)", failing.Text)
+	}
+	if len(r.rule.Terms) == 0 {
+		return ""
+	}
+	texts := make([]string, len(r.rule.Terms))
+	for i := range r.rule.Terms {
+		texts[i] = r.rule.Terms[i].Text
+	}
+	return fmt.Sprintf("%.200s", strings.Join(texts, ", and "))
 }
 
 // forgetObjects is for a rule that does not apply to the Node. If it needs an object,
@@ -75,6 +92,7 @@ func (r *ruleEvaluation) anyOf(alternatives []spec.Term, waived bool) (result ch
 		term := &alternatives[i]
 		got := r.term(term, waived && term.For > 0 && r.isNew(term))
 		result.Holds, result.Err = result.Holds || got.Holds, cmp.Or(result.Err, got.Err)
+		result.Detail = cmp.Or(result.Detail, got.Detail)
 	}
 	if result.Holds {
 		result.Err = nil

@@ -1,4 +1,4 @@
-package cli
+package inspect
 
 import (
 	"context"
@@ -17,28 +17,28 @@ import (
 // idleTimeout is how long a reader waits for an event before it asks whether the stream is still there.
 const idleTimeout = 2 * time.Second
 
-// auditReader reads the audit stream in order, and each event once.
-type auditReader struct {
-	conn    *bus.Conn
-	subject string
-	since   time.Time
-	onEvent func(data []byte) error
-	// onIdle is called whenever no further event is waiting.
-	onIdle func()
-	warnf  func(format string, args ...any)
+// AuditReader reads the audit stream in order, and each event once.
+type AuditReader struct {
+	Conn    *bus.Conn
+	Subject string
+	Since   time.Time
+	OnEvent func(data []byte) error
+	// Only Follow calls these two: OnIdle whenever no further event is waiting.
+	OnIdle func()
+	Warnf  func(format string, args ...any)
 
 	// created tells the stream from one that replaced it, whose sequence starts again.
 	created  time.Time
 	lastRead uint64
-	// outputErr is onEvent's, which no new attempt can fix.
+	// outputErr is OnEvent's, which no new attempt can fix.
 	outputErr error
 }
 
-// readStored returns at the end of the stream, and says how much the stream keeps.
-func (r *auditReader) readStored(ctx context.Context) (retention string, err error) {
-	stream, err := r.conn.JetStream.Stream(ctx, audit.StreamName(r.conn.Instance))
+// ReadStored returns at the end of the stream, and says how much the stream keeps.
+func (r *AuditReader) ReadStored(ctx context.Context) (retention string, err error) {
+	stream, err := r.Conn.JetStream.Stream(ctx, audit.StreamName(r.Conn.Instance))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return "This NATS has no stream " + audit.StreamName(r.conn.Instance) + ": nothing has changed yet, or NATS lost its store.", nil
+		return "This NATS has no stream " + audit.StreamName(r.Conn.Instance) + ": nothing has changed yet, or NATS lost its store.", nil
 	}
 	if err == nil {
 		err = r.read(ctx, stream, false)
@@ -57,20 +57,20 @@ func (r *auditReader) readStored(ctx context.Context) (retention string, err err
 	return "Retention: " + age + ", " + size + ".", nil
 }
 
-// follow reads until ctx ends, through outages and the loss of the stream.
-func (r *auditReader) follow(ctx context.Context) error {
+// Follow reads until ctx ends, through outages and the loss of the stream.
+func (r *AuditReader) Follow(ctx context.Context) error {
 	for warned := ""; ctx.Err() == nil && r.outputErr == nil; {
-		stream, err := r.conn.JetStream.Stream(ctx, audit.StreamName(r.conn.Instance))
+		stream, err := r.Conn.JetStream.Stream(ctx, audit.StreamName(r.Conn.Instance))
 		if err == nil {
 			warned, err = "", r.read(ctx, stream, true)
 		}
-		r.onIdle()
-		if err != nil && r.conn.Connected() != nil {
+		r.OnIdle()
+		if err != nil && r.Conn.Connected() != nil {
 			err = bus.ErrDisconnected
 		}
 		if err != nil && err.Error() != warned && ctx.Err() == nil && r.outputErr == nil {
 			warned = err.Error()
-			r.warnf("waiting for the audit stream: %v", err)
+			r.Warnf("waiting for the audit stream: %v", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -80,22 +80,22 @@ func (r *auditReader) follow(ctx context.Context) error {
 	return r.outputErr
 }
 
-func (r *auditReader) position(info *jetstream.StreamInfo) jetstream.OrderedConsumerConfig {
+func (r *AuditReader) position(info *jetstream.StreamInfo) jetstream.OrderedConsumerConfig {
 	if !info.Created.Equal(r.created) {
 		r.created, r.lastRead = info.Created, 0
 	}
-	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{r.subject}, MaxResetAttempts: 1}
+	config := jetstream.OrderedConsumerConfig{FilterSubjects: []string{r.Subject}, MaxResetAttempts: 1}
 	if r.lastRead > 0 {
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, r.lastRead+1
-	} else if !r.since.IsZero() {
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &r.since
+	} else if !r.Since.IsZero() {
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &r.Since
 	}
 	return config
 }
 
 // read returns nil at the end of what was stored or, if it follows, when it must be called again.
-func (r *auditReader) read(ctx context.Context, stream jetstream.Stream, follow bool) error {
-	epoch, end := r.conn.Epoch(), stream.CachedInfo().State.LastSeq
+func (r *AuditReader) read(ctx context.Context, stream jetstream.Stream, follow bool) error {
+	epoch, end := r.Conn.Epoch(), stream.CachedInfo().State.LastSeq
 	consumer, err := stream.OrderedConsumer(ctx, r.position(stream.CachedInfo()))
 	if err != nil || !follow && consumer.CachedInfo().NumPending == 0 {
 		return err
@@ -108,7 +108,7 @@ func (r *auditReader) read(ctx context.Context, stream jetstream.Stream, follow 
 	defer context.AfterFunc(ctx, messages.Stop)()
 	for {
 		message, err := messages.Next(jetstream.NextMaxWait(idleTimeout))
-		if follow && r.conn.Epoch() != epoch {
+		if follow && r.Conn.Epoch() != epoch {
 			return nil
 		}
 		if errors.Is(err, nats.ErrTimeout) {
@@ -124,14 +124,14 @@ func (r *auditReader) read(ctx context.Context, stream jetstream.Stream, follow 
 		if err != nil {
 			return err
 		}
-		if r.lastRead, r.outputErr = meta.Sequence.Stream, r.onEvent(message.Data()); r.outputErr != nil {
+		if r.lastRead, r.outputErr = meta.Sequence.Stream, r.OnEvent(message.Data()); r.outputErr != nil {
 			return r.outputErr
 		}
 		if !follow && (meta.NumPending == 0 || r.lastRead >= end) {
 			return nil
 		}
 		if meta.NumPending == 0 {
-			r.onIdle()
+			r.OnIdle()
 		}
 	}
 }
