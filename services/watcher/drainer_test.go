@@ -178,12 +178,12 @@ func TestADrainEndsWithItsSourceAndItsNode(t *testing.T) {
 func TestNothingIsEvictedDuringABulkChangeOrInADryRun(t *testing.T) {
 	withDrainRig(t, func(g *drainRig) {
 		g.unplanned = true
-		g.drain("n", 1)
+		g.drain("dry", 1)
 		g.requireEvictions(0)
 		// As a watcher that takes over a started drain.
-		g.r.drainer.forget("n")
+		g.r.drainer.forget("dry")
 		g.r.dryRun, g.unplanned = true, false
-		g.heartbeat("n")
+		g.heartbeat("dry")
 		time.Sleep(time.Minute)
 		g.requireEvictions(0)
 	})
