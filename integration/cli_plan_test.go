@@ -90,7 +90,7 @@ func TestPlanPredictsWhatThenHappens(t *testing.T) {
 	cli.pipe(1, rule+ruleYAML("typo", `nodeSelector: {}, tiants: []`)+ruleYAML("bad", `nodeSelector: {}, taints: [{key: a, effect: Evict}]`)+
 		strings.ReplaceAll(rule, "NodeRule", "Noderule"), "plan", "-f", "-").shows(
 		`standard input, document 2 (line 7), NodeRule typo: unknown field "spec.tiants"`, "document 3 (line 12), NodeRule bad: spec.taints[0]", `document 4 (line 17), Noderule drain: kind`)
-	cli.pipe(1, "", "plan", "-f", "-").shows("no NodeRule or NodeGate in standard input")
+	cli.pipe(1, "", "plan", "-f", "-").shows("no NodeRule, NodeGate or NodeBudget in standard input")
 	env.CheckUnchanged(untouched)
 
 	env.StartSync()

@@ -44,6 +44,19 @@ groups:
         annotations:
           summary: Nodes have waited at a gate for over 15 minutes.
           description: '"labelsync status" lists them, and "labelsync explain NODE" says what each waits on.'
+      - alert: LabelsyncSourceHalted
+        expr: sum by (job, source) (labelsync_problems{reason="Halted"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A source wants more Nodes than a NodeBudget allows, and gets none.
+          description: '{{ $labels.source }} is halted. See what it wants with "labelsync plan", then correct it or run "labelsync approve".'
+      - alert: LabelsyncRolloutStalled
+        expr: sum by (job, source) (labelsync_problems{reason="BudgetStalled"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Nodes have waited for a NodeBudget for an hour, and none has been admitted.
+          description: '"labelsync status" lists the active Nodes of {{ $labels.source }} that have not come back.'
       - alert: LabelsyncDrainStalled
         expr: sum by (job) (labelsync_reported_nodes{reason="DrainStalled"}) > 0
         labels: {severity: warning}
@@ -86,7 +99,7 @@ groups:
           sum by (job, reason, source) (labelsync_problems{
             severity!="info",
             reason!~"Paused|Suspended|DryRunMode|NoWorkers",
-            reason!~"Starting|ClusterUnreadable|Backlog|Held|GateWaiting|DrainStalled|SourceUnknown|InvalidSource|EvaluationFailed|CheckFailing|NotReady|EventsRefused"
+            reason!~"Starting|ClusterUnreadable|Backlog|Held|Halted|BudgetStalled|GateWaiting|DrainStalled|SourceUnknown|InvalidSource|EvaluationFailed|CheckFailing|NotReady|EventsRefused"
           }) > 0
             unless on (job, reason) labelsync_reported_nodes{reason=~"Conflict|Fight|Loop|InvalidEntry|EntryRefused|WriteFailed"} > 0
         for: 15m

@@ -92,3 +92,18 @@ tests:
       - expr: count by (job) (ALERTS{alertstate="firing"})
         eval_time: 45m
         exp_samples: [{labels: '{job="a"}', value: 1}, {labels: '{job="b"}', value: 14}]
+
+  - name: a halted source and a stalled rollout fire, and a queue does not
+    interval: 1m
+    input_series:
+      - {series: 'labelsync_leader{job="a"}', values: 1x60}
+      - {series: 'labelsync_reported_nodes{job="a", reason="Queued"}', values: 500x60}
+      - {series: 'labelsync_problems{job="a", reason="Queued", severity="info", source="rule/patch"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="Halted", severity="error", source="rule/typo"}', values: 1x60}
+      - {series: 'labelsync_problems{job="a", reason="BudgetStalled", severity="warning", source="nodebudget/patching"}', values: 1x60}
+    promql_expr_test:
+      - expr: count by (alertname, source) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples:
+          - {labels: '{alertname="LabelsyncSourceHalted", source="rule/typo"}', value: 1}
+          - {labels: '{alertname="LabelsyncRolloutStalled", source="nodebudget/patching"}', value: 1}

@@ -13,6 +13,7 @@ import (
 	"github.com/labelsync/labelsync/services/cli/output"
 	"github.com/labelsync/labelsync/services/internal/inspect"
 	"github.com/labelsync/labelsync/services/internal/inspect/phrase"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -24,19 +25,24 @@ type approveAnswer struct {
 }
 
 func approveCommand(s *session) *cobra.Command {
-	return &cobra.Command{
+	var paced bool
+	command := &cobra.Command{
 		Use: "approve SOURCE", GroupID: controlGroup, Args: arguments(1, 1),
 		Short: "Let the changes that a budget holds now go ahead",
-		Long: `Admit the Nodes that a source's budget holds at this moment. Nodes that it asks for later
-are held again. Look first with status: for NoExecute, this evicts Pods.`,
+		Long: `Admit the Nodes on which a source's changes are held at this moment, past every budget and
+window. Nodes that it asks for later are held again. Look first with status: for NoExecute
+or a drain, this evicts Pods.`,
 		Example: `  labelsync status
-  labelsync approve rule/kernel-deadlock`,
+  labelsync approve rule/kernel-deadlock
+  labelsync approve rule/kernel-patch --paced`,
 		ValidArgsFunction: s.completeSource(func(_ context.Context, found *inspect.Installation) []string {
 			summary, _ := found.State.Summary.Cluster(s.cluster)
 			return heldSources(summary)
 		}),
-		RunE: s.run(s.approve),
+		RunE: s.run(func(ctx context.Context, args []string) error { return s.approve(ctx, args, paced) }),
 	}
+	command.Flags().BoolVar(&paced, "paced", false, "pass only haltAbove, so that the Nodes still wait for room and windows")
+	return command
 }
 
 func heldSources(summary state.ClusterSummary) (sources []string) {
@@ -47,8 +53,27 @@ func heldSources(summary state.ClusterSummary) (sources []string) {
 	return slices.Compact(sources)
 }
 
-func (s *session) approve(ctx context.Context, args []string) error {
-	source, err := sourceArgument(args)
+// approvedSource also takes "machine": NodeBudgets count all Machines as one source.
+func approvedSource(args []string) (plan.SourceID, error) {
+	if args[0] == string(plan.Machine) {
+		return plan.SourceID{Kind: plan.Machine}, nil
+	}
+	return sourceArgument(args)
+}
+
+// haltedOf gives the holds of haltAbove the class of an approval that passes nothing else.
+func haltedOf(holds []state.Hold) (halted []state.Hold) {
+	for _, hold := range holds {
+		if hold.Reason == health.ReasonHalted {
+			hold.Class = state.Paced
+			halted = append(halted, hold)
+		}
+	}
+	return halted
+}
+
+func (s *session) approve(ctx context.Context, args []string, paced bool) error {
+	source, err := approvedSource(args)
 	if err != nil {
 		return err
 	}
@@ -60,10 +85,15 @@ func (s *session) approve(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if paced {
+		if holds = haltedOf(holds); len(holds) == 0 {
+			return fmt.Errorf("no haltAbove holds a change of %s, so nothing was approved; without --paced, this passes the other limits", source)
+		}
+	}
 	by, now := s.operator(ctx), time.Now().UTC().Truncate(time.Second)
 	controls, err := s.editControls(ctx, found, func(controls *state.Controls) {
 		for _, hold := range holds {
-			approval := state.Approval{ID: rand.Text(), Source: source, Class: hold.Class, Cluster: s.cluster, Nodes: hold.Nodes, At: now, By: by}
+			approval := state.Approval{ID: rand.Text(), Source: source, Class: hold.Class, Cluster: s.cluster, Nodes: hold.Nodes, At: now, By: by, Changes: hold.Changes}
 			// A repeated command must not fill the ConfigMap.
 			controls.Approvals = append(slices.DeleteFunc(controls.Approvals, func(old state.Approval) bool {
 				return old.Source == source && old.Class == hold.Class && old.Cluster == s.cluster && slices.Equal(old.Nodes, hold.Nodes)
@@ -94,10 +124,19 @@ func (s *session) approve(ctx context.Context, args []string) error {
 }
 
 func admitted(hold state.Hold) string {
-	if hold.Class == state.Restore {
-		return phrase.Count(len(hold.Nodes), "Node") + " on which a restored store wants something new"
+	nodes := phrase.Count(len(hold.Nodes), "Node")
+	switch hold.Class {
+	case state.Restore:
+		return nodes + " on which a restored store wants something new"
+	case state.SelfEviction:
+		return nodes + " that labelsync itself needs"
+	case state.Paced:
+		return fmt.Sprintf("%s past haltAbove of NodeBudget %s, within the other limits", nodes, hold.NodeBudget)
+	case state.ByNodeBudget:
+		return nodes + " past every budget and window"
+	case state.Evict, state.Fence:
 	}
-	return fmt.Sprintf("%s past the %s budget of %s", phrase.Count(len(hold.Nodes), "Node"), hold.Class, hold.Budget)
+	return fmt.Sprintf("%s past the %s budget of %s", nodes, hold.Class, hold.Budget)
 }
 
 func (s *session) heldNow(ctx context.Context, found *inspect.Installation, source plan.SourceID) ([]state.Hold, error) {

@@ -46,6 +46,7 @@ func (d *doctor) operatorPermissions() []permission {
 	permissions := []permission{
 		{resource: "noderules.labelsync.io", verbs: reading},
 		{resource: "nodegates.labelsync.io", verbs: reading},
+		{resource: "nodebudgets.labelsync.io", verbs: reading, optional: true},
 		{resource: "configmaps", verbs: []string{"get", "update"}, namespace: d.found.Namespace, name: state.Name(d.found.Instance)},
 	}
 	if d.found.State.Installation.Fleet {
@@ -160,7 +161,7 @@ func grantCommands(user string, needed permission, verbs []string) string {
 const manifestNamespace = "labelsync-system"
 
 // sometimesNeeded are the resources that only some sources make the watcher read. It reports a denial itself.
-var sometimesNeeded = []string{"pods", "jobs", "csinodes", "machinesets", "machinedeployments"}
+var sometimesNeeded = []string{"nodebudgets", "pods", "jobs", "csinodes", "machinesets", "machinedeployments"}
 
 // chartPermissions are those that the chart grants a service, fitted to the installation. The chart is the one list of them.
 func (d *doctor) chartPermissions(service string) (permissions []permission, err error) {

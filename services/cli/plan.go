@@ -22,8 +22,8 @@ func planCommand(s *session) *cobra.Command {
 	command := &cobra.Command{
 		Use: "plan [-f FILE]...", GroupID: askGroup, Args: arguments(0, 0),
 		Short: "Show what would change, and write nothing",
-		Long: `Show what labelsync would change now, or after the NodeRules and NodeGates in the files
-were applied. It writes nothing, and needs no installation.
+		Long: `Show what labelsync would change now, or after the NodeRules, NodeGates and NodeBudgets
+in the files were applied. It writes nothing, and needs no installation.
 Exit status: 0 if no value would change, 2 if one would, 1 on an error. It is an error
 if a rule in the files fails on a Node, or never settles.`,
 		Example: `  labelsync plan
@@ -74,6 +74,7 @@ func (s *session) printPlan(a inspect.Simulation) {
 	s.printEvictions(a.Evictions)
 	s.printDrains("Drains would evict or await", a.Drains)
 	s.printHolds("A budget would hold", a.Holds)
+	s.printWaves(a.Waves)
 	s.printPauses("Paused", a.Pauses)
 	var reports []inspect.Problem
 	for _, r := range a.Reports {

@@ -16,13 +16,15 @@ import (
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/cli/manifest"
 	"github.com/labelsync/labelsync/services/internal/inspect"
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner/nodebudget/spec"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
 )
 
-var ownKinds = []string{"NodeRule", "NodeGate", "EventRule"}
+var ownKinds = []string{"NodeRule", "NodeGate", "NodeBudget", "EventRule"}
 
-// ruleFiles are the rules and gates that plan takes as applied.
+// ruleFiles are the rules, gates and NodeBudgets that plan takes as applied.
 type ruleFiles struct {
 	paths     []string
 	recursive bool
@@ -44,6 +46,8 @@ func (f *ruleFiles) read(stdin io.Reader) error {
 			skipped[cmp.Or(object.Kind, "without a kind")]++
 		case object.Kind == "NodeRule":
 			err = addObject(f, object, plan.Rule, &f.Rules, rule.ValidateRule)
+		case object.Kind == "NodeBudget":
+			err = addObject(f, object, health.NodeBudget, &f.NodeBudgets, validateNodeBudget)
 		default:
 			err = addObject(f, object, plan.NodeGate, &f.Gates, rule.ValidateGate)
 		}
@@ -57,7 +61,7 @@ func (f *ruleFiles) read(stdin io.Reader) error {
 		for _, path := range f.paths {
 			names = append(names, manifest.PathName(path))
 		}
-		return fmt.Errorf("there is no NodeRule or NodeGate in %s", strings.Join(names, ", "))
+		return fmt.Errorf("there is no NodeRule, NodeGate or NodeBudget in %s", strings.Join(names, ", "))
 	}
 	if f.recursive && len(f.paths) == 0 {
 		f.warnings = append(f.warnings, "--recursive does nothing without -f, so no file was read")
@@ -67,9 +71,14 @@ func (f *ruleFiles) read(stdin io.Reader) error {
 		counts = append(counts, fmt.Sprint(skipped[kind], " ", kind))
 	}
 	if len(counts) > 0 {
-		f.warnings = append(f.warnings, "only NodeRules and NodeGates are planned; skipped "+strings.Join(counts, ", "))
+		f.warnings = append(f.warnings, "only NodeRules, NodeGates and NodeBudgets are planned; skipped "+strings.Join(counts, ", "))
 	}
 	return nil
+}
+
+func validateNodeBudget(object *v1alpha1.NodeBudget) (field.ErrorList, []string) {
+	compiled := spec.Compile(object.Name, object.Spec)
+	return compiled.Errors, compiled.Warnings
 }
 
 // isOurs returns an error for a near miss, which would otherwise be skipped as someone else's kind.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,25 +65,6 @@ func indented(headings ...string) *output.Table {
 	table := output.NewTable(headings...)
 	table.Indent = "  "
 	return table
-}
-
-func (s *session) printHolds(title string, holds []inspect.Hold) {
-	if len(holds) == 0 {
-		return
-	}
-	s.section(title)
-	table := indented("SOURCE", "BUDGET", "USED", "HELD", "NODES")
-	var commands []string
-	for _, h := range holds {
-		table.Row(output.Warning, h.Source, string(h.Class)+" "+h.Budget, fmt.Sprintf("%d of %d", h.Used, h.Allowed), strconv.Itoa(h.Count), phrase.Some(h.Nodes, h.Count, phrase.NamesShown))
-		how := map[bool]string{true: "They go ahead as room frees, or all at once with: ", false: "Those that wait for approval go ahead with: "}
-		commands = append(commands, how[h.Class.Budgeted()]+s.next("approve", h.Source))
-	}
-	s.out.Table(table)
-	slices.Sort(commands)
-	for _, command := range slices.Compact(commands) {
-		s.out.Linef(output.Plain, "  %s", command)
-	}
 }
 
 func (s *session) printPauses(title string, pauses []inspect.Pause) {

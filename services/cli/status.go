@@ -164,7 +164,7 @@ func (s *session) printFenced(title string, c inspect.ClusterStatus) {
 // shownElsewhere reports whether a table, or the first lines, say the same.
 func shownElsewhere(c inspect.ClusterStatus, p inspect.Problem) bool {
 	switch p.Reason {
-	case plan.ReasonHeld:
+	case plan.ReasonHeld, plan.ReasonQueued:
 		return p.Kind == "" && slices.ContainsFunc(c.Holds, func(h inspect.Hold) bool { return h.Source == p.Source })
 	case plan.ReasonPaused:
 		return p.Count == 0

@@ -13,6 +13,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/nats/work"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/planner"
+	"github.com/labelsync/labelsync/services/internal/planner/ownpods"
 )
 
 // cluster connects a reconciler to one cluster and its work queue, during one term.
@@ -67,13 +68,14 @@ func (t *term) serve(ctx context.Context, name string, config *rest.Config) erro
 		Name: name, Config: config, Labels: func() map[string]string { return t.lister.Object(name).Labels },
 		States: &c.states, Replan: c.replan, Superseded: c.superseded, OnNodesHealth: c.nodesHealth.Set,
 	}
+	target.OwnPods = ownpods.Scope{Namespace: t.settings.Namespace, Selector: t.settings.OwnPods}
 	if !t.settings.DryRun {
-		target.Grants = grants
+		target.Grants, target.Places = grants, placeStore{t, name}
 	}
 	if c.planner, err = t.sources.Open(ctx, target); err != nil {
 		return err
 	}
-	c.inputs, c.publish, c.reportNote, c.yieldBudget = c.planner, c.publishEvent, c.reporter.Report, c.planner.Ledger().Yield
+	c.inputs, c.publish, c.reportNote, c.yieldBudget = c.planner, c.publishEvent, c.reporter.Report, c.planner.Yield
 	if err := c.connectDrainer(ctx, config); err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ type metrics struct {
 	published   prometheus.Counter
 	reports     *prometheus.CounterVec
 	syncSeconds prometheus.Histogram
+	nodeBudgets nodeBudgetMetrics
 
 	mu       sync.Mutex
 	clusters map[*cluster]bool
@@ -61,7 +62,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	for _, reason := range health.NoteReasons() {
 		m.reports.WithLabelValues(string(reason))
 	}
-	registerer.MustRegister(m)
+	registerer.MustRegister(m, &m.nodeBudgets)
 	return m
 }
 

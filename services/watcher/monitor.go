@@ -25,6 +25,8 @@ type monitor struct {
 	refreshed     time.Time
 	// planned has the clusters whose Nodes have all been planned once.
 	planned map[string]bool
+	// nodeBudgets are those of the latest summary, in every cluster.
+	nodeBudgets []state.NodeBudget
 }
 
 func (t *term) newMonitor() *monitor {
@@ -35,7 +37,7 @@ func (t *term) newMonitor() *monitor {
 
 // addProblems completes a summary of the clusters with the problems of the installation.
 func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time) {
-	problems, failures := slices.Concat(health.FailingChecks(), m.eventRules.Problems()), eventrule.NewFailures()
+	problems, failures := slices.Concat(health.FailingChecks(), m.eventRules.Problems(), m.sources.NodeBudgets().Problems()), eventrule.NewFailures()
 	for _, item := range m.otherServices.Items(now) {
 		problems = append(problems, item.Problem)
 		if item.EventRule != "" {
@@ -62,8 +64,8 @@ func (m *monitor) addProblems(summary *state.Summary, listed bool, now time.Time
 }
 
 // clusterProblems are those on no Node. Until every Node has been planned, it is not known that there are no others.
-func (m *monitor) clusterProblems(c *cluster, now time.Time) []health.Problem {
-	problems := slices.Clone(c.planner.Problems())
+func (m *monitor) clusterProblems(c *cluster, ofBudgets []health.Problem, now time.Time) []health.Problem {
+	problems := slices.Concat(c.planner.Problems(), ofBudgets)
 	if m.planned[c.name] = m.planned[c.name] || c.planner.AllPlanned(); !m.planned[c.name] {
 		problems = append(problems, health.Problem{Reason: health.ReasonStarting, Message: "the watcher is starting: not all Nodes have been planned yet"})
 	}

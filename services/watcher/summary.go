@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ func (m *monitor) publishSummaries(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		latest := m.controlsSeen(seen)
 		if _, listed := m.clusters.names(); time.Since(summarisedAt) >= summaryEvery || latest != seen && listed {
-			err := errors.Join(m.publishSummary(ctx, latest), m.dropSpentApprovals(ctx))
+			err := errors.Join(m.publishSummary(ctx, latest), m.dropSpentApprovals(ctx), m.publishNodeBudgets(ctx))
 			if ctx.Err() == nil {
 				writing.Set(err)
 			}
@@ -43,6 +44,7 @@ func (m *monitor) publishSummaries(ctx context.Context) {
 // publishLastSummary tells the next leader exactly whether grants are outstanding.
 func (m *monitor) publishLastSummary(ctx context.Context) {
 	defer m.metrics.setProblems(nil)
+	defer m.metrics.nodeBudgets.latest.Store(nil)
 	if m.leading() {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
@@ -82,6 +84,11 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 		unserved = max(1, len(summary.Clusters))
 	}
 	m.addProblems(&summary, listed, now)
+	m.nodeBudgets = nil
+	for _, cluster := range summary.Clusters {
+		m.nodeBudgets = append(m.nodeBudgets, cluster.NodeBudgets...)
+	}
+	m.metrics.nodeBudgets.latest.Store(new(m.nodeBudgets))
 	m.metrics.unserved.Set(float64(unserved))
 	controls, _ := m.state.Controls()
 	m.metrics.setProblems(state.State{Installation: m.installation, Controls: controls, Summary: summary}.ProblemsByCluster(now))
@@ -96,20 +103,31 @@ func (m *monitor) publishSummary(ctx context.Context, controlsSeen int64) error 
 }
 
 func (t *term) dropSpentApprovals(ctx context.Context) error {
-	spent := func(approval state.Approval) bool {
-		c := t.clusters.synced(approval.Cluster)
-		return time.Since(approval.At) > state.ApprovalLifetime || c != nil && c.planner.Ledger().Spent(approval.ID)
-	}
-	if controls, _ := t.state.Controls(); !slices.ContainsFunc(controls.Approvals, spent) {
+	if controls, _ := t.state.Controls(); reflect.DeepEqual(t.remainder(controls.Approvals), controls.Approvals) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, summaryTimeout)
 	defer cancel()
 	_, err := t.state.EditControls(ctx, func(controls *state.Controls) error {
-		controls.Approvals = slices.DeleteFunc(controls.Approvals, spent)
+		controls.Approvals = t.remainder(controls.Approvals)
 		return nil
 	})
 	return err
+}
+
+// remainder is what is left of the approvals.
+func (t *term) remainder(approvals []state.Approval) (left []state.Approval) {
+	names, listed := t.clusters.names()
+	for _, approval := range approvals {
+		needed := !approval.Lapsed(time.Now()) && (!approval.Taken || !listed || slices.Contains(names, approval.Cluster))
+		if c := t.clusters.synced(approval.Cluster); c != nil && needed {
+			approval, needed = c.planner.Remainder(approval)
+		}
+		if needed {
+			left = append(left, approval)
+		}
+	}
+	return left
 }
 
 func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
@@ -119,7 +137,8 @@ func (m *monitor) summarise(name string, now time.Time) state.ClusterSummary {
 		reading[2] = c.nodesHealth.Err()
 		part.NoWorkers, part.QueueProblem = c.status.noWorkers.Load(), firstFailure(c.conn.Health.Err(), c.status.opening.Err(), c.status.publishing.Err())
 		if c.synced.Load() {
-			part.Problems = m.clusterProblems(c, now)
+			budgets := c.planner.Budgets()
+			part.Problems, part.Holds, part.NodeBudgets = m.clusterProblems(c, budgets.Problems, now), budgets.Holds, budgets.Budgets
 			m.summariseNodes(c, &part, now)
 			c.reporter.RepeatIfDue(func() []report.ActiveNote { return m.activeNotes(c) })
 		} else {
@@ -149,7 +168,7 @@ func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now tim
 		for _, note := range total.add(node, now) {
 			since := m.sinceOf(c, node, note)
 			// A sender's many claims that wait for one budget are one cause.
-			if note.Reason == plan.ReasonHeld {
+			if note.Reason == plan.ReasonHeld || note.Reason == plan.ReasonQueued {
 				note.Source = note.Source.Owner()
 			}
 			same := reports[note.Note]
@@ -162,7 +181,7 @@ func (m *monitor) summariseNodes(c *cluster, part *state.ClusterSummary, now tim
 	}
 	part.Fenced, part.Usage = new(state.CountFenced(total.fenced)), c.planner.Ledger().Usage()
 	part.Nodes, part.Backlog, part.Failing = total.nodes, total.backlog, total.failing
-	part.BacklogSince, part.Holds, part.Reports = toSecond(total.oldest), c.planner.Ledger().Holds(), sortReports(reports, now)
+	part.BacklogSince, part.Reports = toSecond(total.oldest), sortReports(reports, now)
 }
 
 func sortReports(byNote map[plan.Note]*state.Report, now time.Time) []state.Report {

@@ -41,7 +41,12 @@ func TestTheSummaryIsWrittenOnlyByALeaderThatHasReadTheLastOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	w := &watcher{config: config, conn: &bus.Conn{}, log: slog.New(slog.DiscardHandler), leading: leading.Load, metrics: newMetrics(prometheus.NewRegistry())}
-	term := &term{watcher: w, sources: &planner.Sources{}}
+	ignoring := planner.Settings{Machines: state.MachineSettings{Mode: state.MachinesIgnore}}
+	sources, err := planner.Start(t.Context(), planner.Options{Config: config, Log: w.log, Settings: ignoring, ReadOnly: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	term := &term{watcher: w, sources: sources}
 	term.state, _ = store.Follow(func() {})
 	m := term.newMonitor()
 

@@ -109,6 +109,13 @@ func (t *term) controlsChanged() {
 	t.controlsMu.Lock()
 	defer t.controlsMu.Unlock()
 	controls, err := t.state.Controls()
+	if err == nil {
+		// Until it is known which NodeBudgets there were, one that cannot be read would hold nothing.
+		var known []state.KnownBudget
+		if known, err = t.state.KnownBudgets(); err == nil {
+			t.sources.NodeBudgets().Recall(known)
+		}
+	}
 	if !kube.IsNotSynced(err) {
 		t.controlsHealth.Set(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
@@ -31,8 +32,10 @@ const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespac
 type Settings struct {
 	Namespace string `env:"LABELSYNC_NAMESPACE"`
 	DryRun    bool   `env:"LABELSYNC_DRY_RUN, default=false"`
-	Sources   planner.Settings
-	Fleet     fleet.Settings
+	// OwnPods is a label selector, in Namespace.
+	OwnPods string `env:"LABELSYNC_OWN_PODS"`
+	Sources planner.Settings
+	Fleet   fleet.Settings
 }
 
 // Validate returns the first bad setting.
@@ -42,6 +45,12 @@ func (s Settings) Validate() error {
 	}
 	if s.Fleet.Enabled && s.Sources.Machines.Cluster+s.Sources.Machines.Kubeconfig != "" {
 		return errors.New("LABELSYNC_FLEET is true and LABELSYNC_MACHINE_CLUSTER or LABELSYNC_MACHINE_KUBECONFIG is set: expected neither, as a fleet's Machines are all in the KUBECONFIG cluster")
+	}
+	if _, err := labels.Parse(s.OwnPods); err != nil {
+		return settings.Invalid("LABELSYNC_OWN_PODS", s.OwnPods, "a label selector, such as app.kubernetes.io/name=labelsync")
+	}
+	if s.Fleet.Enabled && s.OwnPods != "" {
+		return errors.New("LABELSYNC_FLEET is true and LABELSYNC_OWN_PODS is set: expected only one, as a fleet's services run outside its clusters")
 	}
 	return cmp.Or(s.Sources.Validate(), s.Fleet.Validate())
 }

@@ -12,6 +12,7 @@
   {{- $_ := set $env "LABELSYNC_FLEET_NAMESPACES" (ternary (join "," $v.fleet.namespaces) "" $v.fleet.enabled) }}
 {{- end }}
 {{- if has "watcher" $roles }}
+  {{- $_ := set $env "LABELSYNC_OWN_PODS" (ternary "" (printf "app.kubernetes.io/name=labelsync,app.kubernetes.io/instance=%s" $v.instance) $v.fleet.enabled) }}
   {{- $_ := set $env "LABELSYNC_MACHINES" $v.machines.mode }}
   {{- $_ := set $env "LABELSYNC_MACHINE_CLUSTER" $v.machines.cluster }}
   {{- $_ := set $env "LABELSYNC_MACHINE_LABELS" (join "," $v.machines.labels) }}

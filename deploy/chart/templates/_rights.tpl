@@ -8,8 +8,8 @@ The integration tests run with exactly these.
 {{- $machinesHere := and (ne $v.machines.mode "ignore") (not $v.machines.kubeconfigSecret) }}
 cluster:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
-  - {apiGroups: [labelsync.io], resources: [noderules, nodegates, eventrules], verbs: [get, list, watch]}
-  - {apiGroups: [labelsync.io], resources: [noderules/status, nodegates/status, eventrules/status], verbs: [patch]}
+  - {apiGroups: [labelsync.io], resources: [noderules, nodegates, eventrules, nodebudgets], verbs: [get, list, watch]}
+  - {apiGroups: [labelsync.io], resources: [noderules/status, nodegates/status, eventrules/status, nodebudgets/status], verbs: [patch]}
   {{- if or $machinesHere $v.fleet.enabled }}
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch]}
   {{- end }}

@@ -446,8 +446,8 @@ metadata:
   name: labelsync-watcher
 rules:
   - {"apiGroups":["apiextensions.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["labelsync.io"],"resources":["noderules","nodegates","eventrules"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["labelsync.io"],"resources":["noderules/status","nodegates/status","eventrules/status"],"verbs":["patch"]}
+  - {"apiGroups":["labelsync.io"],"resources":["noderules","nodegates","eventrules","nodebudgets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["labelsync.io"],"resources":["noderules/status","nodegates/status","eventrules/status","nodebudgets/status"],"verbs":["patch"]}
   - {"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["get","list","watch"]}
   - {"apiGroups":["cluster.x-k8s.io"],"resources":["machines","machinesets","machinedeployments"],"verbs":["get","list","watch"]}
   - {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["*"],"verbs":["get","list","watch"]}

@@ -100,8 +100,8 @@ metadata:
   name: labelsync-all
 rules:
   - {"apiGroups":["apiextensions.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["labelsync.io"],"resources":["noderules","nodegates","eventrules"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["labelsync.io"],"resources":["noderules/status","nodegates/status","eventrules/status"],"verbs":["patch"]}
+  - {"apiGroups":["labelsync.io"],"resources":["noderules","nodegates","eventrules","nodebudgets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["labelsync.io"],"resources":["noderules/status","nodegates/status","eventrules/status","nodebudgets/status"],"verbs":["patch"]}
   - {"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["get","list","watch"]}
   - {"apiGroups":["cluster.x-k8s.io"],"resources":["machines","machinesets","machinedeployments"],"verbs":["get","list","watch"]}
   - {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["*"],"verbs":["get","list","watch"]}
@@ -284,6 +284,7 @@ spec:
             - {name: LABELSYNC_INSTANCE, value: "labelsync"}
             - {name: LABELSYNC_LOG_LEVEL, value: "info"}
             - {name: LABELSYNC_MACHINES, value: "sync"}
+            - {name: LABELSYNC_OWN_PODS, value: "app.kubernetes.io/name=labelsync,app.kubernetes.io/instance=labelsync"}
             - {name: LABELSYNC_SENDERS_FILE, value: "/etc/labelsync/senders/senders.yaml"}
             - {name: LABELSYNC_WORKER_CONCURRENCY, value: "16"}
           ports:

@@ -446,8 +446,8 @@ metadata:
   name: labelsync-watcher
 rules:
   - {"apiGroups":["apiextensions.k8s.io"],"resources":["customresourcedefinitions"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["labelsync.io"],"resources":["noderules","nodegates","eventrules"],"verbs":["get","list","watch"]}
-  - {"apiGroups":["labelsync.io"],"resources":["noderules/status","nodegates/status","eventrules/status"],"verbs":["patch"]}
+  - {"apiGroups":["labelsync.io"],"resources":["noderules","nodegates","eventrules","nodebudgets"],"verbs":["get","list","watch"]}
+  - {"apiGroups":["labelsync.io"],"resources":["noderules/status","nodegates/status","eventrules/status","nodebudgets/status"],"verbs":["patch"]}
   - {"apiGroups":["cluster.x-k8s.io"],"resources":["clusters"],"verbs":["get","list","watch"]}
   - {"apiGroups":["cluster.x-k8s.io"],"resources":["machines","machinesets","machinedeployments"],"verbs":["get","list","watch"]}
   - {"apiGroups":["infrastructure.cluster.x-k8s.io"],"resources":["*"],"verbs":["get","list","watch"]}
@@ -699,6 +699,7 @@ spec:
             - {name: LABELSYNC_MACHINES, value: "sync"}
             - {name: LABELSYNC_NATS_REPLICAS, value: "3"}
             - {name: LABELSYNC_NATS_URL, value: "nats://watcher:$(NATS_PASSWORD)@labelsync-nats-0.labelsync-nats:4222,nats://watcher:$(NATS_PASSWORD)@labelsync-nats-1.labelsync-nats:4222,nats://watcher:$(NATS_PASSWORD)@labelsync-nats-2.labelsync-nats:4222"}
+            - {name: LABELSYNC_OWN_PODS, value: "app.kubernetes.io/name=labelsync,app.kubernetes.io/instance=labelsync"}
           ports:
             - {name: ops, containerPort: 9090}
           livenessProbe:

@@ -28,6 +28,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NodeRule{}, &NodeRuleList{},
 		&NodeGate{}, &NodeGateList{},
 		&EventRule{}, &EventRuleList{},
+		&NodeBudget{}, &NodeBudgetList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

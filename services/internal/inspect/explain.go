@@ -113,6 +113,7 @@ func (i *Inspector) ExplainAll(ctx context.Context, names []string, selector lab
 		i.plannerMu.Lock()
 		defer i.plannerMu.Unlock()
 		shared.sources.SetControls(q.installation.State.Controls, nil)
+		shared.Recall(&q.installation.State)
 		return shared.Peek(ctx, name, now)
 	}, sets.List(asked))
 	if err != nil {
@@ -156,7 +157,7 @@ func (q *query) explain(p nodePlan) Explanation {
 }
 
 // shownWithEntries are the reasons that an entry's own sources and gates already give.
-var shownWithEntries = []plan.Reason{plan.ReasonConflict, plan.ReasonHeld, plan.ReasonOverridden, plan.ReasonGateWaiting}
+var shownWithEntries = []plan.Reason{plan.ReasonConflict, plan.ReasonHeld, plan.ReasonQueued, plan.ReasonOverridden, plan.ReasonGateWaiting}
 
 // OtherNotes leaves out the notes that Entries repeat.
 func (e Explanation) OtherNotes() []Note {

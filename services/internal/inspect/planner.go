@@ -113,7 +113,8 @@ func (q *query) openPlanner(ctx context.Context, proposal Proposal, replan func(
 	}()
 	options := planner.Options{
 		Instance: q.installation.Instance, Settings: q.settings, Config: q.options.Home.Config, Log: slog.New(slog.DiscardHandler),
-		ReadOnly: true, Overlay: proposal.Overlay, Claims: proposal.Claims, Controls: q.installation.State.Controls, Clock: q.options.Clock,
+		ReadOnly: true, Overlay: proposal.Overlay, NodeBudgets: proposal.NodeBudgets, Claims: proposal.Claims,
+		Controls: q.installation.State.Controls, Clock: q.options.Clock,
 	}
 	p = &readOnlyPlanner{openedBy: q, stop: stop}
 	p.conn, p.natsErr = q.options.NATS(ctx)

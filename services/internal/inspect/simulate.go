@@ -22,6 +22,7 @@ import (
 // Proposal has rules and gates that a simulation takes as applied. It may be empty.
 type Proposal struct {
 	rule.Overlay
+	NodeBudgets []v1alpha1.NodeBudget
 	// Claims are taken as stored.
 	Claims claimstore.Overlay
 	// Places says where each rule and gate was written, for messages. Only those that have a place can be in Simulation.Errors.
@@ -39,6 +40,7 @@ type Simulation struct {
 	Evictions []Eviction    `json:"evictions"`
 	Drains    []Drain       `json:"drains"`
 	Holds     []Hold        `json:"holds"`
+	Waves     *Waves        `json:"waves,omitempty"`
 	Pauses    []Pause       `json:"pauses"`
 	Reports   []Report      `json:"reports"`
 	Warnings  []string      `json:"warnings"`
@@ -58,6 +60,7 @@ func (i *Inspector) Simulate(ctx context.Context, proposal Proposal) (Simulation
 		return Simulation{}, err
 	}
 	defer private.stop()
+	private.Recall(&q.installation.State)
 	q.noteMissingNATS(private)
 	var names []string
 	for _, node := range private.Nodes().List() {
@@ -78,13 +81,16 @@ func (i *Inspector) Simulate(ctx context.Context, proposal Proposal) (Simulation
 	if err := unreadableRules(plans); err != nil {
 		return Simulation{}, err
 	}
+	for _, problem := range private.sources.NodeBudgets().Problems() {
+		q.caveatf("%s: %s", problem.Source, problem.Message)
+	}
 	ruleErrors, ruleWarnings := findRuleErrors(proposal.Places, simulated, private.Problems())
 	answer := Simulation{
 		Errors:   ruleErrors,
-		Instance: installation.Instance, Nodes: len(plans), Holds: HoldsOf(private.Ledger().Holds()),
+		Instance: installation.Instance, Nodes: len(plans), Holds: HoldsOf(private.Budgets().Holds), Waves: wavesOf(private.Forecast()),
 		Pauses:   PausesOf(installation.State.Controls.Pauses, i.options.Cluster),
 		Reports:  groupNotes(plans, installation.writeReports(i.options.Cluster)),
-		Warnings: slices.Concat(proposal.unread(installation.Instance, installation.State.Installation.Fleet), private.Warnings(), ruleWarnings, outOfServiceWarnings(plans)),
+		Warnings: slices.Concat(proposal.unread(installation.Instance, installation.State.Installation.Fleet), private.Warnings(), ruleWarnings, outOfServiceWarnings(plans), labelsAheadWarnings(plans)),
 	}
 	groups := ChangeGroups{}
 	for _, p := range plans {
@@ -122,7 +128,7 @@ func groupNotes(plans []nodePlan, fromWatcher []state.Report) []Report {
 	for _, p := range plans {
 		for _, note := range p.result.Notes {
 			note.Source, note.Shared = health.Owner(note.Source), false
-			if note.Reason != plan.ReasonHeld {
+			if note.Reason != plan.ReasonHeld && note.Reason != plan.ReasonQueued {
 				nodes[note] = append(nodes[note], p.in.Node.Name)
 			}
 		}
@@ -159,6 +165,9 @@ func (p Proposal) unread(instance string, fleet bool) (warnings []string) {
 	}
 	for _, g := range p.Gates {
 		warn("NodeGate", g.ObjectMeta, g.Spec.ClusterSelector)
+	}
+	for _, b := range p.NodeBudgets {
+		warn("NodeBudget", b.ObjectMeta, b.Spec.ClusterSelector)
 	}
 	return warnings
 }

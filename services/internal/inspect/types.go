@@ -75,13 +75,19 @@ type Hold struct {
 	Used    int         `json:"used"`
 	Count   int         `json:"count"`
 	Nodes   []string    `json:"nodes"`
+	// The rest is set where it is not the source's own budget that holds them.
+	NodeBudget string      `json:"nodeBudget,omitempty"`
+	Limit      string      `json:"limit,omitempty"`
+	Reason     plan.Reason `json:"reason,omitempty"`
+	Message    string      `json:"message,omitempty"`
+	Until      time.Time   `json:"until,omitzero"`
 }
 
 // HoldsOf keeps the order.
 func HoldsOf(holds []state.Hold) []Hold {
 	list := make([]Hold, len(holds))
 	for i, h := range holds {
-		list[i] = Hold{h.Source.String(), h.Class, h.Budget, h.Allowed, h.Used, h.Count, append([]string{}, h.Nodes...)}
+		list[i] = Hold{h.Source.String(), h.Class, h.Budget, h.Allowed, h.Used, h.Count, append([]string{}, h.Nodes...), h.NodeBudget, h.Limit, h.Reason, h.Message, h.Until}
 	}
 	return list
 }

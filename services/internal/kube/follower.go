@@ -145,6 +145,14 @@ func (f *Follower[T]) confirm(ctx context.Context) error {
 	return nil
 }
 
+// ReplaceStatus replaces the whole status, and only that of the object with that UID.
+func (f *Follower[T]) ReplaceStatus(ctx context.Context, name string, uid types.UID, status any) error {
+	return f.PatchStatus(ctx, name, types.JSONPatchType, []map[string]any{
+		{"op": "test", "path": "/metadata/uid", "value": uid},
+		{"op": "add", "path": "/status", "value": status},
+	})
+}
+
 // PatchStatus sends patch as JSON, under the installation's field manager.
 func (f *Follower[T]) PatchStatus(ctx context.Context, name string, patchType types.PatchType, patch any) error {
 	body, err := json.Marshal(patch)

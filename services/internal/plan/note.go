@@ -25,6 +25,8 @@ const (
 	ReasonRecordNewer    Reason = "RecordTooNew"
 	ReasonDryRun         Reason = "DryRun"
 	ReasonWriteFailed    Reason = "WriteFailed"
+	// ReasonQueued is a change that waits for room in a NodeBudget, or for its window.
+	ReasonQueued Reason = "Queued"
 	// ReasonLoop reports a source whose writes to a Node are slowed down, because they do not end.
 	ReasonLoop Reason = "Loop"
 	// ReasonEmptyValue reports a value that is set, though nothing is left of the text that it was made from.
@@ -43,7 +45,7 @@ const (
 
 // Routine reports whether the reason describes normal operation, not a fault.
 func (r Reason) Routine() bool {
-	return slices.Contains([]Reason{ReasonGateWaiting, ReasonPaused, ReasonOverridden, ReasonDryRun, ReasonDraining, ReasonDrainWaiting, ReasonPicked, ReasonNotPicked}, r)
+	return slices.Contains([]Reason{ReasonQueued, ReasonGateWaiting, ReasonPaused, ReasonOverridden, ReasonDryRun, ReasonDraining, ReasonDrainWaiting, ReasonPicked, ReasonNotPicked}, r)
 }
 
 // Note is something that an operator should know about a Node. Equal notes are

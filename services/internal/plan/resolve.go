@@ -201,7 +201,11 @@ func (b *builder) report(key Key, c *candidate) {
 	case StandingConflict:
 		b.note(ReasonConflict, c.source.ID, key, c.reason)
 	case StandingHeld:
-		b.notes = append(b.notes, Note{Reason: ReasonHeld, Source: c.source.ID, Key: key, Message: c.reason, Shared: true})
+		note := Note{Reason: ReasonHeld, Source: c.source.ID, Key: key, Message: c.reason, Shared: true}
+		if c.want.Queued {
+			note.Reason = ReasonQueued
+		}
+		b.notes = append(b.notes, note)
 	case StandingInvalid:
 		b.note(ReasonInvalid, c.source.ID, key, c.reason)
 		if key.Kind == Label {

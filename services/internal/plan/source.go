@@ -83,6 +83,8 @@ type Want struct {
 	Mode Mode
 	// Reason explains Unknown, Invalid and Held.
 	Reason string
+	// Queued marks a Held want that only waits for its turn.
+	Queued bool
 }
 
 // Cause is the outside event behind a source's wants.

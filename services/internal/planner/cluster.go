@@ -17,7 +17,10 @@ import (
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner/budget"
+	"github.com/labelsync/labelsync/services/internal/planner/nodebudget"
+	"github.com/labelsync/labelsync/services/internal/planner/ownpods"
 	"github.com/labelsync/labelsync/services/internal/source"
+	"github.com/labelsync/labelsync/services/internal/state"
 )
 
 // A source whose first read hangs is taken as unknown after this long, so that the others go on.
@@ -40,6 +43,10 @@ type Target struct {
 	OnNodesHealth func(error)
 	// Grants is nil for a caller that writes nothing. Its budgets then go to the Nodes that it gathers first.
 	Grants budget.Store
+	// Places is nil if Grants is.
+	Places nodebudget.Store
+	// OwnPods is zero unless labelsync runs in this cluster.
+	OwnPods ownpods.Scope
 }
 
 // Cluster gathers the inputs of one cluster's Nodes.
@@ -52,6 +59,7 @@ type Cluster struct {
 	policies   []policy
 	superseded func(node string) bool
 	assuming   atomic.Bool
+	recalled   atomic.Pointer[state.State]
 }
 
 // Open blocks until the cluster's Nodes are read and its sources have synced or failed.
@@ -91,16 +99,22 @@ func (s *Sources) Open(ctx context.Context, target Target) (*Cluster, error) {
 	for _, factory := range s.factories {
 		c.providers = append(c.providers, factory.Attach(ctx, cluster))
 	}
+	c.tracker.ownPods.Start(ctx, client, target.OwnPods)
 	c.policies = c.newPolicies()
 	s.track(ctx, c)
 	if target.Grants != nil {
 		go c.tracker.ledger.Run(ctx)
+	}
+	if !s.readOnly {
+		go c.tracker.nodeBudgets.Run(ctx)
 	}
 	syncing, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	for _, provider := range c.providers {
 		_ = waitFor(syncing, provider.HasSynced)
 	}
+	_ = waitFor(syncing, s.nodeBudgets.HasSynced)
+	_ = waitFor(syncing, c.tracker.ownPods.HasSynced)
 	return c, ctx.Err()
 }
 
@@ -110,11 +124,16 @@ func (s *Sources) newCluster(target Target) *Cluster {
 		t.replan = func(string, plan.SourceID, source.Urgency) {}
 	}
 	c := &Cluster{name: target.Name, sources: s, tracker: t, superseded: target.Superseded}
-	t.ledger = budget.New(budget.Options{
-		Store: target.Grants, States: t.states, Clock: s.clock, AllPlanned: t.allPlanned,
-		Stale:  func() bool { return c.nodes.Err() != nil },
-		Replan: func(node string, by plan.SourceID) { t.replan(node, by, source.Urgent) },
-	})
+	stale := func() bool { return c.nodes.Err() != nil }
+	replan := func(node string, by plan.SourceID) { t.replan(node, by, source.Urgent) }
+	t.ledger = budget.New(budget.Options{Store: target.Grants, States: t.states, Clock: s.clock, AllPlanned: t.allPlanned, Stale: stale, Replan: replan})
+	options := nodebudget.Options{
+		Budgets: s.nodeBudgetsOf(target), Store: target.Places, States: t.states, Clock: s.clock, Replan: t.replan, Stale: stale, OwnUse: t.ledger.Use,
+	}
+	if !s.readOnly {
+		options.Progress = progress{c}
+	}
+	t.nodeBudgets, t.ownPods = nodebudget.New(options), ownpods.New(t.states, replan)
 	return c
 }
 

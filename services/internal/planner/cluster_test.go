@@ -11,9 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/labelsync/labelsync/services/internal/plan"
+	"github.com/labelsync/labelsync/services/internal/planner/nodebudget"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
 )
@@ -39,6 +42,7 @@ type testCluster struct {
 func newTestCluster(nodes ...*corev1.Node) *testCluster {
 	c := &testCluster{clock: clocktesting.NewFakeClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)), id: drainRule, wants: []plan.Key{drain}}
 	s := &Sources{instance: "test", clock: c.clock, clusters: map[*Cluster]bool{}}
+	s.nodeBudgets = nodebudget.NewCatalog(dynamic.NewForConfigOrDie(&rest.Config{}), nodebudget.CatalogOptions{})
 	s.controls.Store(&controls{})
 	c.Cluster = s.newCluster(Target{})
 	c.tracker.ledger.Stale = func() bool { return false }

@@ -40,7 +40,11 @@ func (s *Sources) track(ctx context.Context, c *Cluster) {
 }
 
 func (c *Cluster) setApprovals(latest state.Controls) {
-	c.tracker.ledger.SetApprovals(slices.DeleteFunc(slices.Clone(latest.Approvals), func(approval state.Approval) bool {
-		return approval.Cluster != c.name || c.sources.clock.Since(approval.At) > state.ApprovalLifetime
-	}))
+	approvals := slices.DeleteFunc(slices.Clone(latest.Approvals), func(approval state.Approval) bool {
+		return approval.Cluster != c.name || approval.Lapsed(c.sources.clock.Now())
+	})
+	// In the order of the policies, or a later one would spend its approval on a plan that an earlier one still holds.
+	c.tracker.nodeBudgets.SetApprovals(approvals)
+	c.tracker.ledger.SetApprovals(approvals)
+	c.tracker.ownPods.SetApprovals(approvals)
 }

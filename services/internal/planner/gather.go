@@ -36,7 +36,10 @@ func (c *Cluster) Gather(ctx context.Context, name string, now time.Time) (gathe
 	// A gated Node is still joining while a source's entries may be missing from its plan.
 	gated := func(gate plan.Gate) bool { return !gate.DryRun && plan.Tainted(seen.node, gate.Taint) }
 	joined := seen.joining && (len(gathered.Input.GateHolds) == 0 || !slices.ContainsFunc(gathered.Input.Gates, gated))
-	c.tracker.planned(state, seen, joined)
+	c.tracker.planned(state, seen, joined, gathered.Rechecks)
+	if c.sources.readOnly && c.AllPlanned() {
+		c.tracker.nodeBudgets.DecideNow()
+	}
 	return gathered, true
 }
 
@@ -94,10 +97,9 @@ func (c *Cluster) evaluate(ctx context.Context, subject source.Subject, provider
 func (c *Cluster) gather(ctx context.Context, seen history, subject source.Subject) Gathered {
 	prior := c.complete(&subject, seen)
 	findings := c.evaluate(ctx, subject, c.providers)
-	node, undecided := nodeInfo{Subject: subject, instance: c.sources.instance, prior: prior, joining: seen.joining}, false
-	for _, policy := range c.policies {
-		undecided = policy.apply(node, findings) || undecided
-	}
+	node := nodeInfo{Subject: subject, instance: c.sources.instance, prior: prior, joining: seen.joining}
+	node.superseded = c.superseded != nil && c.superseded(seen.node.Name)
+	undecided := applyAll(c.policies, node, findings)
 	return Gathered{
 		Input: node.input(findings), State: subject.State, Notes: findings.Notes, Rechecks: findings.Rechecks,
 		Generation: seen.generation, Undecided: undecided, Provisional: findings.Provisional,

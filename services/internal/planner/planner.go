@@ -4,18 +4,22 @@ package planner
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
 	"github.com/labelsync/labelsync/services/internal/nats/bus"
+	"github.com/labelsync/labelsync/services/internal/planner/nodebudget"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule"
 	"github.com/labelsync/labelsync/services/internal/state"
@@ -48,6 +52,8 @@ type Options struct {
 	LastClaimPosition func() (claim.Position, error)
 	// Overlay holds rules and gates that count as if they had been applied.
 	Overlay rule.Overlay
+	// NodeBudgets count as if they had been applied.
+	NodeBudgets []v1alpha1.NodeBudget
 	// Claims count as if they had been stored.
 	Claims claimstore.Overlay
 	// Controls are in force until SetControls is called.
@@ -56,11 +62,13 @@ type Options struct {
 
 // Sources are the running kinds of source.
 type Sources struct {
-	instance  string
-	clock     clock.WithTicker
-	factories []source.Factory
-	shared    *sharer
-	controls  atomic.Pointer[controls]
+	instance    string
+	clock       clock.WithTicker
+	readOnly    bool
+	nodeBudgets *nodebudget.Catalog
+	factories   []source.Factory
+	shared      *sharer
+	controls    atomic.Pointer[controls]
 
 	mu       sync.Mutex
 	clusters map[*Cluster]bool
@@ -78,8 +86,14 @@ func Start(ctx context.Context, options Options) (*Sources, error) {
 	if common.Leading == nil {
 		common.Leading = func() bool { return true }
 	}
-	s := &Sources{instance: options.Instance, clock: common.Clock, shared: newSharer(), clusters: map[*Cluster]bool{}}
+	s := &Sources{instance: options.Instance, clock: common.Clock, readOnly: options.ReadOnly, shared: newSharer(), clusters: map[*Cluster]bool{}}
 	s.controls.Store(&controls{Controls: options.Controls})
+	client, err := dynamic.NewForConfig(options.Config)
+	if err != nil {
+		return nil, fmt.Errorf("making a client for NodeBudgets: %w", err)
+	}
+	s.nodeBudgets = nodebudget.NewCatalog(client, nodebudget.CatalogOptions{Instance: s.instance, Clock: s.clock, Overlay: options.NodeBudgets, OnChange: s.replanAll})
+	go s.nodeBudgets.Run(ctx)
 	for _, registered := range options.registry() {
 		factory, err := registered.start(ctx, common)
 		if err != nil {

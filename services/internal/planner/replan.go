@@ -29,6 +29,7 @@ func (t *tracker) sourcesChanged(by plan.SourceID, urgency source.Urgency, names
 	for _, name := range names {
 		if h := source.PeekState[history](t.states.Get(name)); h != nil {
 			h.generation.Sources++
+			t.requests.open(by, name)
 			if awaited {
 				t.openBulkRequest(h)
 			}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/planner/budget"
+	"github.com/labelsync/labelsync/services/internal/planner/nodebudget"
+	"github.com/labelsync/labelsync/services/internal/planner/ownpods"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
@@ -20,8 +22,11 @@ const rememberDeleted = 24 * time.Hour
 type tracker struct {
 	instance string
 	states   *source.NodeStates
-	ledger   *budget.Ledger
-	replan   func(node string, by plan.SourceID, urgency source.Urgency)
+	// ledger counts the sources' own budgets.
+	ledger      *budget.Ledger
+	nodeBudgets *nodebudget.Ledger
+	ownPods     *ownpods.Guard
+	replan      func(node string, by plan.SourceID, urgency source.Urgency)
 
 	// eventMu is held for the whole of observe and forget, and guards the tombstones.
 	eventMu    sync.Mutex
@@ -36,6 +41,7 @@ type tracker struct {
 	lastBulkRequest uint64
 	// unplanned counts the Nodes with an open bulk request.
 	unplanned int
+	requests  requestLog
 }
 
 // history is the planner's own part of a Node's state.
@@ -54,6 +60,8 @@ type history struct {
 	lastGoodRecord string
 	// bulkRequest numbers the latest bulk request to plan the Node, and is zero once that is done.
 	bulkRequest uint64
+	// asOf is set in a copy, to the number of the last request for any plan.
+	asOf uint64
 }
 
 // Generation counts what has happened to a Node, apart from labelsync's own writes and timers.
@@ -73,18 +81,21 @@ func (t *tracker) get(name string) (*source.NodeState, history) {
 	defer t.mu.Unlock()
 	state := t.states.Get(name)
 	if h := source.PeekState[history](state); h != nil {
-		return state, *h
+		seen := *h
+		seen.asOf = t.requests.last
+		return state, seen
 	}
 	return nil, history{}
 }
 
 // planned follows a Gather that began with seen. joined ends the Node's joining.
-func (t *tracker) planned(state *source.NodeState, seen history, joined bool) {
+func (t *tracker) planned(state *source.NodeState, seen history, joined bool, timers map[plan.SourceID]time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	h := source.StateOf[history](state)
 	h.joining = h.joining && !joined
 	t.closeBulkRequest(h, seen.bulkRequest)
+	t.requests.close(seen.node.Name, seen.asOf, timers)
 }
 
 // ownWrite goes by the seal, which a Node cannot change. A repair of drift leaves it as it is, and so passes for another's write.
@@ -113,6 +124,8 @@ func (t *tracker) observe(node *corev1.Node, initial bool, now time.Time) {
 		seen.lastGoodRecord, newRecord = text, &prior.Record
 	}
 	t.ledger.Observe(state, node, newRecord)
+	t.nodeBudgets.Observe(state, node, newRecord, ownWrite(seen.node, node, t.instance))
+	t.ownPods.Observe(state, node, newRecord)
 	list := t.lists.Load()
 	if seen.node != nil {
 		seen.transitions = seen.transitions.Next(seen.node.Status.Conditions, node.Status.Conditions, seen.list != list, now)
@@ -123,6 +136,7 @@ func (t *tracker) observe(node *corev1.Node, initial bool, now time.Time) {
 	h := source.StateOf[history](state)
 	if initial {
 		t.openBulkRequest(h)
+		t.requests.open(plan.SourceID{}, node.Name)
 	} else if h.node == nil {
 		h.joinedAt, h.joining = now, true
 	}
@@ -148,10 +162,13 @@ func (t *tracker) drop(node *corev1.Node, now time.Time) {
 	last.node = node
 	t.tombstones[node.Name] = tombstone{last.identity(), now}
 	t.ledger.Forget(state)
+	t.nodeBudgets.Forget(state)
+	t.ownPods.Forget(state)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.states.Delete(node.Name)
 	h := source.StateOf[history](state)
 	t.closeBulkRequest(h, h.bulkRequest)
+	t.requests.close(node.Name, t.requests.last, nil)
 }

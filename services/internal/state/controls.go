@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
 
@@ -40,19 +41,32 @@ type Approval struct {
 	Nodes   []string      `json:"nodes"`
 	At      time.Time     `json:"at"`
 	By      string        `json:"by,omitempty"`
+	// Changes are the kinds that a Paced approval passes.
+	Changes []v1alpha1.NodeChange `json:"changes,omitempty"`
+	// Taken marks a Paced approval that a watcher has taken up. It then lasts as long as its rollout, and Nodes has those that are left.
+	Taken bool `json:"taken,omitempty"`
 }
+
+// Lapsed reports whether the approval is too old to count.
+func (a Approval) Lapsed(now time.Time) bool { return !a.Taken && now.Sub(a.At) > ApprovalLifetime }
 
 // Class is the kind of harm that a budget limits.
 type Class string
 
 // The classes.
 const (
-	// Evict is a NoExecute or out-of-service taint.
+	// Evict is a NoExecute or out-of-service taint, or a drain.
 	Evict Class = "evict"
 	// Fence is a NoSchedule taint or a cordon.
 	Fence Class = "fence"
 	// Restore is any entry that a restored store brings back. It has no budget, and needs an approval.
 	Restore Class = "restore"
+	// ByNodeBudget is whatever a NodeBudget holds. Its approval passes the source's own budgets too.
+	ByNodeBudget Class = "nodebudget"
+	// Paced is the class of an approval that passes only haltAbove.
+	Paced Class = "paced"
+	// SelfEviction is an eviction that would leave labelsync unable to work. It needs an approval.
+	SelfEviction Class = "self-eviction"
 )
 
 // PauseOf returns the pause that covers a source in a cluster. The zero source finds a pause of everything.

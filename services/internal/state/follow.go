@@ -16,7 +16,7 @@ type Follower struct {
 	cache *kube.Cache[*corev1.ConfigMap]
 }
 
-// Follow returns a Follower that run keeps current. changed is called when Controls may have a new answer.
+// Follow returns a Follower that run keeps current. changed is called when Controls or KnownBudgets may have a new answer.
 func (s *Store) Follow(changed func()) (f *Follower, run func(context.Context)) {
 	byName := fields.OneTermEqualSelector("metadata.name", Name(s.instance)).String()
 	list, watch := kube.ListWatch(s.client, metav1.ListOptions{FieldSelector: byName})
@@ -25,7 +25,7 @@ func (s *Store) Follow(changed func()) (f *Follower, run func(context.Context)) 
 		What: "the state ConfigMap's pauses", Example: &corev1.ConfigMap{}, List: list, Watch: watch,
 		Trim: func(stored *corev1.ConfigMap) *corev1.ConfigMap { return stored },
 		OnChange: func(before, after *corev1.ConfigMap, _ bool) {
-			if dataOf(before)[controlsKey] != dataOf(after)[controlsKey] {
+			if was, is := dataOf(before), dataOf(after); was[controlsKey] != is[controlsKey] || was[nodeBudgetsKey] != is[nodeBudgetsKey] {
 				changed()
 			}
 		},
@@ -77,16 +77,14 @@ func (f *Follower) ReadSummary(ctx context.Context) (Summary, error) {
 }
 
 // Publish stores the two documents if they differ from those stored.
-func (f *Follower) Publish(ctx context.Context, installation Installation, summary Summary) (err error) {
-	data, stored := map[string]string{}, f.data()
-	if data[installationKey], err = encode(installation); err != nil {
+func (f *Follower) Publish(ctx context.Context, installation Installation, summary Summary) error {
+	installationText, err := encode(installation)
+	if err != nil {
 		return err
 	}
-	if data[summaryKey], err = encode(summary); err != nil {
+	summaryText, err := encode(summary)
+	if stored := f.data(); err != nil || installationText == stored[installationKey] && summaryText == stored[summaryKey] {
 		return err
 	}
-	if data[installationKey] == stored[installationKey] && data[summaryKey] == stored[summaryKey] {
-		return nil
-	}
-	return f.publish(ctx, data)
+	return f.publish(ctx, map[string]*string{installationKey: &installationText, summaryKey: &summaryText})
 }

@@ -24,10 +24,13 @@ type State struct {
 	Installation Installation
 	Controls     Controls
 	Summary      Summary
+	KnownBudgets []KnownBudget
+	// Places are by cluster.
+	Places map[string]Places
 }
 
 type document interface {
-	Installation | Controls | Summary
+	Installation | Controls | Summary | []KnownBudget | Places
 }
 
 type envelope[T document] struct {
@@ -42,6 +45,12 @@ func Decode(data map[string]string) (state State, err error) {
 		return State{}, err
 	}
 	if state.Controls, err = decode[Controls](data, controlsKey); err != nil {
+		return State{}, err
+	}
+	if state.KnownBudgets, err = decode[[]KnownBudget](data, nodeBudgetsKey); err != nil {
+		return State{}, err
+	}
+	if state.Places, err = decodePlaces(data); err != nil {
 		return State{}, err
 	}
 	state.Summary, err = decode[Summary](data, summaryKey)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -55,15 +56,11 @@ func (c ClusterSummary) Blockers() (problems []health.Problem) {
 func (c ClusterSummary) nodeProblems(now time.Time) (problems []health.Problem) {
 	budgeted := map[plan.SourceID]bool{}
 	for _, hold := range c.Holds {
-		message := fmt.Sprintf("its changes of the class %s wait for approval", hold.Class)
-		if hold.Class.Budgeted() {
-			budgeted[hold.Source] = true
-			message = fmt.Sprintf("its %s budget of %s is used up", hold.Class, hold.Budget)
-		}
-		problems = append(problems, health.Problem{Reason: plan.ReasonHeld, Source: hold.Source, Message: message, Count: hold.Count, Nodes: hold.Nodes})
+		budgeted[hold.Source] = budgeted[hold.Source] || hold.Class != Restore && hold.Reason != plan.ReasonQueued
+		problems = append(problems, hold.problem())
 	}
 	for _, report := range c.Reports {
-		if report.Reason != plan.ReasonHeld || !budgeted[report.Source] {
+		if report.Reason != plan.ReasonQueued && (report.Reason != plan.ReasonHeld || !budgeted[health.Owner(report.Source)]) {
 			problems = append(problems, report.Problem())
 		}
 	}
@@ -78,6 +75,18 @@ func (c ClusterSummary) nodeProblems(now time.Time) (problems []health.Problem) 
 		problems = append(problems, health.Problem{Reason: health.ReasonBacklog, Message: "changes wait for a worker", Since: c.BacklogSince, Count: c.Backlog})
 	}
 	return problems
+}
+
+func (h Hold) problem() health.Problem {
+	problem := health.Problem{Reason: cmp.Or(h.Reason, plan.ReasonHeld), Source: h.Source, Message: h.Message, Count: h.Count, Nodes: h.Nodes}
+	switch {
+	case h.Message != "":
+	case h.Class.Budgeted():
+		problem.Message = fmt.Sprintf("its %s budget of %s is used up", h.Class, h.Budget)
+	default:
+		problem.Message = fmt.Sprintf("its changes of the class %s wait for approval", h.Class)
+	}
+	return problem
 }
 
 func truncated(count int) health.Problem {

@@ -100,16 +100,21 @@ func (s *Store) WaitSeen(ctx context.Context, revision int64) error {
 	})
 }
 
-// publish writes the watcher's own documents, and leaves the controls as they are.
-func (s *Store) publish(ctx context.Context, data map[string]string) error {
-	patch, err := json.Marshal(map[string]map[string]string{"data": data})
+// publish writes the watcher's own documents, and leaves the controls as they are. Nil deletes one.
+func (s *Store) publish(ctx context.Context, data map[string]*string) error {
+	patch, err := json.Marshal(map[string]map[string]*string{"data": data})
 	if err != nil {
 		return err
 	}
 	_, err = s.client.Patch(ctx, Name(s.instance), types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		created := s.blank()
-		created.Data = data
+		created.Data = map[string]string{}
+		for key, text := range data {
+			if text != nil {
+				created.Data[key] = *text
+			}
+		}
 		_, err = s.client.Create(ctx, created, metav1.CreateOptions{})
 	}
 	return kube.WithoutURL(err)

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
@@ -58,6 +59,7 @@ type ClusterSummary struct {
 	Reports     []Report         `json:"reports,omitempty"`
 	MoreReports int              `json:"moreReports,omitempty"`
 	Holds       []Hold           `json:"holds,omitempty"`
+	NodeBudgets []NodeBudget     `json:"nodeBudgets,omitempty"`
 	// Usage has the limited budgets that are in use and hold nothing back.
 	Usage []Hold `json:"usage,omitempty"`
 	// Fenced is nil until the Nodes have been read, and from an older watcher.
@@ -87,6 +89,15 @@ type Hold struct {
 	Count   int    `json:"count"`
 	// Nodes has the oldest first, and may be cut short.
 	Nodes []string `json:"nodes"`
+	// NodeBudget names the one that holds them, and Limit its field, unless it holds all that it covers.
+	NodeBudget string `json:"nodeBudget,omitempty"`
+	Limit      string `json:"limit,omitempty"`
+	// Changes are the kinds that the source waits to make on those Nodes.
+	Changes []v1alpha1.NodeChange `json:"changes,omitempty"`
+	// Reason and Message are set unless it is the source's own budget that holds them. Until is when that is expected to end, if that is known.
+	Reason  plan.Reason `json:"reason,omitempty"`
+	Message string      `json:"message,omitempty"`
+	Until   time.Time   `json:"until,omitzero"`
 }
 
 // Cluster returns the part about one cluster.
@@ -121,6 +132,10 @@ func (c *ClusterSummary) cut(most int) {
 	}
 	for i := range c.Holds {
 		c.Holds[i].Nodes = c.Holds[i].Nodes[:min(len(c.Holds[i].Nodes), most)]
+	}
+	c.NodeBudgets = c.NodeBudgets[:min(len(c.NodeBudgets), most)]
+	for i := range c.NodeBudgets {
+		c.NodeBudgets[i].ActiveNodes = c.NodeBudgets[i].ActiveNodes[:min(len(c.NodeBudgets[i].ActiveNodes), max(most/16, 1))]
 	}
 	c.Reports, c.Problems = keep(c.Reports, most/64, &c.MoreReports), keep(c.Problems, most/64, &c.MoreReports)
 	for i := range c.Reports {

@@ -29,6 +29,8 @@ const (
 var (
 	// keyed has the advice for a blank in each map whose keys are the user's.
 	keyed = map[string]string{"matchLabels": giveText, "labels": giveText, "annotations": giveText, "labelsFrom": giveValue, "annotationsFrom": giveValue}
+	// limits are the fields of a NodeBudget without which it lets more through.
+	limits = []string{"maxNodes", "maxUnavailable", "maxDomains", "haltAbove", "rate", "topologyKey", "windows", "days"}
 	// narrowing fields, and those inside them, each make a rule apply to fewer Nodes, or spare Pods.
 	narrowing = []string{"pick", "object", "drain"}
 )
@@ -129,7 +131,7 @@ func adviceFor(name string, fields Spec, key string) string {
 		return picksAll
 	case name == "spec" && key == "match":
 		return matchAll
-	case slices.Contains(narrowing, name), slices.Contains(narrowing, key):
+	case slices.Contains(narrowing, name), slices.Contains(narrowing, key), slices.Contains(limits, key):
 		return giveValue
 	}
 	return ""

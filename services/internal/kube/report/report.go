@@ -94,7 +94,10 @@ func (r *Reporter) Report(node *corev1.Node, note plan.Note) {
 		level = slog.LevelDebug
 	}
 	r.log.Log(context.Background(), level, note.String(), "node", node.Name, "reason", note.Reason)
-	r.queue.push(pendingEvent{node: node.Name, uid: node.UID, note: note, since: now, at: now})
+	// A rollout can queue thousands of Nodes, and their waiting must cost the API server nothing.
+	if note.Reason != plan.ReasonQueued {
+		r.queue.push(pendingEvent{node: node.Name, uid: node.UID, note: note, since: now, at: now})
+	}
 }
 
 func (r *Reporter) seenRecently(note plan.Note, now time.Time) bool {

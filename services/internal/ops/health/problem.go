@@ -12,6 +12,9 @@ import (
 // EventRule is the kind of a Problem's source that is an EventRule.
 const EventRule plan.SourceKind = "eventrule"
 
+// NodeBudget is the kind of a Problem's source that is a NodeBudget.
+const NodeBudget plan.SourceKind = "nodebudget"
+
 // MaxMessageBytes keeps one long message from taking the room of many.
 const MaxMessageBytes = 1024
 

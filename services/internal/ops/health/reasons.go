@@ -29,6 +29,9 @@ const (
 	ReasonEventsRefused     plan.Reason = "EventsRefused"
 	ReasonClaimPending      plan.Reason = "ClaimPending"
 	ReasonTooFewCandidates  plan.Reason = "TooFewCandidates"
+	ReasonHalted            plan.Reason = "Halted"
+	ReasonBudgetStalled     plan.Reason = "BudgetStalled"
+	ReasonBudgetsUnread     plan.Reason = "BudgetsUnread"
 )
 
 // reasonInfo is what follows from a reason.
@@ -64,6 +67,9 @@ var problemReasons = map[plan.Reason]reasonInfo{
 	ReasonEventsRefused:     {Warning, 0, "correct the event, the EventRule, or the sender's scope or quota; this clears 15 minutes after the last failure", ""},
 	ReasonClaimPending:      {Warning, 0, "correct the claim's target, or release it", "claim list"},
 	ReasonTooFewCandidates:  {Warning, 0, "add Nodes that qualify, or lower pick.count", ""},
+	ReasonHalted:            {Error, 0, "correct the source; if it is meant, approve it, with --paced to keep the other limits", "approve SOURCE"},
+	ReasonBudgetStalled:     {Warning, 0, "bring the active and unavailable Nodes back, or free a place with an override", "explain NODE"},
+	ReasonBudgetsUnread:     {Info, 0, "before you apply one, grant the watcher the right to read NodeBudgets", "doctor"},
 }
 
 // noteReasons are those of a Node's notes, and of like problems.
@@ -87,6 +93,7 @@ var noteReasons = map[plan.Reason]reasonInfo{
 	plan.ReasonRecordLost:     {Warning, 0, "remove by hand what is no longer wanted", "explain NODE"},
 	plan.ReasonRecordRestored: {Warning, 0, "find out who changes labelsync's record on the Node", ""},
 	plan.ReasonGateWaiting:    {Warning, 15 * time.Minute, "mend what the gate waits for", "explain NODE"},
+	plan.ReasonQueued:         {Info, 0, "wait, or let these Nodes go at once", "approve SOURCE"},
 	plan.ReasonOverridden:     {Info, 0, "wait for the override to end, or end it", "override NODE --end"},
 	plan.ReasonDryRun:         {Info, 0, "end the dry run when you are ready", ""},
 }

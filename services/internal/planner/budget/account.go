@@ -20,10 +20,19 @@ type accountID struct {
 	class state.Class
 }
 
-// accountOf returns the budget that an entry of that source counts against, if any.
-func accountOf(id plan.SourceID, key plan.Key) (accountID, bool) {
+// ClassOf returns which of the source's budgets the entry counts against, if any.
+func ClassOf(s plan.Source, key plan.Key) (state.Class, bool) {
+	drains := key == plan.CordonKey() && slices.ContainsFunc(s.Wants, func(want plan.Want) bool { return want.Key == plan.DrainKey() })
+	if id, counts := accountOf(s.ID, key, drains); counts {
+		return id.class, true
+	}
+	return "", false
+}
+
+// accountOf counts the cordon of a source that drains as part of the drain.
+func accountOf(id plan.SourceID, key plan.Key, drains bool) (accountID, bool) {
 	switch {
-	case id.Kind.Traits().Unbudgeted:
+	case id.Kind.Traits().Unbudgeted, drains && key == plan.CordonKey():
 		return accountID{}, false
 	case key.Evicts():
 		return accountID{id.Owner(), state.Evict}, true

@@ -13,8 +13,8 @@ import (
 	"github.com/labelsync/labelsync/services/internal/state"
 )
 
-// writeLifetime is longer than a running worker may spend on one event.
-const writeLifetime = 30 * time.Second
+// WriteLifetime is longer than a running worker may spend on one event.
+const WriteLifetime = 30 * time.Second
 
 const cloudUninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
@@ -26,7 +26,7 @@ type NodeFacts struct {
 	Superseded bool
 }
 
-// Admit turns the wants that are past their budget, or need an approval, into Held ones.
+// Admit turns the wants that are past their budget into Held ones.
 //
 // undecided means that the answer is a moment away, and Replan will be called.
 // Nothing may be written meanwhile, so that the Node's changes still land together.
@@ -47,7 +47,7 @@ func (l *Ledger) scratchFor(node string) *Ledger {
 		scratch.account(id).holders = a.holders
 	}
 	for id, a := range l.approvals {
-		scratch.approvals[id] = &approval{account: a.account, nodes: map[string]bool{node: a.nodes[node]}}
+		scratch.approvals[id] = &approval{owner: a.owner, class: a.class, nodes: map[string]bool{node: a.nodes[node]}}
 	}
 	return scratch
 }
@@ -57,14 +57,12 @@ func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, fa
 	if current := l.node(node.Name); current == nil || current.UID != node.UID {
 		return true // the Node's deletion or successor is about to be planned
 	}
-	exempt := facts.Joining || uninitialized(node)
-	// What waits for an approval takes no room in a budget.
-	unapproved := l.holdUnapproved(subject, findings)
+	exempt := facts.Joining || Uninitialized(node)
 	wanted := wantedAccounts(node, findings.Sources)
 	held := map[accountID]string{}
 	for id := range wanted {
 		a := l.account(id)
-		l.updateLimit(a, findings.Budgets)
+		l.updateLimit(a, Of(findings, id.owner))
 		if g := a.grants[node.Name]; g != nil && g.revoked {
 			findings.RecheckAt(id.owner, l.expireGrant(a, subject, facts))
 		}
@@ -74,19 +72,19 @@ func (l *Ledger) admitNode(subject source.Subject, findings *source.Findings, fa
 		}
 	}
 	for id, a := range l.accounts {
-		if !wanted[id] && !unapproved[id] {
+		if !wanted[id] && id.class.Budgeted() {
 			a.stopWaiting(node.Name)
 			findings.RecheckAt(id.owner, l.expireGrant(a, subject, facts))
 		}
 		l.grantFreeRoom(a)
 	}
-	l.spendApprovals(node.Name, findings)
+	l.spendApprovals(node.Name, findings, func(a *approval) bool { return a.class != state.Restore })
 	hold(findings.Sources, held)
 	return undecided
 }
 
-// uninitialized Nodes run no workload yet, so a taint there harms nothing.
-func uninitialized(node *corev1.Node) bool {
+// Uninitialized Nodes run no workload yet, so a taint there harms nothing.
+func Uninitialized(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		return plan.IsUninitializedTaint(taint.Key) || taint.Key == cloudUninitializedTaint
 	})
@@ -108,31 +106,33 @@ func wantedAccounts(node *corev1.Node, sources []plan.Source) map[accountID]bool
 }
 
 func spending(s plan.Source, want plan.Want) (accountID, bool) {
-	id, counts := accountOf(s.ID, want.Key)
-	return id, counts && s.State == plan.Active && !s.DryRun && want.Mode == plan.Enforce && plan.ValidateEntry(s.ID.Kind, want.Entry) == nil
+	class, counts := ClassOf(s, want.Key)
+	return accountID{s.ID.Owner(), class}, counts && s.Enforces(want)
 }
 
-// hold copies the wants that it changes, since providers may share them between Nodes.
 func hold(sources []plan.Source, held map[accountID]string) {
-	if len(held) == 0 {
-		return
-	}
 	for i, s := range sources {
-		sources[i].Wants = slices.Clone(s.Wants)
-		for j, want := range s.Wants {
-			if id, spends := spending(s, want); spends && held[id] != "" {
-				sources[i].Wants[j].Mode, sources[i].Wants[j].Reason = plan.Held, held[id]
+		for id, reason := range held {
+			if id.owner == s.ID.Owner() {
+				sources[i].Hold(reason, func(want plan.Want) bool {
+					from, spends := spending(s, want)
+					return spends && from == id
+				})
 			}
 		}
 	}
 }
 
-// updateLimit brings the account up to date with the budget that its source states now.
-func (l *Ledger) updateLimit(a *account, budgets map[plan.SourceID]plan.Budget) {
-	budget, stated := budgets[a.id.owner]
+// Of returns the budget that the source states now, or the defaults of its kind.
+func Of(findings *source.Findings, owner plan.SourceID) plan.Budget {
+	budget, stated := findings.Budgets[owner]
 	if !stated {
-		budget, _ = plan.ParseBudget(a.id.owner.Kind, api.Budget{}, nil)
+		budget, _ = plan.ParseBudget(owner.Kind, api.Budget{}, nil)
 	}
+	return budget
+}
+
+func (l *Ledger) updateLimit(a *account, budget plan.Budget) {
 	if a.limit = budget.Fence; a.id.class == state.Evict {
 		a.limit = budget.Evict
 	}
@@ -228,7 +228,7 @@ func (l *Ledger) expireGrant(a *account, subject source.Subject, facts NodeFacts
 	if g.unwantedSince.IsZero() || l.Stale() || facts.Superseded {
 		g.unwantedSince = subject.Now
 	}
-	if expiry := g.unwantedSince.Add(writeLifetime); g.usedAtVersion == l.node(name).ResourceVersion && subject.Now.Before(expiry) {
+	if expiry := g.unwantedSince.Add(WriteLifetime); g.usedAtVersion == l.node(name).ResourceVersion && subject.Now.Before(expiry) {
 		return expiry
 	}
 	l.dropGrant(a, name)

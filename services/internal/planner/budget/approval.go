@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/labelsync/labelsync/services/internal/ops/health"
 	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/state"
@@ -11,8 +12,14 @@ import (
 
 // approval has the Nodes that have not been planned with it yet.
 type approval struct {
-	account accountID
-	nodes   map[string]bool
+	owner plan.SourceID
+	class state.Class
+	nodes map[string]bool
+}
+
+// passes reports whether the approval is for that account. One past a later or wider hold passes the source's own budgets too.
+func (a *approval) passes(id accountID) bool {
+	return a.owner == id.owner && (a.class == id.class || (a.class == state.ByNodeBudget || a.class == state.SelfEviction) && id.class.Budgeted())
 }
 
 // SetApprovals takes all the approvals in force for this cluster. Each counts once for each of its Nodes.
@@ -26,7 +33,7 @@ func (l *Ledger) SetApprovals(approvals []state.Approval) {
 		if l.approvals[given.ID] != nil {
 			continue
 		}
-		a := &approval{account: accountID{given.Source, given.Class}, nodes: map[string]bool{}}
+		a := &approval{owner: given.Source, class: given.Class, nodes: map[string]bool{}}
 		l.approvals[given.ID] = a
 		for _, node := range given.Nodes {
 			if l.node(node) != nil {
@@ -45,7 +52,7 @@ func (l *Ledger) Spent(id string) bool {
 	if approval == nil || len(approval.nodes) > 0 {
 		return false
 	}
-	if a := l.accounts[approval.account]; a != nil {
+	for _, a := range l.accounts {
 		for _, g := range a.grants {
 			if g.approval == id {
 				return false
@@ -57,15 +64,35 @@ func (l *Ledger) Spent(id string) bool {
 
 func (l *Ledger) approvalFor(account accountID, node string) (id string) {
 	for id, approval := range l.approvals {
-		if approval.account == account && approval.nodes[node] {
+		if approval.passes(account) && approval.nodes[node] {
 			return id
 		}
 	}
 	return ""
 }
 
-// holdUnapproved holds what is new on the Node for each source that needs an
-// approval and has none. It returns the accounts in which something is wanted.
+// HoldUnapproved holds what is new on the Node for each source that needs an approval and has none. Admit must follow.
+func (l *Ledger) HoldUnapproved(subject source.Subject, findings *source.Findings, facts NodeFacts) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ledger, name := l, subject.Node.Name
+	if current := l.node(name); current == nil || current.UID != subject.Node.UID {
+		return // Admit lets nothing be written
+	}
+	if subject.Peek {
+		ledger = l.scratchFor(name)
+	}
+	wanted := ledger.holdUnapproved(subject, findings)
+	for id, a := range ledger.accounts {
+		if !wanted[id] && !id.class.Budgeted() {
+			a.stopWaiting(name)
+			findings.RecheckAt(id.owner, ledger.expireGrant(a, subject, facts))
+		}
+	}
+	ledger.spendApprovals(name, findings, func(a *approval) bool { return a.class == state.Restore })
+}
+
+// holdUnapproved returns the accounts in which something is wanted.
 func (l *Ledger) holdUnapproved(subject source.Subject, findings *source.Findings) map[accountID]bool {
 	if _, paused := subject.Node.Labels[plan.PausedLabel]; paused || len(findings.NeedApproval) == 0 {
 		return nil
@@ -92,13 +119,7 @@ func (l *Ledger) holdUnapproved(subject source.Subject, findings *source.Finding
 		if a.waiting[name] == nil {
 			a.enqueue(name)
 		}
-		wants := slices.Clone(s.Wants)
-		for j, want := range wants {
-			if isNew(want) {
-				wants[j].Mode, wants[j].Reason = plan.Held, reason+"; this goes ahead when it is sent again, or on: labelsync approve "+a.id.owner.String()
-			}
-		}
-		findings.Sources[i].Wants = wants
+		findings.Sources[i].Hold(reason+"; this goes ahead when it is sent again, or on: labelsync approve "+a.id.owner.String(), isNew)
 	}
 	return wanted
 }
@@ -112,13 +133,18 @@ func (l *Ledger) grantExempt(a *account, node string, exempt bool) {
 	}
 }
 
-// spendApprovals spares those whose source is frozen or not synced, and so could not use them.
-func (l *Ledger) spendApprovals(node string, findings *source.Findings) {
+// spendApprovals ends those that the Node has been planned with.
+func (l *Ledger) spendApprovals(node string, findings *source.Findings, planned func(*approval) bool) {
 	for _, approval := range l.approvals {
-		frozen := func(s plan.Source) bool { return s.ID.Owner() == approval.account.owner && s.State != plan.Active }
-		notSynced := func(hold plan.GateHold) bool { return hold.Source == plan.SourceID{Kind: approval.account.owner.Kind} }
-		if !slices.ContainsFunc(findings.Sources, frozen) && !slices.ContainsFunc(findings.GateHolds, notSynced) {
+		if planned(approval) && Answered(findings, approval.owner) {
 			delete(approval.nodes, node)
 		}
 	}
+}
+
+// Answered reports whether the findings say what the source wants. One that is frozen or not synced could not use an approval.
+func Answered(findings *source.Findings, owner plan.SourceID) bool {
+	frozen := func(s plan.Source) bool { return health.Owner(s.ID) == owner && s.State != plan.Active }
+	notSynced := func(hold plan.GateHold) bool { return hold.Source == plan.SourceID{Kind: owner.Kind} }
+	return !slices.ContainsFunc(findings.Sources, frozen) && !slices.ContainsFunc(findings.GateHolds, notSynced)
 }

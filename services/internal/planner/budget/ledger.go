@@ -163,8 +163,9 @@ func (l *Ledger) Forget(nodeState *source.NodeState) {
 func recordedAccounts(record plan.Record) map[accountID]bool {
 	ids := map[accountID]bool{}
 	for _, recorded := range record.Sources {
+		_, drains := recorded.Entry(plan.DrainKey())
 		for _, entry := range recorded.Entries {
-			if id, counts := accountOf(recorded.SourceID, entry.Key); counts {
+			if id, counts := accountOf(recorded.SourceID, entry.Key, drains); counts {
 				ids[id] = true
 			}
 		}
@@ -212,6 +213,16 @@ func (l *Ledger) Holds() []state.Hold {
 		return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(a.Source.String(), b.Source.String()))
 	})
 	return holds
+}
+
+// Use says how much of one budget is taken, and whether the Node is among that.
+func (l *Ledger) Use(owner plan.SourceID, class state.Class, node string) (used int, includes bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := l.accounts[accountID{owner, class}]; a != nil {
+		return a.used(), a.holders[node] || a.grants[node] != nil
+	}
+	return 0, false
 }
 
 // GrantsOut reports whether a write that a budget admitted may be under way.

@@ -107,7 +107,9 @@ func (f *fixture) planNode(name string, joining bool) {
 	if f.restored {
 		findings.RequireApproval(ruleID, "restored")
 	}
-	if f.Admit(source.Subject{Node: node, Now: f.now, Record: plan.ReadRecord(node, "labelsync", "").Record}, &findings, NodeFacts{Joining: joining, Superseded: f.superseded}) {
+	subject := source.Subject{Node: node, Now: f.now, Record: plan.ReadRecord(node, "labelsync", "").Record}
+	facts := NodeFacts{Joining: joining, Superseded: f.superseded}
+	if f.HoldUnapproved(subject, &findings, facts); f.Admit(subject, &findings, facts) {
 		return
 	}
 	delete(f.heldFor, name)
@@ -193,7 +195,7 @@ func TestNoOrderOfEventsExceedsTheBudget(t *testing.T) {
 			},
 		})
 		f.converge()
-		f.now = f.now.Add(writeLifetime)
+		f.now = f.now.Add(WriteLifetime)
 		wanting := 0
 		for name := range f.nodes {
 			if f.due[name] = true; f.wanted[name] {
@@ -270,7 +272,7 @@ func TestANodeThatCannotBeWrittenYieldsButNotWhileNodesAreUnseen(t *testing.T) {
 		stale   bool
 		tainted string
 	}{{false, ""}, {true, ""}, {false, "n01"}} {
-		f.stale, f.now, f.due["n00"] = step.stale, f.now.Add(writeLifetime), true
+		f.stale, f.now, f.due["n00"] = step.stale, f.now.Add(WriteLifetime), true
 		requireTainted(t, f, step.tainted)
 	}
 }
@@ -337,11 +339,11 @@ func TestRoomStaysTakenUntilAWithdrawnEventHasBeenReplaced(t *testing.T) {
 	f.underWay, f.superseded = nil, true
 	f.want(false, "n00")
 	for range 3 {
-		f.now, f.due["n00"] = f.now.Add(writeLifetime), true
+		f.now, f.due["n00"] = f.now.Add(WriteLifetime), true
 		requireTainted(t, f, "")
 	}
 	// A worker may have taken the event just before it was replaced.
-	f.superseded, f.now, f.due["n00"] = false, f.now.Add(writeLifetime-time.Second), true
+	f.superseded, f.now, f.due["n00"] = false, f.now.Add(WriteLifetime-time.Second), true
 	requireTainted(t, f, "")
 	f.now, f.due["n00"] = f.now.Add(time.Second), true
 	requireTainted(t, f, "n01")

@@ -168,7 +168,7 @@ func (l *Ledger) load(ctx context.Context) error {
 		}
 	}
 	if lost {
-		l.lostUntil = l.Clock.Now().Add(writeLifetime)
+		l.lostUntil = l.Clock.Now().Add(WriteLifetime)
 	}
 	l.loaded, l.dirty = true, len(grants) > 0
 	l.replanWaiting()

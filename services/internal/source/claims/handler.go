@@ -62,6 +62,9 @@ func (h handler) OnSynced(snapshot claimstore.Snapshot) {
 func (h handler) OnClaim(stored claimstore.StoredClaim) {
 	s := h.sender(stored.ID.Sender)
 	s.noteBudgetOf(stored.Value)
+	s.mu.Lock()
+	s.arrivals.noteClaim(stored.Value, h.options.Clock.Now())
+	s.mu.Unlock()
 	s.update(stored, h.options.Clock.Now(), nil)
 }
 
@@ -70,7 +73,10 @@ func (h handler) OnInventory(stored claimstore.StoredInventory) {
 	s.mu.Lock()
 	s.catalog.putInventory(stored)
 	s.mu.Unlock()
-	s.markDirty(func(dirty *dirtySet) { dirty.inventories = true })
+	s.markDirty(func(dirty *dirtySet) {
+		dirty.inventories = true
+		s.arrivals.noteInventory(stored.Value)
+	})
 }
 
 // OnProgress gives a reader what only the leading watcher has seen: which machine and Node a claim matched.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/labelsync/labelsync/services/internal/claim"
 	"github.com/labelsync/labelsync/services/internal/claim/claimstore"
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 )
 
@@ -47,7 +48,11 @@ func (s *sender) markDirty(add func(*dirtySet)) {
 	s.signal()
 }
 
-func (s *sender) signal() { s.dirtyQueue.Add(struct{}{}) }
+// signal needs mu.
+func (s *sender) signal() {
+	s.arrivals.dirtySince = plan.Earliest(s.arrivals.dirtySince, s.factory.options.Clock.Now())
+	s.dirtyQueue.Add(struct{}{})
+}
 
 func (s *sender) runReplanner(ctx context.Context) {
 	for {
@@ -59,9 +64,13 @@ func (s *sender) runReplanner(ctx context.Context) {
 		s.mu.Lock()
 		dirty, catalog := s.dirty, s.catalog
 		s.dirty = newDirtySet()
+		s.arrivals.replanningSince, s.arrivals.dirtySince = s.arrivals.dirtySince, time.Time{}
 		s.mu.Unlock()
 		dirty.allProgress = dirty.allProgress || len(dirty.labels) > 0 && catalog.selectors.readAny(dirty.labels)
 		s.replanDirty(dirty)
+		s.mu.Lock()
+		s.arrivals.replanningSince = time.Time{}
+		s.mu.Unlock()
 		throttle(ctx, time.Since(began), time.Duration(len(dirty.claims))*pausePerClaim)
 		s.dirtyQueue.Done(key)
 	}

@@ -28,10 +28,11 @@ type sender struct {
 	dirtyQueue *workqueue.Typed[struct{}]
 
 	// mu guards what follows, and the sender's bindings in each provider.
-	mu      sync.Mutex
-	catalog *catalog
-	budget  senderBudget
-	dirty   dirtySet
+	mu       sync.Mutex
+	catalog  *catalog
+	budget   senderBudget
+	dirty    dirtySet
+	arrivals arrivals
 }
 
 func newSender(f *factory, name string) *sender {

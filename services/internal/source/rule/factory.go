@@ -9,11 +9,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/clock"
 
+	"github.com/labelsync/labelsync/services/internal/plan"
 	"github.com/labelsync/labelsync/services/internal/source"
 	"github.com/labelsync/labelsync/services/internal/source/rule/catalog"
 	"github.com/labelsync/labelsync/services/internal/source/rule/informers"
@@ -28,6 +30,9 @@ type factory struct {
 	status       *status.Writer
 	clock        clock.PassiveClock
 	started      time.Time
+	// announced are the rules and gates for which every Node has been asked to be planned.
+	announced  atomic.Pointer[[2]*catalog.Snapshot]
+	announcing sync.Mutex
 
 	mu        sync.Mutex
 	providers map[*provider]struct{}
@@ -78,10 +83,24 @@ func (f *factory) attached() []*provider {
 }
 
 func (f *factory) changed() {
+	f.announcing.Lock()
+	defer f.announcing.Unlock()
+	snapshots := f.snapshots()
 	for _, p := range f.attached() {
 		p.currentView() // starts and stops informers, also where there is no Node to plan
 		p.cluster.Replan.All()
 	}
+	f.announced.Store(&snapshots)
+}
+
+func (f *factory) snapshots() [2]*catalog.Snapshot {
+	return [2]*catalog.Snapshot{f.rules.Snapshot(), f.gates.Snapshot()}
+}
+
+// Announced implements source.Announcer.
+func (p *provider) Announced(owner plan.SourceID, _ time.Time) bool {
+	announced := p.factory.announced.Load()
+	return owner.Kind != plan.Rule && owner.Kind != plan.NodeGate || announced != nil && *announced == p.factory.snapshots()
 }
 
 func (f *factory) count() (totals status.Totals, complete bool) {

@@ -91,10 +91,7 @@ func (c *Catalog) Status(entry Entry) (status v1alpha1.Status, current bool) {
 
 // WriteStatus replaces the whole status, and only that of the entry's own object.
 func (c *Catalog) WriteStatus(ctx context.Context, entry Entry, status v1alpha1.Status) error {
-	return c.follower.PatchStatus(ctx, entry.ID.Name, types.JSONPatchType, []map[string]any{
-		{"op": "test", "path": "/metadata/uid", "value": entry.UID},
-		{"op": "add", "path": "/status", "value": status},
-	})
+	return c.follower.ReplaceStatus(ctx, entry.ID.Name, entry.UID, status)
 }
 
 func (c *Catalog) next(last *Snapshot, objects map[string]*object, err error) *Snapshot {

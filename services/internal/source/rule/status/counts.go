@@ -29,7 +29,7 @@ const (
 // FlagFor returns the flag that a note sets on its source, if any.
 func FlagFor(reason plan.Reason) Flags {
 	switch reason {
-	case plan.ReasonHeld:
+	case plan.ReasonHeld, plan.ReasonQueued:
 		return Held
 	case plan.ReasonConflict, plan.ReasonFight:
 		return Conflicting

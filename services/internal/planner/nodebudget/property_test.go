@@ -1,0 +1,81 @@
+package nodebudget
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"pgregory.net/rapid"
+
+	"github.com/labelsync/labelsync/services/internal/plan"
+)
+
+// The model goes by the Nodes' versions alone, whatever the order of plans, writes, faults and restarts.
+func TestNoLimitIsPassedInAnyVersionOfTheNodes(t *testing.T) {
+	const maxNodes, rate, period = 2, 3, time.Minute
+	rapid.Check(t, func(t *rapid.T) {
+		f := newFixture(t, 7, fmt.Sprintf("maxNodes: %d, rate: {nodes: %d, period: %s}, topologyKey: zone, maxDomains: 1", maxNodes, rate, period))
+		active, began := sets.New[string](), map[string]time.Time{}
+		name := rapid.SampledFrom(f.names())
+		observe := func(name string) {
+			node := f.cluster[name]
+			if node.Spec.Unschedulable || plan.Tainted(node, evict.Key) {
+				if !active.Has(name) {
+					began[name] = f.clock.Now()
+				}
+				active.Insert(name)
+			} else if plan.Ready(node) {
+				active.Delete(name)
+			}
+			zones, recent := sets.New[string](), 0
+			for other, at := range began {
+				if active.Has(other) {
+					zones.Insert(f.cluster[other].Labels["zone"])
+				}
+				recent += one(f.cluster[other].Labels["zone"] == node.Labels["zone"] && f.clock.Since(at) < period)
+			}
+			if active.Len() > maxNodes || zones.Len() > 1 || recent > rate {
+				t.Fatalf("%v are active, and %d began in the period: %v", sets.List(active), recent, began)
+			}
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"want": func(t *rapid.T) {
+				entries := rapid.SampledFrom([][]plan.Entry{nil, nil, {cordon}, {evict}, {cordon, drain}}).Draw(t, "entries")
+				f.want(rapid.SampledFrom([]plan.SourceID{ruleA, sender}).Draw(t, "source"), rapid.OneOf(name, rapid.Just("*")).Draw(t, "nodes"), entries...)
+			},
+			"plan one": func(t *rapid.T) { f.planNode(name.Draw(t, "node")) },
+			"work": func(*rapid.T) {
+				f.stalled = true
+				f.run()
+			},
+			"tick": func(*rapid.T) { f.tick() },
+			"write": func(t *rapid.T) {
+				for _, in := range rapid.Permutation(f.underWay).Draw(t, "order") {
+					if f.clock.Since(in.Now) < writeLifetime && rapid.Bool().Draw(t, "lands") && f.write(in) {
+						observe(in.Node.Name)
+					}
+				}
+			},
+			"readiness": func(t *rapid.T) {
+				node := name.Draw(t, "node")
+				f.setReady(node, rapid.SampledFrom([]corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse}).Draw(t, "ready"))
+				observe(node)
+			},
+			"wait":    func(t *rapid.T) { f.after(time.Duration(rapid.IntRange(1, 40).Draw(t, "seconds")) * time.Second) },
+			"restart": func(*rapid.T) { f.restart() },
+			"store": func(t *rapid.T) {
+				f.storeErr = rapid.SampledFrom([]error{nil, nil, errors.New("down")}).Draw(t, "error")
+			},
+		})
+
+		// And nothing is stuck: once all is well, a Node that is wanted gets its turn.
+		f.storeErr, f.stalled, f.underWay = nil, false, nil
+		for _, node := range f.names() {
+			f.setReady(node, corev1.ConditionTrue)
+		}
+		f.want(ruleA, "*").want(sender, "*").run().after(period+tick).run().want(ruleA, "n0 n2", cordon).has(cordon, "n0 n2")
+	})
+}
