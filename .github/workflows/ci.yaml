@@ -41,13 +41,23 @@ jobs:
       contents: write
     env:
       GOFLAGS: -trimpath
+      REGISTRY: ${{ vars.REGISTRY }}
+      DOWNLOAD_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download/${{ github.ref_name }}
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - uses: actions/setup-go@v5
         with: {go-version: "1.26", check-latest: true, cache: false}
+      - name: Sign in to the registry
+        run: |
+          : "${REGISTRY:?set the repository variable REGISTRY to HOST/PATH}"
+          .tools/run crane auth login "${REGISTRY%%/*}" --username "$USERNAME" --password-stdin <<<"$PASSWORD"
+          .tools/run helm registry login "${REGISTRY%%/*}" --username "$USERNAME" --password-stdin <<<"$PASSWORD"
+        env:
+          USERNAME: ${{ vars.REGISTRY_USERNAME }}
+          PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
       - run: deploy/release "$GITHUB_REF_NAME"
-      - run: .tools/run helm package deploy/chart --destination dist --version "${GITHUB_REF_NAME#v}" --app-version "$GITHUB_REF_NAME"
+      - run: deploy/publish "$GITHUB_REF_NAME"
       - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes dist/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -34,6 +34,7 @@ func TestBinaryFromAReleaseArchive(t *testing.T) {
 		t.Errorf("the version is %q, want labelsync v1.2.3", got)
 	}
 	checkMainJob(t, filepath.Join(dist, name, "labelsync"))
+	t.Run("published", func(t *testing.T) { checkPublishing(t, dist) })
 }
 
 func TestBinaryFromGoInstall(t *testing.T) {
