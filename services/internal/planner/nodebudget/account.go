@@ -37,7 +37,9 @@ type place struct {
 	domain string
 	// active means that an entry has been in place, and the Node is not back yet.
 	active bool
-	began  time.Time
+	// seen means that this Ledger saw it so, and does not only assume it from the Store. Only then do further changes need no room.
+	seen  bool
+	began time.Time
 }
 
 func (a *account) selects(n *node) bool { return a.Nodes.Matches(labels.Set(n.Labels)) }
@@ -66,6 +68,12 @@ func (a *account) updateActive(n *node, freed bool) (changed bool) {
 	was := p != nil && p.active
 	p = a.placeFor(n)
 	p.active = inPlace || was && !n.ready() && !n.keptOff && !freed
+	if p.seen = inPlace || p.seen && p.active; was && !p.active {
+		// What was admitted as a further change is now a first one.
+		for _, r := range n.requests {
+			r.admitted = r.admitted && (r.exempt() || !slices.Contains(r.accounts, a))
+		}
+	}
 	return p.active != was
 }
 
@@ -78,7 +86,7 @@ func (a *account) placeFor(n *node) *place {
 
 func (a *account) isActive(n *node) bool {
 	p := a.places[n.digest]
-	return p != nil && p.active
+	return p != nil && p.seen
 }
 
 // counts are numbers of Nodes.
@@ -99,7 +107,7 @@ func (a *account) shareOf(n *node, now time.Time) share {
 		active = p.active
 		for _, r := range n.requests {
 			if r.reserves() && slices.Contains(r.accounts, a) {
-				s.reserved, s.beginning = true, s.beginning || !p.active && !r.joining
+				s.reserved, s.beginning = true, s.beginning || !p.seen && !r.joining
 				active = active || a.Changes.Has(r.changes&spec.Disruptive)
 			}
 		}

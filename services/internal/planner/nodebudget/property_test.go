@@ -3,6 +3,7 @@ package nodebudget
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func TestNoLimitIsPassedInAnyVersionOfTheNodes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFixture(t, 7, fmt.Sprintf("maxNodes: %d, rate: {nodes: %d, period: %s}, topologyKey: zone, maxDomains: 1", maxNodes, rate, period))
 		active, began := sets.New[string](), map[string]time.Time{}
-		name := rapid.SampledFrom(f.names())
+		name, mostly := rapid.SampledFrom(f.names()), rapid.SampledFrom([]bool{true, true, true, false})
 		observe := func(name string) {
 			node := f.cluster[name]
 			if node.Spec.Unschedulable || plan.Tainted(node, evict.Key) {
@@ -41,23 +42,36 @@ func TestNoLimitIsPassedInAnyVersionOfTheNodes(t *testing.T) {
 				t.Fatalf("%v are active, and %d began in the period: %v", sets.List(active), recent, began)
 			}
 		}
+		// step lets each part of the watcher, and each write under way, go ahead or not.
+		step := func(t *rapid.T) {
+			for _, node := range sets.List(f.due) {
+				if mostly.Draw(t, "planned") {
+					f.planNode(node)
+				}
+			}
+			f.tick()
+			writes := f.underWay
+			f.underWay = nil
+			for _, in := range rapid.Permutation(writes).Draw(t, "order") {
+				switch {
+				case f.clock.Since(in.Now) >= writeLifetime:
+					f.due.Insert(in.Node.Name)
+				case !mostly.Draw(t, "lands"):
+					f.underWay = append(f.underWay, in)
+				case f.write(in):
+					observe(in.Node.Name)
+				}
+			}
+		}
+		f.want(ruleA, "*", cordon)
 		t.Repeat(map[string]func(*rapid.T){
 			"want": func(t *rapid.T) {
-				entries := rapid.SampledFrom([][]plan.Entry{nil, nil, {cordon}, {evict}, {cordon, drain}}).Draw(t, "entries")
+				entries := rapid.SampledFrom([][]plan.Entry{nil, {cordon}, {evict}, {cordon, drain}}).Draw(t, "entries")
 				f.want(rapid.SampledFrom([]plan.SourceID{ruleA, sender}).Draw(t, "source"), rapid.OneOf(name, rapid.Just("*")).Draw(t, "nodes"), entries...)
 			},
-			"plan one": func(t *rapid.T) { f.planNode(name.Draw(t, "node")) },
-			"work": func(*rapid.T) {
-				f.stalled = true
-				f.run()
-			},
-			"tick": func(*rapid.T) { f.tick() },
-			"write": func(t *rapid.T) {
-				for _, in := range rapid.Permutation(f.underWay).Draw(t, "order") {
-					if f.clock.Since(in.Now) < writeLifetime && rapid.Bool().Draw(t, "lands") && f.write(in) {
-						observe(in.Node.Name)
-					}
-				}
+			"finish": func(*rapid.T) {
+				done := strings.Join(sets.List(active), " ")
+				f.want(ruleA, done).want(sender, done)
 			},
 			"readiness": func(t *rapid.T) {
 				node := name.Draw(t, "node")
@@ -67,7 +81,14 @@ func TestNoLimitIsPassedInAnyVersionOfTheNodes(t *testing.T) {
 			"wait":    func(t *rapid.T) { f.after(time.Duration(rapid.IntRange(1, 40).Draw(t, "seconds")) * time.Second) },
 			"restart": func(*rapid.T) { f.restart() },
 			"store": func(t *rapid.T) {
-				f.storeErr = rapid.SampledFrom([]error{nil, nil, errors.New("down")}).Draw(t, "error")
+				if f.storeErr = nil; !mostly.Draw(t, "works") {
+					f.storeErr = errors.New("down")
+				}
+			},
+			"": func(t *rapid.T) {
+				for range rapid.IntRange(0, 8).Draw(t, "steps") {
+					step(t)
+				}
 			},
 		})
 

@@ -71,7 +71,7 @@ func (r *request) withdraw() { r.withdrawn, r.admitted, r.hold = true, false, ho
 // landed counts against the rate from now, since the write may have waited long for a worker.
 func (r *request) landed(now time.Time) {
 	for _, a := range r.accounts {
-		if p := a.places[r.node.digest]; p != nil && !p.active && !r.joining {
+		if p := a.places[r.node.digest]; p != nil && !p.seen && !r.joining {
 			p.began = now
 		}
 	}

@@ -109,7 +109,10 @@ func (l *Ledger) restoreDomain(a *account, domain string, listed state.DomainPla
 		p.active = p.node != nil
 	}
 	for _, key := range listed.Admitted {
-		l.assumeUnderWay(a, placeOf(key), spec.Disruptive)
+		// The entry may have come and gone since, on a Node that has not come back.
+		p := placeOf(key)
+		p.active = p.active || p.node != nil && !p.node.ready()
+		l.assumeUnderWay(a, p, spec.Disruptive)
 	}
 	for key, began := range listed.Began {
 		p := placeOf(key)
