@@ -16,6 +16,7 @@ import (
 	"github.com/labelsync/labelsync/services/internal/claim/eventrule"
 	"github.com/labelsync/labelsync/services/internal/claim/sender"
 	"github.com/labelsync/labelsync/services/internal/expr"
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/ops/tracing"
 	"github.com/labelsync/labelsync/services/internal/plan"
 )
@@ -102,7 +103,7 @@ func (g *gateway) accept(ctx context.Context, caller sender.Caller, events []int
 			return acceptResult{}, refusal.Under(e.Place, err)
 		}
 	}
-	if err := s.store(ctx, g.claims); err != nil {
+	if err := s.store(ctx, g.claims, g.conn); err != nil {
 		return acceptResult{}, err
 	}
 	if dryRun {
@@ -167,7 +168,7 @@ func (s *submission) fail(rule string, e intake.Event, why error) {
 	}
 }
 
-func (s *submission) store(ctx context.Context, store *claimstore.Store) error {
+func (s *submission) store(ctx context.Context, store *claimstore.Store, conn *bus.Conn) error {
 	if len(s.changes) == 0 {
 		return nil
 	}
@@ -180,7 +181,17 @@ func (s *submission) store(ctx context.Context, store *claimstore.Store) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	results, err := s.apply(ctx, store)
+	var results []claimstore.Result
+	apply := func(ctx context.Context) (err error) {
+		results, err = s.apply(ctx, store)
+		return err
+	}
+	var err error
+	if conn.Replicas > 1 {
+		err = acrossFailover(ctx, timeout-storeTimeout+answerTimeout, conn.WaitConnected, apply)
+	} else {
+		err = apply(ctx)
+	}
 	if refused, is := errors.AsType[*claimstore.RefusedError](err); is {
 		return refusal.Under(s.origins[refused.Event].Place, refusalOf(refused.Err))
 	}

@@ -55,7 +55,9 @@ func New(runtime *service.Runtime, s Settings) (service.Service, error) {
 	return g.run, nil
 }
 
-func (g *gateway) run(ctx context.Context) error {
+func (g *gateway) run(stopping context.Context) error {
+	ctx, cancel := endLater(stopping, g.settings.ShutdownDelay)
+	defer cancel()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", g.settings.Addr)
 	if err != nil {
 		return settings.Invalid("LABELSYNC_GATEWAY_ADDR", g.settings.Addr, fmt.Sprintf("a free address (%v)", err))
@@ -74,10 +76,9 @@ func (g *gateway) run(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	defer running.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	defer cancel() // before the wait
 	running.Go(func() { g.senders.Follow(ctx, func(err error) { g.report.sendersLoaded(g.senders.Current(), err) }) })
 	running.Go(func() { g.serveInbox(ctx) })
 	running.Go(func() { feed.Publish(ctx, g.conn, "gateway", g.report.recent.Items) })
-	return g.serveHTTP(ctx, listener)
+	return g.serveHTTP(ctx, listener, closeConnections(stopping, g.routes(ctx)))
 }

@@ -32,10 +32,10 @@ const (
 )
 
 // serveHTTP serves until ctx ends, and then finishes the requests that it has begun.
-func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener) error {
+func (g *gateway) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	listener = share.NewListener(listener, maxConnectionBytes)
 	server := &http.Server{
-		Handler: g.routes(ctx), MaxHeaderBytes: maxHeaderBytes,
+		Handler: handler, MaxHeaderBytes: maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: bodyTimeout, IdleTimeout: idleTimeout,
 		WriteTimeout: bodyTimeout + maxWait + maxStoreTimeout,
 		ConnContext:  share.ConnContext, ConnState: share.ConnState,

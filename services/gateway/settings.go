@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/labelsync/labelsync/services/internal/claim/sender"
 	"github.com/labelsync/labelsync/services/internal/ops/settings"
@@ -20,6 +21,8 @@ type Settings struct {
 	MaxClaims     int    `env:"LABELSYNC_GATEWAY_MAX_CLAIMS, default=50000"`
 	MaxClaimBytes int    `env:"LABELSYNC_GATEWAY_MAX_CLAIM_BYTES, default=67108864"`
 	Fleet         bool   `env:"LABELSYNC_FLEET, default=false"`
+	// ShutdownDelay is how long the gateway goes on serving after SIGTERM, while load balancers take it out.
+	ShutdownDelay time.Duration `env:"LABELSYNC_GATEWAY_SHUTDOWN_DELAY, default=0s"`
 }
 
 // Validate returns the first bad setting.
@@ -32,6 +35,9 @@ func (s Settings) Validate() error {
 	}
 	if s.MaxClaimBytes < 1 {
 		return settings.Invalid("LABELSYNC_GATEWAY_MAX_CLAIM_BYTES", strconv.Itoa(s.MaxClaimBytes), "a number of bytes above zero")
+	}
+	if s.ShutdownDelay < 0 {
+		return settings.Invalid("LABELSYNC_GATEWAY_SHUTDOWN_DELAY", s.ShutdownDelay.String(), "a duration of zero or more")
 	}
 	if s.CertFile != "" {
 		if _, err := s.keyPair(); err != nil {
