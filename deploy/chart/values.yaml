@@ -37,7 +37,10 @@ machines:
   annotations: []
   # A Secret whose key `value` is a kubeconfig for the cluster that holds the Machines.
   kubeconfigSecret: ""
-  # What the watcher may read in infrastructure.cluster.x-k8s.io, such as [awsmachines].
+  # The API groups of your infrastructure machines. vSphere's supervisor mode has them in
+  # vmware.infrastructure.cluster.x-k8s.io, and Rancher in rke-machine.cattle.io.
+  infrastructureGroups: [infrastructure.cluster.x-k8s.io]
+  # What the watcher may read in those groups, such as [awsmachines].
   infrastructureResources: ["*"]
 
 drain:
@@ -72,6 +75,7 @@ worker:
     # One worker for every so many waiting Nodes.
     backlogPerWorker: 25
     keda:
+      # With KEDA 2.17 or 2.18 set this to 1: they stay at zero while the backlog cannot be read.
       minReplicas: 0
       pollingSeconds: 5
       cooldownSeconds: 300
@@ -91,10 +95,12 @@ worker:
 gateway:
   enabled: true
   replicas: 2
-  # The entries of the senders file. With none, every request gets 401.
+  # The entries of the senders file. With none, every request gets 401. A change replaces the Pods.
   senders: []
-  # Or a ConfigMap of yours with the key senders.yaml.
+  # Or a ConfigMap of yours with the key senders.yaml, which running Pods read again.
   sendersConfigMap: ""
+  # How long a gateway that is told to stop goes on serving. Raise it for a load balancer that is slow to notice.
+  shutdownDelaySeconds: 5
   # A Secret with tls.crt and tls.key, to serve HTTPS.
   tlsSecret: ""
   service:

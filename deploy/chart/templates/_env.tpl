@@ -27,6 +27,9 @@
   {{- $_ := set $env "LABELSYNC_GATEWAY_TLS_CERT_FILE" (and $v.gateway.tlsSecret "/etc/labelsync/tls/tls.crt") }}
   {{- $_ := set $env "LABELSYNC_GATEWAY_TLS_KEY_FILE" (and $v.gateway.tlsSecret "/etc/labelsync/tls/tls.key") }}
 {{- end }}
+{{- if eq $command "gateway" }}
+  {{- $_ := set $env "LABELSYNC_GATEWAY_SHUTDOWN_DELAY" (printf "%ss" (include "labelsync.shutdownDelay" $root)) }}
+{{- end }}
 {{- if has "openstack" $roles }}
   {{- $_ := set $env "LABELSYNC_OPENSTACK_INTERVAL" $v.openstack.interval }}
   {{- $_ := set $env "LABELSYNC_OPENSTACK_CLUSTER" $v.openstack.cluster }}

@@ -101,20 +101,33 @@ nats-client:
 {{- end }}
 {{- end }}
 
+{{/* In seconds. The default is repeated for helm upgrade --reuse-values, which leaves out new values. */}}
+{{- define "labelsync.shutdownDelay" -}}
+{{ dig "shutdownDelaySeconds" 5 .Values.gateway | int }}
+{{- end }}
+
 {{/* The Pod template of a service: (list ROOT COMMAND). */}}
 {{- define "labelsync.pod" -}}
 {{- $root := first . }}{{ $command := last . }}{{ $v := $root.Values }}
 {{- $files := include "labelsync.files" . | fromYaml }}
-{{- $embedsNATS := and (eq $command "all") (not $v.nats.url) -}}
+{{- $embedsNATS := and (eq $command "all") (not $v.nats.url) }}
+{{- $annotations := deepCopy ($v.podAnnotations | default dict) }}
+{{- if and (hasKey $files "senders") (not $v.gateway.sendersConfigMap) }}
+  {{- /* A running Pod would get the new file only a minute or so after the upgrade. */}}
+  {{- $_ := set $annotations "checksum/senders" (toJson $v.gateway.senders | sha256sum) }}
+{{- end -}}
 metadata:
   labels:
     {{- toYaml (merge (include "labelsync.selector" . | fromYaml) $v.podLabels) | nindent 4 }}
-  {{- with $v.podAnnotations }}
+  {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
   serviceAccountName: {{ include "labelsync.component" . }}
+  {{- if eq $command "gateway" }}
+  terminationGracePeriodSeconds: {{ add 30 (include "labelsync.shutdownDelay" $root) }}
+  {{- end }}
   {{- include "labelsync.placement" . | nindent 2 }}
   containers:
     - name: labelsync

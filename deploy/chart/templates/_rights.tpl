@@ -16,7 +16,7 @@ cluster:
   {{- if $machinesHere }}
   - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets, machinedeployments], verbs: [get, list, watch]}
   {{- with $v.machines.infrastructureResources }}
-  - {apiGroups: [infrastructure.cluster.x-k8s.io], resources: {{ toJson . }}, verbs: [get, list, watch]}
+  - {apiGroups: {{ $v.machines.infrastructureGroups | default (list "infrastructure.cluster.x-k8s.io") | toJson }}, resources: {{ toJson . }}, verbs: [get, list, watch]}
   {{- end }}
   {{- end }}
 {{- if $v.fleet.enabled }}

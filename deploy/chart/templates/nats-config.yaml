@@ -23,6 +23,8 @@ data:
       port: 6222
       authorization { user: route, password: $PASSWORD_ROUTE }
       routes: $ROUTES
+      # KEDA's scaler misreads advertised IPv6 addresses, and clients know every server by name.
+      no_advertise: true
       # A server turns down new routes until its dead ones have timed out, which by default takes 60 to 90 s.
       ping_interval: "3s"
       ping_max: 3

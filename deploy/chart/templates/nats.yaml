@@ -64,10 +64,10 @@ spec:
             - {name: monitor, containerPort: 8222}
           # An update goes on only once this server's streams have caught up.
           startupProbe:
-            httpGet: {path: /healthz, port: monitor}
-            periodSeconds: 5
+            httpGet: {path: {{ include "labelsync.natsIsDown" . | empty | ternary "/healthz" "/healthz?js-server-only=true" | quote }}, port: monitor}
+            periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 180
+            failureThreshold: 450
           {{- /* After a failed write, a single server's stream takes nothing until a restart. Only the full check sees that. */}}
           livenessProbe:
             httpGet: {path: {{ eq (int .Values.nats.replicas) 1 | ternary "/healthz" "/healthz?js-enabled-only=true" | quote }}, port: monitor}
@@ -86,4 +86,14 @@ spec:
   {{- include "labelsync.dataClaim" .Values.nats.storage | nindent 2 }}
 ---
 {{ include "labelsync.disruptionBudget" $pair }}
+{{- end }}
+
+{{- /*
+Not empty in an upgrade of servers that have no quorum. A StatefulSet replaces one Pod and
+waits for it, and a server that is alone never catches up. So that upgrade does not wait for that.
+*/}}
+{{- define "labelsync.natsIsDown" -}}
+{{- $installed := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "labelsync.component" (list . "nats")) }}
+{{- $replicas := int .Values.nats.replicas }}
+{{- if and $installed (gt $replicas 1) (le (dig "status" "readyReplicas" 0 $installed | int) (div $replicas 2)) }}true{{ end -}}
 {{- end }}

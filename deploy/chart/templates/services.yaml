@@ -12,6 +12,12 @@ spec:
   {{- if not $autoscaled }}
   replicas: {{ $replicas }}
   {{- end }}
+  {{- if and (eq $command "gateway") (gt $replicas 1) }}
+  # Each old gateway has stopped before its successor counts, so none has the old senders when the rollout ends.
+  minReadySeconds: {{ include "labelsync.shutdownDelay" $ }}
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "labelsync.selector" $pair | nindent 6 }}

@@ -246,6 +246,8 @@ data:
       port: 6222
       authorization { user: route, password: $PASSWORD_ROUTE }
       routes: $ROUTES
+      # KEDA's scaler misreads advertised IPv6 addresses, and clients know every server by name.
+      no_advertise: true
       # A server turns down new routes until its dead ones have timed out, which by default takes 60 to 90 s.
       ping_interval: "3s"
       ping_max: 3
@@ -830,6 +832,10 @@ metadata:
     app.kubernetes.io/component: gateway
 spec:
   replicas: 2
+  # Each old gateway has stopped before its successor counts, so none has the old senders when the rollout ends.
+  minReadySeconds: 5
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
     matchLabels:
       app.kubernetes.io/name: labelsync
@@ -841,8 +847,11 @@ spec:
         app.kubernetes.io/component: gateway
         app.kubernetes.io/instance: labelsync
         app.kubernetes.io/name: labelsync
+      annotations:
+        checksum/senders: 4f53cda18c2baa0c0354bb5f9a3ecbe5ed12ab4d8e11ba873c2f11161202b945
     spec:
       serviceAccountName: labelsync-gateway
+      terminationGracePeriodSeconds: 35
       enableServiceLinks: false
       securityContext:
         fsGroup: 65532
@@ -895,6 +904,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: "labelsync-nats", key: gateway}
             - {name: LABELSYNC_FLEET, value: "true"}
+            - {name: LABELSYNC_GATEWAY_SHUTDOWN_DELAY, value: "5s"}
             - {name: LABELSYNC_INSTANCE, value: "labelsync"}
             - {name: LABELSYNC_LOG_LEVEL, value: "info"}
             - {name: LABELSYNC_NATS_REPLICAS, value: "3"}
@@ -957,7 +967,7 @@ spec:
         app.kubernetes.io/instance: labelsync
         app.kubernetes.io/name: labelsync
       annotations:
-        checksum/config: a8f29f277effafd92c5d6d3da040c5707da65f12342c12357515d1d8fed0efcf
+        checksum/config: ee0c64b340230b935e41998c93c7ca04c861042a9699400ca20c605e16724c9c
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -1039,10 +1049,10 @@ spec:
             - {name: monitor, containerPort: 8222}
           # An update goes on only once this server's streams have caught up.
           startupProbe:
-            httpGet: {path: /healthz, port: monitor}
-            periodSeconds: 5
+            httpGet: {path: "/healthz", port: monitor}
+            periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 180
+            failureThreshold: 450
           livenessProbe:
             httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
             timeoutSeconds: 5

@@ -231,6 +231,8 @@ spec:
         app.kubernetes.io/component: all
         app.kubernetes.io/instance: labelsync
         app.kubernetes.io/name: labelsync
+      annotations:
+        checksum/senders: 4f53cda18c2baa0c0354bb5f9a3ecbe5ed12ab4d8e11ba873c2f11161202b945
     spec:
       serviceAccountName: labelsync-all
       enableServiceLinks: false
