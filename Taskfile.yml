@@ -15,6 +15,20 @@ tasks:
     desc: Run all tests (task test -- -run NAME picks some)
     cmd: go test -timeout 60m ./... {{.CLI_ARGS}}
 
+  e2e:
+    desc: Run labelsync as Pods on three real Nodes, as root on Linux (task e2e -- -run /PowerCut picks one scenario)
+    cmd: integration/e2e/run {{.CLI_ARGS}}
+
+  cluster:
+    desc: Keep the cluster of e2e up until Ctrl-C, and print how to enter it
+    interactive: true
+    cmd: go run ./integration/realcluster
+
+  oldest:
+    desc: Run the scenarios against the oldest supported Kubernetes (task oldest -- -run NAME picks some)
+    env: {LABELSYNC_TEST_OLDEST: "true"}
+    cmd: go test -count 1 -timeout 60m ./integration ./integration/upgrade ./services/... {{.CLI_ARGS}}
+
   cover:
     desc: Measure what the unit tests and the scenarios' processes cover (task cover -- -run NAME picks some)
     env: {LABELSYNC_TEST_COVER_DIR: "{{.ROOT_DIR}}/bin/cover"}

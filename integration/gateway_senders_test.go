@@ -112,6 +112,7 @@ func agentToken(t *testing.T, env *harness.Env, account, node, audience string) 
 func TestGatewayServiceAccounts(t *testing.T) {
 	t.Parallel()
 	env := harness.New(t)
+	env.NeedKubernetes("1.30", "ownNodeOnly")
 	env.Create(fixture.Node("a"), fixture.Node("b"))
 	useGatewaySenders(t, env,
 		"  - {name: agent, serviceAccount: default/agent, ownNodeOnly: true, taints: [example.com/t], effects: [NoExecute]}\n",

@@ -20,6 +20,7 @@ import (
 // It returns once that is in force, which lasts until lift or the end of the test.
 func (c *Cluster) MutateNodeWrites(patch string) (lift func()) {
 	c.t.Helper()
+	c.NeedKubernetes("1.36", "a MutatingAdmissionPolicy")
 	named := metav1.ObjectMeta{Name: "mutate-" + strings.ToLower(rand.Text())}
 	rule := func(operation admissionv1.OperationType, resource string, names ...string) admissionv1.NamedRuleWithOperations {
 		return admissionv1.NamedRuleWithOperations{ResourceNames: names, RuleWithOperations: admissionv1.RuleWithOperations{

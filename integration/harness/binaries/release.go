@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/labelsync/labelsync/integration/harness/process"
 )
@@ -49,15 +50,24 @@ func (r Release) Tree(ctx context.Context) (string, error) {
 // Labelsync returns the release's binary, which is built on first use. It never
 // has the race detector, as a race in a release cannot be mended.
 func (r Release) Labelsync(ctx context.Context) (string, error) {
+	return r.build(ctx, "labelsync", nil)
+}
+
+// ForImage returns the release as a static Linux binary.
+func (r Release) ForImage(ctx context.Context) (string, error) {
+	return r.build(ctx, filepath.Join("static", "labelsync"), staticEnv("linux"))
+}
+
+func (r Release) build(ctx context.Context, name string, env []string) (string, error) {
 	tree, err := r.Tree(ctx)
 	if err != nil {
 		return "", err
 	}
-	return r.cached("labelsync", func(path string) error {
+	return r.cached(name, func(path string) error {
 		progress := startProgress("labelsync " + r.String())
 		defer progress.stop()
 		// The compiler's settings are the checkout's, so both builds share their compiled dependencies.
-		err := goBuild(ctx, progress, tree, []string{"GOWORK=off"}, "-buildvcs=false", "-ldflags", "-w", "-o", path, "./services/labelsync")
+		err := goBuild(ctx, progress, tree, append(env, "GOWORK=off"), "-buildvcs=false", "-ldflags", "-w", "-o", path, "./services/labelsync")
 		if err != nil {
 			return fmt.Errorf("building labelsync %s: %w", r, err)
 		}

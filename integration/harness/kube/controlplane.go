@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -64,7 +65,7 @@ func (c *ControlPlane) start(ctx context.Context, flags []string) (err error) {
 	if c.apiArgs, err = c.configureAPIServer(address, etcdURL); err != nil {
 		return err
 	}
-	c.apiArgs = append(c.apiArgs, flags...)
+	c.apiArgs = slices.Concat(c.apiArgs, policyFlags(), flags)
 	if err := c.connect(); err != nil {
 		return err
 	}

@@ -101,12 +101,12 @@ func (l *Loan) wipe(ctx context.Context) error {
 	if !maps.Equal(crds, l.crds) {
 		return errors.New("its CRDs were changed")
 	}
-	policies, err := l.Client.AdmissionregistrationV1().ValidatingAdmissionPolicies().List(ctx, metav1.ListOptions{})
+	policies, err := l.Dynamic.Resource(policyVersion().WithResource("validatingadmissionpolicies")).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	for _, policy := range policies.Items {
-		if err := l.LiftDenial(ctx, policy.Name); err != nil {
+		if err := l.LiftDenial(ctx, policy.GetName()); err != nil {
 			return err
 		}
 	}

@@ -68,14 +68,14 @@ func (a *Authority) Issue(name string, groups ...string) (Pair, error) {
 	}, &a.signer)
 }
 
-// IssueServer makes a certificate that serves under a host name, and on loopback.
-func (a *Authority) IssueServer(host string) (Pair, error) {
+// IssueServer makes a certificate that serves under a host name, on loopback and at any further addresses.
+func (a *Authority) IssueServer(host string, addresses ...net.IP) (Pair, error) {
 	return sign(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: host},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		DNSNames:    []string{host, "localhost"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: append([]net.IP{net.IPv4(127, 0, 0, 1)}, addresses...),
 	}, &a.signer)
 }
 

@@ -57,12 +57,11 @@ func Build(ctx context.Context, target Target) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
-	recipe, err := stage(target)
+	root, err := binaries.Root()
 	if err != nil {
 		return "", err
 	}
-	files := buildContext{recipe: recipe, binary: binary}
-	digest, err := files.digest()
+	recipe, err := stage(root, target)
 	if err != nil {
 		return "", err
 	}
@@ -72,6 +71,14 @@ func Build(ctx context.Context, target Target) (id string, err error) {
 		return "", err
 	}
 	defer lock.Close()
+	return build(ctx, buildContext{recipe: recipe, binary: binary})
+}
+
+func build(ctx context.Context, files buildContext) (id string, err error) {
+	digest, err := files.digest()
+	if err != nil {
+		return "", err
+	}
 	label := digestLabel + "=" + digest
 	found, err := Docker(ctx, nil, "images", "--quiet", "--no-trunc", "--filter", "label="+label)
 	if err != nil || found != "" {
@@ -90,6 +97,36 @@ func Tag(ctx context.Context, target Target, names ...string) error {
 	if err != nil {
 		return err
 	}
+	return tag(ctx, id, names...)
+}
+
+// TagProgram is Tag for an image of one program, which the recipe finds in /out.
+func TagProgram(ctx context.Context, binary, recipe, name string) error {
+	id, err := build(ctx, buildContext{recipe: recipe, binary: binary})
+	if err != nil {
+		return err
+	}
+	return tag(ctx, id, name)
+}
+
+// TagRelease is Tag for a release's image of labelsync, by that release's Dockerfile.
+func TagRelease(ctx context.Context, release binaries.Release, name string) error {
+	tree, err := release.Tree(ctx)
+	if err != nil {
+		return err
+	}
+	recipe, err := stage(tree, Labelsync)
+	if err != nil {
+		return err
+	}
+	binary, err := release.ForImage(ctx)
+	if err != nil {
+		return err
+	}
+	return TagProgram(ctx, binary, recipe, name)
+}
+
+func tag(ctx context.Context, id string, names ...string) error {
 	for _, name := range names {
 		old, err := Docker(ctx, nil, "images", "--quiet", "--no-trunc", name)
 		if err != nil {
@@ -109,11 +146,7 @@ var copyFromStage = regexp.MustCompile(`(?m)^COPY --from=\S+`)
 
 // stage returns the target's part of the Dockerfile, copying from the context
 // what it would copy from a build stage.
-func stage(target Target) (string, error) {
-	root, err := binaries.Root()
-	if err != nil {
-		return "", err
-	}
+func stage(root string, target Target) (string, error) {
 	dockerfile, err := os.ReadFile(filepath.Join(root, "deploy", "images", "Dockerfile"))
 	if err != nil {
 		return "", err
