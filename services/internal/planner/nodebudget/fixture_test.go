@@ -317,10 +317,9 @@ func (f *fixture) has(entry plan.Entry, want string) *fixture {
 	return f
 }
 
-func (f *fixture) reports(name string, reason plan.Reason, text string) *fixture {
+func (f *fixture) reports(name string, reason plan.Reason, text string) {
 	f.t.Helper()
 	if !slices.ContainsFunc(f.notes[name], func(n plan.Note) bool { return n.Reason == reason && strings.Contains(n.Message, text) }) {
 		f.t.Fatalf("%s has the notes %+v, want %s with %q", name, f.notes[name], reason, text)
 	}
-	return f
 }
