@@ -73,7 +73,7 @@ func TestCommandsSayWhoFencedWhichNodes(t *testing.T) {
 
 	for line, want := range map[string]string{
 		"claim release --sender monitor d": "disk-7", "claim list --sender m": "monitor", "claim set x --node a-": "a-1 a-2", "explain a-1 b": "b-1",
-		"override b-1 --taint ": disk, "override b-1 --label r": "rack", "nodes --source g": "gate/cni",
+		"override b-1 --taint ": disk, "override b-1 --label r": "rack", "status --context ": "labelsync", "nodes --source g": "gate/cni",
 	} {
 		if got := cli.run(0, strings.Split("__complete "+line, " ")...); !strings.HasPrefix(got.text, want+" :4") {
 			t.Errorf("%q is completed with %q, want %q", line, got.text, want)

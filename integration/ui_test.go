@@ -70,6 +70,14 @@ func TestThePageShowsEachViewAndKeepsTextAsText(t *testing.T) {
 	shows("#sources", "rule/patch", "1 of 1 used", "1 Node in line: a-2", "labelsync approve rule/patch", asText("pause"))
 	shows("#problems", "InvalidSource rule/broken")
 
+	env.Apply(`
+apiVersion: labelsync.io/v1alpha1
+kind: NodeBudget
+metadata: {name: patching}
+spec: {nodeSelector: {matchLabels: {pool: a}}, maxNodes: 1}`)
+	shows("#budgets", "patching over 2 Nodes", "1 active", "Active: a-1", "maxNodes 1")
+	cli.run(0, "status").shows("patching 2 1 1")
+
 	t.Log("the filters are in the URL")
 	tab.Press("n")
 	shows("#map", "5 Nodes")

@@ -13,6 +13,8 @@ spec:
     kind: EventRule
     listKind: EventRuleList
     plural: eventrules
+    shortNames:
+    - erule
     singular: eventrule
   scope: Cluster
   versions:

@@ -13,6 +13,8 @@ spec:
     kind: NodeRule
     listKind: NodeRuleList
     plural: noderules
+    shortNames:
+    - nrule
     singular: noderule
   scope: Cluster
   versions:

@@ -45,10 +45,13 @@ func TestMetricsAreAsAlertsDashboardAndManualSay(t *testing.T) {
 	const node = "a-node-that-no-label-may-name"
 	env := harness.New(t)
 	env.Create(fixture.Node(node))
+	env.Apply("apiVersion: labelsync.io/v1alpha1\nkind: NodeBudget\nmetadata: {name: all}\nspec: {nodeSelector: {}, maxNodes: 1}")
 	watcher, worker := env.StartSync()
 	gateway := env.Start(install.Gateway, "LABELSYNC_SENDERS_FILE="+writeFile(t, "senders.yaml", testSenders))
 	sender{t: t, url: gateway.URL("gateway"), token: testToken}.claim(node)
 	env.WaitNode(node, is.Tainted(claimed))
+
+	watcher.WaitMetric(1, "labelsync_nodebudget_nodes", "state=matched")
 
 	served := install.Metrics{}
 	for _, service := range []*harness.Service{watcher, worker, gateway} {

@@ -128,6 +128,7 @@ func (s *session) printCluster(c inspect.ClusterStatus, problems []inspect.Probl
 	}
 	s.printProblems("Problems"+suffix, faults)
 	s.printFenced("Fenced"+suffix, c)
+	s.printNodeBudgets("NodeBudgets"+suffix, c.NodeBudgets)
 	s.printHolds("Held by a budget"+suffix, c.Holds)
 	s.printProblems("Gates that are waiting"+suffix, gates)
 	if len(c.Overrides) > 0 {
@@ -159,6 +160,27 @@ func (s *session) printFenced(title string, c inspect.ClusterStatus) {
 	}
 	s.out.Table(table)
 	s.out.Linef(output.Faint, "  To see which, and why: %s", s.next("nodes", "--fenced"))
+}
+
+func (s *session) printNodeBudgets(title string, budgets []inspect.NodeBudget) {
+	if len(budgets) == 0 {
+		return
+	}
+	s.section(title)
+	table, now := indented("NAME", "MATCHED", "ACTIVE", "UNAVAILABLE", "HELD", "LIMITS", "WINDOW"), time.Now()
+	for _, b := range budgets {
+		style, window := output.Plain, "-"
+		if !b.WindowCloses.IsZero() {
+			window = "open until " + phrase.Moment(b.WindowCloses, now)
+		} else if !b.NextWindow.IsZero() {
+			window = "opens " + phrase.Moment(b.NextWindow, now)
+		}
+		if b.Error != "" {
+			style = output.Bad // the problems give the cause
+		}
+		table.Row(style, b.Name, strconv.Itoa(b.Matched), strconv.Itoa(b.Active), strconv.Itoa(b.Unavailable), strconv.Itoa(b.Held), output.OrDash(b.Limits), window)
+	}
+	s.out.Table(table)
 }
 
 // shownElsewhere reports whether a table, or the first lines, say the same.

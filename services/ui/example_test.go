@@ -105,9 +105,10 @@ func (e example) Overview(context.Context) (answer inspect.Overview, _ error) {
 func (e example) Summary(context.Context) (inspect.Status, error) {
 	cluster := inspect.ClusterStatus{
 		Name: e.cluster, Nodes: e.nodes, Failing: 1, Health: "error",
-		Fenced:  &inspect.FencedNodes{Nodes: 3, BySource: []inspect.SourceCount{{Source: "rule/kernel-patch", Nodes: 1}, {Source: "sender/alertmanager", Nodes: 1}, {Nodes: 1}}},
-		Holds:   []inspect.Hold{{Source: "rule/kernel-patch", Class: state.Evict, Budget: "10%", Allowed: 1, Used: 1, Count: 4, Nodes: []string{"worker-06", "worker-09", "worker-12", "worker-15"}}},
-		Budgets: []inspect.Hold{{Source: "sender/alertmanager", Class: state.Fence, Budget: "50%", Allowed: 15, Used: 1}},
+		Fenced:      &inspect.FencedNodes{Nodes: 3, BySource: []inspect.SourceCount{{Source: "rule/kernel-patch", Nodes: 1}, {Source: "sender/alertmanager", Nodes: 1}, {Nodes: 1}}},
+		Holds:       []inspect.Hold{{Source: "rule/kernel-patch", Class: state.Evict, Budget: "10%", Allowed: 1, Used: 1, Count: 4, Nodes: []string{"worker-06", "worker-09", "worker-12", "worker-15"}}},
+		Budgets:     []inspect.Hold{{Source: "sender/alertmanager", Class: state.Fence, Budget: "50%", Allowed: 15, Used: 1}},
+		NodeBudgets: []inspect.NodeBudget{{Name: "patching", Limits: "maxNodes 2, haltAbove 25%", Matched: 10, Active: 1, Unavailable: 2, Held: 4, ActiveNodes: []string{"worker-03"}, NextWindow: ago(-600)}},
 	}
 	status := inspect.Status{Fleet: e.fleet, Health: "error", Clusters: []inspect.ClusterStatus{cluster}, Pauses: []inspect.Pause{{Source: "rule/spot", By: "oncall", Reason: e.note, Since: ago(50)}}}
 	if e.fleet && e.cluster == "" {

@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // EventRule turns the events of some senders into claims, within each sender's
 // scope. Its expressions read event (the attributes), data and item.
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster,categories=labelsync
+// +kubebuilder:resource:scope=Cluster,categories=labelsync,shortName=erule
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`,description="Whether gateways apply it"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,description="Why"

@@ -10,7 +10,7 @@ import (
 // NodeGate lifts a startup taint from the Nodes that it selects, once all its
 // checks hold, in the same write that gives the Node its labels.
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster,categories=labelsync
+// +kubebuilder:resource:scope=Cluster,categories=labelsync,shortName=ngate
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Taint",type=string,JSONPath=`.spec.taint.key`,description="The taint to lift"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`,description="Whether it is in force"

@@ -10,7 +10,7 @@ import (
 // NodeRule keeps labels, annotations, taints or a cordon on the Nodes that it
 // selects, while all its checks hold, and takes them off again afterwards.
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:scope=Cluster,categories=labelsync
+// +kubebuilder:resource:scope=Cluster,categories=labelsync,shortName=nrule
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`,description="Whether it is in force"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,description="Why"

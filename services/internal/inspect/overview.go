@@ -156,16 +156,14 @@ func reportedCauses(summary state.ClusterSummary, now time.Time) (byNode map[str
 		for _, name := range report.Nodes {
 			byNode[name] = append(byNode[name], cause)
 		}
-		if cause.State != Held || !slices.ContainsFunc(summary.Holds, func(hold state.Hold) bool { return hold.Source == report.Source }) {
+		if cause.State != Held || !slices.ContainsFunc(summary.Holds, func(hold state.Hold) bool { return hold.Source == health.Owner(report.Source) }) {
 			unnamed(report.Count, report.Nodes, report.String())
 		}
 	}
 	for _, hold := range summary.Holds {
-		cause := Cause{State: Held, Source: hold.Source.String(), Message: fmt.Sprintf("it waits for its %s budget (%s)", hold.Class, hold.Budget)}
+		cause := Cause{State: Held, Source: hold.Source.String(), Message: cmp.Or(hold.Message, fmt.Sprintf("it waits for its %s budget (%s)", hold.Class, hold.Budget))}
 		for _, name := range hold.Nodes {
-			if !slices.ContainsFunc(byNode[name], func(c Cause) bool { return c.State == Held && c.Source == cause.Source }) {
-				byNode[name] = append(byNode[name], cause)
-			}
+			byNode[name] = withHold(byNode[name], cause, hold.Until)
 		}
 		unnamed(hold.Count, hold.Nodes, cause.Source+": "+cause.Message)
 	}
@@ -175,9 +173,23 @@ func reportedCauses(summary state.ClusterSummary, now time.Time) (byNode map[str
 	return byNode, caveats
 }
 
+// withHold gives a source's held entries their expected end, or adds the hold as a whole if no report names one.
+func withHold(causes []Cause, hold Cause, until time.Time) []Cause {
+	ofHold := func(c Cause) bool { return c.State == Held && ownerOf(c.Source) == ownerOf(hold.Source) }
+	if !slices.ContainsFunc(causes, ofHold) {
+		causes = append(causes, hold)
+	}
+	for i, cause := range causes {
+		if ofHold(cause) && until.After(cause.Until) {
+			causes[i].Until = until
+		}
+	}
+	return causes
+}
+
 func stateOf(report state.Report, now time.Time) NodeState {
 	switch {
-	case report.Reason == plan.ReasonHeld:
+	case report.Reason == plan.ReasonHeld, report.Reason == plan.ReasonQueued:
 		return Held
 	case report.Reason == plan.ReasonGateWaiting:
 		return Gated

@@ -29,6 +29,8 @@ func wanting(id plan.SourceID, key plan.Key) plan.Source {
 func badNight() Overview {
 	now, cordon, cni := time.Now(), plan.CordonKey(), plan.TaintKey("cni", corev1.TaintEffectNoSchedule)
 	patch, bot, gate := ruleID("patch"), plan.SourceID{Kind: plan.Sender, Name: "bot", Claim: "disk"}, plan.SourceID{Kind: plan.NodeGate, Name: "cni"}
+	drainer := wanting(plan.SourceID{Kind: plan.Rule, Name: "empty"}, cordon)
+	drainer.Wants = append(drainer.Wants, plan.Want{Entry: plan.Entry{Key: plan.DrainKey()}})
 	overriding := func(until time.Time) plan.Input {
 		return plan.Input{Sources: []plan.Source{wanting(patch, cordon)}, StartOverrides: []plan.Override{{Key: cordon, Until: until, By: "oncall", Reason: "capacity"}}}
 	}
@@ -38,6 +40,8 @@ func badNight() Overview {
 		written(fixture.Node("gated", "cni:NoSchedule"), plan.Input{}),
 		written(fixture.Node("lifted"), plan.Input{Sources: []plan.Source{wanting(bot, plan.LabelKey("a"))}}),
 		written(fixture.Node("held"), plan.Input{}),
+		written(fixture.Node("queued"), plan.Input{}),
+		written(fixture.Node("draining"), plan.Input{Sources: []plan.Source{drainer}}),
 		written(fixture.Node("held-unnamed"), plan.Input{}),
 		written(fixture.Node("overridden"), overriding(now.Add(time.Hour))),
 		written(fixture.Node("override-over"), overriding(now)),
@@ -46,9 +50,14 @@ func badNight() Overview {
 		Reports: []state.Report{
 			{Note: plan.Note{Reason: plan.ReasonGateWaiting, Source: gate, Key: cni, Message: "no Pod"}, Count: 3, Nodes: []string{"gated", "lifted"}},
 			{Note: plan.Note{Reason: plan.ReasonHeld, Source: patch, Key: cordon, Message: "used up"}, Count: 2, Nodes: []string{"held"}},
+			{Note: plan.Note{Reason: plan.ReasonQueued, Source: plan.SourceID{Kind: plan.Machine, Name: "ns/m"}, Key: cni, Message: "no window"}, Count: 1, Nodes: []string{"queued"}},
+			{Note: plan.Note{Reason: plan.ReasonDrainWaiting, Source: drainer.ID, Key: plan.DrainKey(), Message: "Pod a/b stays"}, Count: 1, Nodes: []string{"draining"}},
 			{Note: plan.Note{Reason: plan.ReasonWriteFailed, Message: "denied"}, Count: 1, Nodes: []string{"held"}},
 		},
-		Holds: []state.Hold{{Source: patch, Class: state.Fence, Budget: "1", Count: 2, Nodes: []string{"held", "held-unnamed"}}},
+		Holds: []state.Hold{
+			{Source: patch, Class: state.Fence, Budget: "1", Count: 2, Nodes: []string{"held", "held-unnamed"}},
+			{Source: plan.SourceID{Kind: plan.Machine}, Class: state.ByNodeBudget, Message: "no window", Until: now, Count: 1, Nodes: []string{"queued"}},
+		},
 	}, now)
 }
 
@@ -64,12 +73,14 @@ func TestAnOverviewJoinsTheNodesWithTheWatchersSummary(t *testing.T) {
 	}
 	want := []string{
 		"by-hand[fenced] | taint mine=x:NoExecute, not managed | taint soft:PreferNoSchedule, not managed",
+		"draining[draining fenced] | drain, rule/empty, Pod a/b stays | cordon, rule/empty",
 		"gated[gated] | taint cni:NoSchedule, gate/cni, no Pod",
 		"held[failing held] | denied | cordon, rule/patch, used up",
 		"held-unnamed[held] | rule/patch, it waits for its fence budget (1)",
 		"lifted[]",
 		"overridden[overridden] | cordon, override, capacity (by oncall)",
 		"override-over[]",
+		"queued[held] | taint cni:NoSchedule, machine/ns/m, no window",
 		"shared[fenced] | cordon, rule/patch | cordon, sender/bot (claim disk)",
 		"silent[not-ready] | its kubelet has not reported yet",
 		"the watcher names only 2 of the 3 Nodes with this cause: gate/cni: taint cni:NoSchedule: no Pod",
@@ -82,7 +93,7 @@ func TestAnOverviewJoinsTheNodesWithTheWatchersSummary(t *testing.T) {
 func TestNodesAreFilteredBySourceAndState(t *testing.T) {
 	nodes := badNight().Nodes
 	for filter, want := range map[NodeFilter]string{
-		{State: Fenced}:                       "by-hand shared",
+		{State: Fenced}:                       "by-hand draining shared",
 		{Source: "sender"}:                    "lifted shared",
 		{Source: "sender/bo"}:                 "",
 		{Source: "rule/patch", State: Held}:   "held held-unnamed",
@@ -105,7 +116,10 @@ func TestSourcesAreSummedUpWithTheBrokenOnesFirst(t *testing.T) {
 	for _, s := range SourcesOf(badNight().Nodes, Status{Problems: []Problem{broken}}) {
 		got = append(got, fmt.Sprint(s.Name, " ", s.Nodes, s.States))
 	}
-	if diff := cmp.Diff([]string{"rule/typo 0 map[]", "rule/patch 3 map[fenced:1 held:2]", "sender/bot 2 map[fenced:1]", "gate/cni 0 map[gated:1]"}, got); diff != "" {
+	if diff := cmp.Diff([]string{
+		"rule/typo 0 map[]", "rule/patch 3 map[fenced:1 held:2]", "machine 0 map[held:1]", "rule/empty 1 map[draining:1 fenced:1]",
+		"sender/bot 2 map[fenced:1]", "gate/cni 0 map[gated:1]",
+	}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -49,7 +49,7 @@ func SourcesOf(nodes []NodeSummary, status Status) []SourceSummary {
 		}
 	}
 	for _, p := range GroupProblems(status.Problems) {
-		if p.Source != "" && p.Severity > health.Info && p.Reason != plan.ReasonHeld && p.Reason != plan.ReasonPaused {
+		if p.Source != "" && !isOf(p.Source, string(health.NodeBudget)) && p.Severity > health.Info && p.Reason != plan.ReasonHeld && p.Reason != plan.ReasonPaused {
 			s := sources.of(p.Source)
 			s.Problems = append(s.Problems, p)
 		}

@@ -52,7 +52,8 @@ type ClusterStatus struct {
 	// Fenced is nil while the watcher has not counted them.
 	Fenced *FencedNodes `json:"fenced,omitempty"`
 	// Budgets are the sources' own that are limited and in use, other than those in Holds.
-	Budgets []Hold `json:"budgets"`
+	Budgets     []Hold       `json:"budgets"`
+	NodeBudgets []NodeBudget `json:"nodeBudgets"`
 }
 
 // HeldNodes counts a Node once for each budget that holds it.
@@ -132,6 +133,7 @@ func clusterStatusOf(installation *Installation, summary state.ClusterSummary) C
 		Name: summary.Name, Problems: append([]string{}, installation.blockers(summary.Name)...), Nodes: summary.Nodes, Backlog: summary.Backlog,
 		BacklogSince: summary.BacklogSince, Failing: summary.Failing, Holds: HoldsOf(summary.Holds),
 		Overrides: []NodeOverride{}, Reports: []Report{}, MoreReports: summary.MoreReports, Budgets: HoldsOf(summary.Usage),
+		NodeBudgets: nodeBudgetsOf(summary.NodeBudgets),
 	}
 	if summary.Fenced != nil {
 		status.Fenced = &FencedNodes{Nodes: summary.Fenced.Nodes, BySource: []SourceCount{}}

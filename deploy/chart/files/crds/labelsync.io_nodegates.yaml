@@ -13,6 +13,8 @@ spec:
     kind: NodeGate
     listKind: NodeGateList
     plural: nodegates
+    shortNames:
+    - ngate
     singular: nodegate
   scope: Cluster
   versions:
