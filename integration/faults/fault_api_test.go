@@ -22,10 +22,12 @@ var (
 		})
 	}}
 	hangAPI = fault{name: "hang the API server", strike: func(ctx context.Context, r *rig, b blow) error {
+		defer r.load.Workloads[0].Checker.Hanging()()
 		return outage(ctx, 3*b.length, r.APIServer.Freeze, r.APIServer.Thaw)
 	}}
 	// The first cluster must go on meanwhile.
 	hangSecondAPI = fault{name: "hang the second cluster", strike: func(ctx context.Context, r *rig, b blow) error {
+		defer r.load.Workloads[1].Checker.Hanging()()
 		return outage(ctx, b.length, r.second.APIServer.Freeze, func(ctx context.Context) error {
 			return errors.Join(r.load.Workloads[0].Probe(ctx), r.second.APIServer.Thaw(ctx))
 		})

@@ -27,6 +27,8 @@ const (
 	Overridden        = "overridden"
 	NoLoops           = "no loops"
 	WithinScope       = "within scope"
+	WithinNodeBudget  = "within NodeBudget"
+	Drained           = "drains"
 )
 
 // Checker is safe for concurrent use.
@@ -36,6 +38,7 @@ type Checker struct {
 
 	mu         sync.Mutex
 	nodes      map[string]*nodeModel
+	pool       *poolModel
 	eligible   []string
 	sharers    []sharer
 	violations []error
@@ -52,6 +55,8 @@ type Counts struct {
 	Shared, Overridden, Crowded int
 	// Looped are labelsync's versions of the Node on which the greedy sender's claims undo each other.
 	Looped int
+	// In the Pool: how often a Node became active, and the Pods that were evicted or deleted.
+	Admitted, Evicted, Forced int
 }
 
 // nodeModel outlasts the Node objects that have its name.
@@ -73,7 +78,7 @@ type nodeModel struct {
 
 // New returns a Checker for a cluster that has no Nodes yet.
 func New(standing Standing) *Checker {
-	return &Checker{standing: standing, began: time.Now(), nodes: map[string]*nodeModel{}}
+	return &Checker{standing: standing, began: time.Now(), nodes: map[string]*nodeModel{}, pool: newPoolModel(standing.Pool)}
 }
 
 func (c *Checker) model(name string) *nodeModel {
@@ -105,12 +110,22 @@ func (n *nodeModel) sourceKeys() (keys []string) {
 func (c *Checker) Saw(node *corev1.Node) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.counts.Versions++
+	if c.pool.nodes[node.Name] != nil {
+		c.sawInPool(node)
+	} else {
+		c.saw(node)
+	}
+	c.pool.revision = revisionOf(node.ResourceVersion)
+	c.judgePods()
+}
+
+func (c *Checker) saw(node *corev1.Node) {
 	n := c.model(node.Name)
 	registered, byRival := n.node == nil, stampOf(node) > n.stamp
 	before, overridden := n.entries, n.override.key
 	n.override = overrideOf(node)
 	n.node, n.entries, n.stamp = node, EntriesOf(node), max(n.stamp, stampOf(node))
-	c.counts.Versions++
 	switch {
 	case registered:
 		n.hadOnce = false

@@ -12,6 +12,9 @@ import (
 // Entries maps label:KEY, annotation:KEY, taint:KEY:EFFECT and cordon to their values.
 type Entries map[string]string
 
+// Cordon is the key of the cordon.
+const Cordon = "cordon"
+
 // Stamp is the annotation in which every writer but labelsync puts a rising
 // number. That is how the checker knows who made a version.
 const Stamp = "example.com/stamp"
@@ -35,7 +38,7 @@ func EntriesOf(node *corev1.Node) Entries {
 		entries["taint:"+taint.Key+":"+string(taint.Effect)] = taint.Value
 	}
 	if node.Spec.Unschedulable {
-		entries["cordon"] = ""
+		entries[Cordon] = ""
 	}
 	return entries
 }

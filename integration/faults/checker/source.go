@@ -19,6 +19,8 @@ type Wish struct {
 type step struct {
 	Wish
 	notBefore time.Time
+	// stored is zero unless the step was accepted, and lost unless a store has gone since.
+	proposed, stored, lost time.Time
 }
 
 func (s step) on(node string) Entries {
@@ -49,14 +51,14 @@ func (s *Source) Propose(wish Wish) (accepted func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	place := len(s.steps)
-	s.steps = append(s.steps, step{Wish: wish})
+	s.steps = append(s.steps, step{Wish: wish, proposed: time.Now()})
 	if wish.TTL != 0 {
 		s.steps = append(s.steps, step{notBefore: time.Now().Add(wish.TTL)})
 	}
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.accepted = max(s.accepted, place)
+		s.accepted, s.steps[place].stored = max(s.accepted, place), time.Now()
 	}
 }
 
@@ -65,7 +67,9 @@ func (s *Source) Propose(wish Wish) (accepted func()) {
 func (s *Source) Lost() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.lostBefore = len(s.steps)
+	for ; s.lostBefore < len(s.steps); s.lostBefore++ {
+		s.steps[s.lostBefore].lost = time.Now()
+	}
 }
 
 func (s *Source) lost() bool { return s.accepted < s.lostBefore }

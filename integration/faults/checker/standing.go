@@ -29,6 +29,7 @@ type Standing struct {
 	// Shared is a taint that several sources want, each with a value of its own. See Checker.Share.
 	Shared string
 	Greedy Greedy
+	Pool   Pool
 }
 
 // checkChange judges labelsync's change to a key that no Source has.

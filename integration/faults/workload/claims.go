@@ -70,7 +70,7 @@ func (c *claim) set(cluster string, nodes []string, value string) (api.Claim, ch
 		wish.Entries[c.taintKey()] = value
 	}
 	if len(c.nodes) == 1 {
-		data.Node, data.Cordon, wish.Entries["cordon"] = api.ClaimTarget{Name: nodes[0]}, true, ""
+		data.Node, data.Cordon, wish.Entries[checker.Cordon] = api.ClaimTarget{Name: nodes[0]}, true, ""
 	}
 	return data, wish
 }

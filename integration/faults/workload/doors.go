@@ -34,9 +34,9 @@ func SendersFile(inFleet bool) []byte {
 		common = append(common, fmt.Sprintf("clusters: [%q]", fixture.Namespace+"/*"))
 	}
 	entries := []string{greedy.Entry(standing.Greedy.Scope, append(common, fmt.Sprint("rate: ", greedyRate))...)}
-	for _, name := range []string{mainSender, restoredSender} {
+	for _, name := range []string{mainSender, restoredSender, poolSender} {
 		entries = append(entries, fmt.Sprintf(`{name: %s, tokenSHA256: "%x", labels: ["example.com/*"], taints: ["example.com/*"], `+
-			`effects: [NoSchedule, NoExecute], cordon: true, maxPriority: 1, budget: {evict: unlimited, fence: unlimited}, %s}`,
+			`effects: [NoSchedule, NoExecute], cordon: true, drain: true, maxPriority: 1, budget: {evict: unlimited, fence: unlimited}, %s}`,
 			name, sha256.Sum256([]byte(tokenOf(name))), strings.Join(common, ", ")))
 	}
 	return []byte("senders:\n  - " + strings.Join(entries, "\n  - ") + "\n")

@@ -78,7 +78,9 @@ func New(ctx context.Context, options Options) (*Fleet, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if err := f.startGreedy(ctx); err != nil {
+	group.Go(func() error { return f.startGreedy(ctx) })
+	group.Go(func() error { return f.each(ctx, (*Workload).startPool) })
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 	return f, f.Converge(ctx)

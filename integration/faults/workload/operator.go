@@ -147,7 +147,7 @@ func (w *Workload) resumeNode(ctx context.Context) error {
 }
 
 // overridable leaves out the taints that a lock keeps on, and the label that gates are judged by.
-var overridable = []string{standing.Shared, "cordon", "label:" + ownClaimKey, "label:example.com/rule-first"}
+var overridable = []string{standing.Shared, checker.Cordon, "label:" + ownClaimKey, "label:example.com/rule-first"}
 
 // findOverridable prefers an entry that is on a Node now.
 func (w *Workload) findOverridable(dice *rand.Rand) (name, key string) {

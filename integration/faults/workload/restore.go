@@ -73,7 +73,7 @@ func (f *Fleet) losing(lose func() error, restored bool) error {
 	defer f.mu.Unlock()
 	f.losses, f.repeatable, f.restored = f.losses+1, nil, restored
 	for _, w := range f.Workloads {
-		for _, c := range append([]*claim{w.probe, w.released.claim}, w.claims...) {
+		for _, c := range slices.Concat([]*claim{w.probe, w.released.claim}, w.claims, w.pool.claims) {
 			c.source.Lost()
 		}
 	}

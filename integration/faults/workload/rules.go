@@ -33,6 +33,7 @@ var standing = checker.Standing{
 	Lock:      "label:" + lockLabel,
 	Shared:    "taint:" + sharedTaint + ":NoSchedule",
 	Greedy:    checker.Greedy{Prefix: greedy.Prefix, Scope: slices.Concat(crowdedNodes, loopingNodes), Looping: loopingNode},
+	Pool:      poolLimits,
 }
 
 // A full Machine, one rule and two claims want sharedTaint, each with a value of its own.

@@ -8,6 +8,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/labelsync/labelsync/integration/faults/checker"
 	"github.com/labelsync/labelsync/integration/harness/await"
@@ -52,6 +56,10 @@ type Workload struct {
 	// locked are the Nodes that were given lockLabel, oldest first. Only one actor uses it.
 	locked   []string
 	operator operator
+	pool     pool
+	// running are the pool's Pods, and ticked is its latest heartbeat. Only one actor uses them.
+	running map[types.UID]*corev1.Pod
+	ticked  time.Time
 
 	mu sync.Mutex
 	// stamps holds the latest stamp of each Node that exists.
@@ -71,6 +79,8 @@ func newWorkload(fleet *Fleet, cluster Cluster) *Workload {
 	}
 	// Each of its actions starts a process or two.
 	fleet.addActor(8, w.operate)
+	fleet.addActor(3, w.maintain)
+	fleet.addActor(3, w.churnPods)
 	return w
 }
 
@@ -104,6 +114,9 @@ func (w *Workload) converge(ctx context.Context) error {
 		if _, err := w.land(ctx, door, w.probe); err != nil {
 			return err
 		}
+	}
+	if err := w.convergePool(ctx); err != nil {
+		return err
 	}
 	return w.await(ctx, "the Nodes to converge", func() error {
 		w.mu.Lock()
