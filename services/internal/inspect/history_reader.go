@@ -95,12 +95,31 @@ func (r *AuditReader) position(info *jetstream.StreamInfo) jetstream.OrderedCons
 
 // read returns nil at the end of what was stored or, if it follows, when it must be called again.
 func (r *AuditReader) read(ctx context.Context, stream jetstream.Stream, follow bool) error {
+	for {
+		if err := r.readWithOneConsumer(ctx, stream, follow); !errors.Is(err, errRequestLost) {
+			return err
+		}
+	}
+}
+
+// In a cluster, a request can reach a server before the news of a new consumer does. nats.go does not repeat it.
+var errRequestLost = errors.New("NATS has dropped the request for events")
+
+// whySilent returns errRequestLost if nothing will ever be delivered.
+func whySilent(ctx context.Context, consumer jetstream.Consumer) error {
+	if info, err := consumer.Info(ctx); err == nil && info.NumWaiting == 0 {
+		return errRequestLost
+	}
+	return nil
+}
+
+func (r *AuditReader) readWithOneConsumer(ctx context.Context, stream jetstream.Stream, follow bool) error {
 	epoch, end := r.Conn.Epoch(), stream.CachedInfo().State.LastSeq
-	consumer, err := stream.OrderedConsumer(ctx, r.position(stream.CachedInfo()))
+	consumer, err := bus.OrderedConsumer(ctx, stream, r.position(stream.CachedInfo()))
 	if err != nil || !follow && consumer.CachedInfo().NumPending == 0 {
 		return err
 	}
-	messages, err := consumer.Messages()
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(bus.Batch(consumer, jetstream.DefaultMaxMessages)))
 	if err != nil {
 		return err
 	}
@@ -113,6 +132,9 @@ func (r *AuditReader) read(ctx context.Context, stream jetstream.Stream, follow 
 		}
 		if errors.Is(err, nats.ErrTimeout) {
 			if info, err := stream.Info(ctx); err != nil || !info.Created.Equal(r.created) || !follow && info.State.Msgs == 0 {
+				return err
+			}
+			if err := whySilent(ctx, consumer); err != nil {
 				return err
 			}
 			continue
