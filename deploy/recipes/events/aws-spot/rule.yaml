@@ -22,7 +22,7 @@ spec:
   noteFrom: "data['detail-type'] + ': ' + data.detail['instance-action']"
   labelsFrom:
     spot.example.com/interruption: data.detail['instance-action']
-  # To evict the Pods too, use NoExecute here, and name it in the sender's effects.
+  # To evict the Pods too, apply drain.yaml.
   taints:
     - {key: spot.example.com/interruption, effect: NoSchedule}
   # No event follows the warning, and a stopped instance may come back.
