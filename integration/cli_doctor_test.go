@@ -44,7 +44,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 	cli.until([]string{"doctor"}, `cannot patch resource "nodes"`, "fix: grant that user the missing permission", "ok workers")
 	env.Grant(install.Worker, install.Rights(install.Worker))
 	env.WaitNode("n", is.Labelled("example.com/mark", "ours"))
-	cli.until([]string{"doctor", "--watcher-user", env.User(install.Watcher), "--worker-user", env.User(install.Worker)}, "0 problems, 1 warning", "has the rights for the watcher")
+	cli.until([]string{"doctor", "--watcher-user", env.User(install.Watcher), "--worker-user", env.User(install.Worker)}, "0 problems, 2 warnings", "haltAbove", "has the rights for the watcher")
 	env.Grant(install.Watcher, install.Rights(install.Watcher).Without("eventrules"))
 	cli.until([]string{"doctor", "--watcher-user", env.User(install.Watcher)}, "may not get, list, watch eventrules.labelsync.io")
 	env.Grant(install.Watcher, install.Rights(install.Watcher))

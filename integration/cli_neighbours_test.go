@@ -42,7 +42,8 @@ func (c terminal) paste(line string) {
 	labelsync, err := c.env.Install.Command(c.t.Context(), atTerminal())
 	harness.Must(c.t, err)
 	shell := exec.CommandContext(c.t.Context(), "/bin/sh", "-c", line)
-	shell.Env = append(labelsync.Env, "PATH="+filepath.Dir(kubectl)+":"+filepath.Dir(labelsync.Path))
+	shell.Env = labelsync.Env
+	shell.Env = append(shell.Env, "PATH="+filepath.Dir(kubectl)+":"+filepath.Dir(labelsync.Path))
 	if output, err := shell.CombinedOutput(); err != nil {
 		c.t.Fatalf("%s: %v\n%s", line, err, output)
 	}

@@ -41,7 +41,7 @@ func checkPublishing(t *testing.T, dist string) {
 	settings := []string{"DIST=" + dist, "DOWNLOAD_URL=https://example.com/v1.2.3", "PLAIN_HTTP=true", "DOCKER_CONFIG=" + t.TempDir(), "REGISTRY="}
 	publish := tool{t: t, command: []string{"deploy/publish"}, settings: settings}
 	publish.refuses("REGISTRY is ''", "v1.2.3")
-	publish.settings = append(settings, "REGISTRY="+registry)
+	publish.settings = append(publish.settings, "REGISTRY="+registry)
 	publish.refuses("expected one such as v1.2.3", "1.2")
 	publish.refuses("run deploy/release v1.2.4 first", "v1.2.4")
 	publish.run("v1.2.3")
@@ -65,7 +65,8 @@ func checkPublishing(t *testing.T, dist string) {
 	}
 	forHost := pinned.with("crane", "--platform", "linux/"+runtime.GOARCH)
 	harness.Must(t, json.Unmarshal([]byte(forHost.run("config", image)), &built))
-	stage := strings.Split(strings.Split(string(readFile(t, root(t), "deploy/images/Dockerfile")), "AS labelsync\n")[1], "\n\n")[0]
+	_, stage, _ := strings.Cut(string(readFile(t, root(t), "deploy/images/Dockerfile")), "AS labelsync\n")
+	stage, _, _ = strings.Cut(stage, "\n\n")
 	_, variables, _ := strings.Cut(stage, "\nENV ")
 	variables, rest, _ := strings.Cut(variables, "\n")
 	if c := built.Config; !slices.Equal(slices.Sorted(slices.Values(c.Env)), slices.Sorted(strings.FieldsSeq(variables))) || rest != fmt.Sprintf("USER %s\nENTRYPOINT %q", c.User, c.Entrypoint) {
