@@ -1,5 +1,9 @@
 # An agent that has its own Node evacuated while a check fails, and gives the
 # Node back when the check passes. Its entry for the senders file is in senders.yaml.
+#
+# NoExecute ignores PodDisruptionBudgets. To drain the Node within them instead, put
+# "drain": {} in place of the claim's "taints", and set the chart's drain.enabled. A drain
+# leaves a DaemonSet's Pods, so the agent stays and can release the claim.
 apiVersion: v1
 kind: Namespace
 metadata: {name: gpu-system}

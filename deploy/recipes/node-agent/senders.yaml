@@ -4,3 +4,5 @@ senders:
     ownNodeOnly: true
     taints: [example.com/gpu-broken]
     effects: [NoExecute]
+    # For a drain, use this in place of the two lines above.
+    # drain: true
