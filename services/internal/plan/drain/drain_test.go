@@ -218,6 +218,8 @@ func TestAPodThatKeepsComingBackIsNoProgress(t *testing.T) {
 		if n.notes(plan.ReasonDrainStalled, "") {
 			t.Fatalf("it stalled %s after it began", n.now.Sub(started))
 		}
+		n.pods = n.pods[:1]
+		n.after(0)
 		name := fmt.Sprint("again-", i)
 		n.pods = []*corev1.Pod{n.pods[0], newPod(name, created(n.now.Sub(started)))}
 		n.after(0)
