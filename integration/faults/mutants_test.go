@@ -49,7 +49,7 @@ var mutants = []struct {
 const runHeldDrains = `for _, s := range in.Sources {
 	for _, want := range s.Wants {
 		if terms, err := ReadDrain(want.Value); err == nil && want.Key == DrainKey() && want.Mode == Held {
-			running = append(running, RunningDrain{Source: s.ID, Terms: terms})
+			running = append(running, RunningDrain{Source: s.ID, Terms: terms, Cause: s.Cause})
 		}
 	}
 }

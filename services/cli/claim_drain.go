@@ -74,3 +74,9 @@ func drainedRemark(status api.ClaimStatus) string {
 	}
 	return ", and its drain has finished"
 }
+
+// skipsOtherPods reports whether next would pass for finished on the strength of a drain that spared other Pods.
+func skipsOtherPods(former api.ClaimStatus, next api.Claim) bool {
+	return former.State == api.ClaimApplied && former.Node == next.Node && former.Drain != nil && next.Drain != nil &&
+		former.Drain.Skip != "" && former.Drain.Skip != next.Drain.Skip
+}

@@ -105,6 +105,8 @@ func (r *claimSet) replace(ctx context.Context, store claimKeeper) (answer claim
 	case errors.Is(err, claimstore.ErrNotFound):
 	case err != nil:
 		r.warn("it is unknown whether this replaces a claim: %s", phrase.FirstLine(err))
+	case skipsOtherPods(former, r.claim):
+		return answer, fmt.Errorf("the drain of %s has finished, and would evict nothing more with another --skip: release it with --wait, then set it again", former.Name)
 	default:
 		r.keepsNode = former.Nodes > 0 && sameAddress(former.Node, r.claim.Node)
 		if answer.Replaced = &former.Claim; mayRemove(former.Claim, r.claim) {

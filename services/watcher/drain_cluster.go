@@ -21,7 +21,7 @@ func (c *cluster) connectDrainer(ctx context.Context, config *rest.Config) error
 	if err != nil {
 		return fmt.Errorf("making a client: %w", err)
 	}
-	reads := &confirmer{cluster: c.name, allPlanned: c.planner.AllPlanned}
+	reads := &confirmer{cluster: c.name, upToDate: c.planner.UpToDate}
 	reads.sources.read = c.planner.ConfirmDrain
 	reads.nodes.read = func(ctx context.Context, name string) (*corev1.Node, error) {
 		return client.Nodes().Get(ctx, name, metav1.GetOptions{})

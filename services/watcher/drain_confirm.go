@@ -29,15 +29,16 @@ const (
 // A watch can lag without a sign, and a watcher that was suspended wakes with old caches.
 type confirmer struct {
 	cluster string
-	// allPlanned is false while a change to a rule or a pause may not have reached the Node.
-	allPlanned func() bool
-	nodes      recentReads[string, *corev1.Node]
-	controls   recentReads[struct{}, state.Controls]
-	sources    recentReads[plan.SourceID, time.Time]
+	// upToDate is false while a change to a rule or a pause may not have reached the Node.
+	upToDate func(node string) bool
+	nodes    recentReads[string, *corev1.Node]
+	controls recentReads[struct{}, state.Controls]
+	sources  recentReads[source.PlannedDrain, time.Time]
 }
 
-func (c *confirmer) confirm(ctx context.Context, planned *corev1.Node, id plan.SourceID) (deadline time.Time, err error) {
-	until, sourceAt, err := c.sources.get(ctx, id)
+func (c *confirmer) confirm(ctx context.Context, planned *corev1.Node, drain plan.RunningDrain) (deadline time.Time, err error) {
+	id := drain.Source
+	until, sourceAt, err := c.sources.get(ctx, source.PlannedDrain{SourceID: id, Cause: drain.Cause, Memo: drain.Memo})
 	if err != nil {
 		return deadline, fmt.Errorf("reading %s: %w", id, err)
 	}
@@ -54,7 +55,7 @@ func (c *confirmer) confirm(ctx context.Context, planned *corev1.Node, id plan.S
 	}
 	// The labels hold the record's seal, and so any override, and the Node's own pause.
 	_, paused := controls.PauseOf(c.cluster, id)
-	if paused || node.UID != planned.UID || !node.Spec.Unschedulable || !maps.Equal(node.Labels, planned.Labels) || !c.allPlanned() {
+	if paused || node.UID != planned.UID || !node.Spec.Unschedulable || !maps.Equal(node.Labels, planned.Labels) || !c.upToDate(planned.Name) {
 		return deadline, source.ErrChanged
 	}
 	return plan.Earliest(plan.Earliest(sourceAt, controlsAt, nodeAt).Add(evictionLifetime), until), nil

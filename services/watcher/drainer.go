@@ -42,7 +42,7 @@ type podWatch interface {
 type drainer struct {
 	watchPods func(node string, onChange func()) podWatch
 	// confirm returns until when an eviction for that drain may begin.
-	confirm func(ctx context.Context, node *corev1.Node, id plan.SourceID) (deadline time.Time, err error)
+	confirm func(ctx context.Context, node *corev1.Node, running plan.RunningDrain) (deadline time.Time, err error)
 	publish func(context.Context, work.Eviction) error
 	replan  func(node string, by plan.SourceID, urgency source.Urgency)
 
@@ -231,7 +231,7 @@ func (d *drainer) report(n *drainingNode, report drain.Report) {
 }
 
 func (d *drainer) send(ctx context.Context, e *eviction) error {
-	deadline, err := d.confirm(ctx, e.node, e.Drain.Source)
+	deadline, err := d.confirm(ctx, e.node, e.Drain)
 	if err != nil {
 		return err
 	}

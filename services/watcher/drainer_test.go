@@ -52,8 +52,8 @@ func withDrainRig(t *testing.T, test func(g *drainRig)) {
 	t.Helper()
 	withRig(t, func(base *rig) {
 		g := &drainRig{rig: base, pods: map[string][]*corev1.Pod{}, watches: map[string]func(){}, stored: func(*corev1.Node) {}}
-		reads := &confirmer{allPlanned: func() bool { return !g.unplanned }}
-		reads.sources.read = func(context.Context, plan.SourceID) (time.Time, error) { return time.Time{}, g.sourceErr }
+		reads := &confirmer{upToDate: func(string) bool { return !g.unplanned }}
+		reads.sources.read = func(context.Context, source.PlannedDrain) (time.Time, error) { return time.Time{}, g.sourceErr }
 		reads.controls.read = func(context.Context, struct{}) (state.Controls, error) { return g.controls, nil }
 		reads.nodes.read = func(_ context.Context, name string) (node *corev1.Node, err error) {
 			g.locked(func() { node = g.nodes[name].Input.Node.DeepCopy() })
@@ -115,7 +115,7 @@ func TestPodsAreWatchedOnlyUntilTheDrainFinishes(t *testing.T) {
 			g.Fatalf("the eviction is %+v", e)
 		}
 		g.answerEviction(e, work.Written)
-		time.Sleep(time.Minute)
+		time.Sleep(evictionLostAfter)
 		g.requireEvictions(0)
 		g.requirePublished()
 

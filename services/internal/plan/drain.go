@@ -19,8 +19,9 @@ type RunningDrain struct {
 	Source  SourceID
 	Terms   DrainTerms
 	Started time.Time
-	// Cause and Until are the source's.
+	// Cause, Memo and Until are the source's.
 	Cause Cause
+	Memo  string
 	Until time.Time
 }
 
@@ -43,7 +44,7 @@ func RunningDrains(in Input) (running []RunningDrain) {
 			return s.ID == recorded.SourceID && s.State == Active && !s.DryRun && slices.Contains(s.Wants, Want{Entry: entry.Entry})
 		})
 		if terms, err := ReadDrain(entry.Value); i >= 0 && err == nil {
-			running = append(running, RunningDrain{recorded.SourceID, terms, entry.Started, in.Sources[i].Cause, in.Sources[i].Until})
+			running = append(running, RunningDrain{recorded.SourceID, terms, entry.Started, in.Sources[i].Cause, string(in.Sources[i].Memo), in.Sources[i].Until})
 		}
 	}
 	return running

@@ -196,7 +196,21 @@ func TestOnlyARefusalLeadsToForce(t *testing.T) {
 	}
 	n.after(time.Minute)
 	n.End("p", Accepted, "", n.now)
-	n.after(time.Minute)
+	n.after(maxFailedRetry - 1)
+	n.after(1, "p:evict:a")
+}
+
+func TestAPostponedEvictionIsSoonTriedAgainAndReportedInTheEnd(t *testing.T) {
+	n := track(t, api.Drain{}, newPod("p"))
+	for range reportPostponed {
+		if n.after(firstRetry, "p:evict:a"); n.notes(plan.ReasonDrainBlocked, "") {
+			t.Fatal("it was reported early")
+		}
+		n.End("p", Postponed, "", n.now)
+	}
+	if n.after(0); !n.notes(plan.ReasonDrainBlocked, "keeps differing") {
+		t.Errorf("the notes are %v", n.last.Notes)
+	}
 }
 
 func TestUnknownPodsNeitherGoNorFinishADrain(t *testing.T) {

@@ -23,6 +23,8 @@ const (
 	maxFailedRetry  = 30 * time.Second
 	// A Pod's failures are reported from this many in a row.
 	reportFailures = 3
+	// An attempt that is postponed this often in a row, which takes half a minute, counts as failing.
+	reportPostponed = 60
 	// podsNoted is how many of one drain's Pods get a note.
 	podsNoted = 10
 )
@@ -48,11 +50,10 @@ type Tracker struct {
 }
 
 type attempt struct {
-	// settled means that the attempt is under way or was accepted.
-	settled          bool
-	retryAt          time.Time
-	tries, failures  int
-	refusal, failure string
+	underWay                   bool
+	retryAt                    time.Time
+	tries, failures, postponed int
+	refusal, failure           string
 }
 
 // low is the fewest steps that a drain has had left, and since when.
@@ -165,7 +166,7 @@ func (t *Tracker) describe(progress Progress, note func(plan.Reason, string)) pl
 func (t *Tracker) addOrders(d *Decision, strongest map[types.UID]Order, now time.Time) {
 	for uid, order := range strongest {
 		switch a := cmp.Or(t.attempts[uid], &attempt{}); {
-		case order.Action == None, a.settled:
+		case order.Action == None, a.underWay:
 		case now.Before(a.retryAt):
 			d.Recheck = plan.Earliest(d.Recheck, a.retryAt)
 		default:
@@ -182,7 +183,7 @@ func (t *Tracker) addOrders(d *Decision, strongest map[types.UID]Order, now time
 // Begin takes an Order of the latest Decision as under way. The Pod gets no other until End.
 func (t *Tracker) Begin(pod types.UID) {
 	t.attempts[pod] = cmp.Or(t.attempts[pod], &attempt{})
-	t.attempts[pod].settled = true
+	t.attempts[pod].underWay = true
 }
 
 // End takes the answer to an attempt, with its cause if it was refused or failed.
@@ -194,7 +195,8 @@ func (t *Tracker) End(pod types.UID, answer Answer, cause string, now time.Time)
 	earlier, limit := a.tries, maxBlockedRetry
 	switch answer {
 	case Accepted:
-		*a = attempt{settled: true}
+		// A terminating Pod gets no order. One that is still running then, as after a restore of etcd, does.
+		*a = attempt{retryAt: now.Add(maxFailedRetry)}
 		return
 	case Refused:
 		a.refusal, a.failures = cause, 0
@@ -202,7 +204,13 @@ func (t *Tracker) End(pod types.UID, answer Answer, cause string, now time.Time)
 		earlier, limit = a.failures, maxFailedRetry
 		a.failure, a.failures = cause, a.failures+1
 	case Postponed:
+		if a.postponed++; a.postponed >= reportPostponed {
+			a.failure, a.failures = "the Node, the Pod or the drain's source keeps differing from what the watcher has seen", reportFailures
+		}
+		a.underWay, a.retryAt = false, now.Add(firstRetry)
+		return
 	}
 	const maxDoublings = 10
-	a.settled, a.retryAt, a.tries = false, now.Add(min(firstRetry<<min(earlier, maxDoublings), limit)), a.tries+1
+	a.postponed = 0
+	a.underWay, a.retryAt, a.tries = false, now.Add(min(firstRetry<<min(earlier, maxDoublings), limit)), a.tries+1
 }

@@ -273,7 +273,8 @@ func isNew(subject source.Subject, s plan.Source, want plan.Want) bool {
 	if want.Key == plan.DrainKey() {
 		recorded, _ := subject.Record.Source(s.ID)
 		entry, _ := recorded.Entry(want.Key)
-		return !entry.Owned
+		// New terms may reach Pods that the old ones spared.
+		return !entry.Owned || entry.Finished.IsZero() && entry.Value != want.Value
 	}
 	value, present := plan.Lookup(subject.Node, want.Key)
 	return !present || value != want.Value

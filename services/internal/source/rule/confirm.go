@@ -14,7 +14,7 @@ import (
 )
 
 // ConfirmDrain implements source.DrainConfirmer.
-func (p *provider) ConfirmDrain(ctx context.Context, id plan.SourceID) (never time.Time, mine bool, err error) {
+func (p *provider) ConfirmDrain(ctx context.Context, id source.PlannedDrain) (never time.Time, mine bool, err error) {
 	if id.Kind != plan.Rule {
 		return never, false, nil
 	}
@@ -26,7 +26,7 @@ func (p *provider) ConfirmDrain(ctx context.Context, id plan.SourceID) (never ti
 		return never, true, kube.WithoutURL(err)
 	}
 	v := p.currentView()
-	i, listed := v.index[id]
+	i, listed := v.index[id.SourceID]
 	if !listed {
 		return never, true, source.ErrChanged
 	}
