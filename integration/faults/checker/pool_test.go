@@ -25,7 +25,7 @@ type poolHistory struct {
 
 func newPoolHistory() *poolHistory {
 	zones := map[string]string{}
-	for _, name := range strings.Fields("a0 a1 a2 b0 b1 b2 b3 b4") {
+	for name := range strings.FieldsSeq("a0 a1 a2 b0 b1 b2 b3 b4") {
 		zones[name] = name[:1]
 	}
 	h := &poolHistory{nodes: map[string]*corev1.Node{}, Checker: checker.New(checker.Standing{Pool: checker.Pool{
