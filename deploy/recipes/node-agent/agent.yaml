@@ -44,7 +44,7 @@ spec:
               healthy() { [ ! -e /tmp/broken ]; }
 
               send() {
-                wget -q -T 20 -O /dev/null --header "Authorization: Bearer $(cat /var/run/labelsync/token)" \
+                timeout 20 wget -q -O /dev/null --header "Authorization: Bearer $(cat /var/run/labelsync/token)" \
                   --header 'Content-Type: application/json' --post-data "$2" "$GATEWAY/v1/webhooks/io.labelsync.claim.$1.v1"
               }
               # It sends on each change, and again until the gateway has taken it.
