@@ -92,9 +92,9 @@ func (c *cluster) labelsyncCommand(args ...string) *exec.Cmd {
 }
 
 // labelsync runs an operator's command, which has nothing but the kubeconfig.
-func (c *cluster) labelsync(args ...string) string {
+func (c *cluster) labelsync(args ...string) {
 	c.t.Helper()
-	return c.run(c.labelsyncCommand(args...))
+	c.run(c.labelsyncCommand(args...))
 }
 
 // waitSays repeats an operator's command until it prints each part, whatever its exit code.

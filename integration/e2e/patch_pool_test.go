@@ -43,15 +43,12 @@ func patchPool(c *cluster) {
 		c.checkNode(node, is.Cordoned(false))
 	}
 	c.apply(c.patchRecipe("v2", -time.Hour))
-	for _, wave := range []int{2, 1} {
-		nodes := c.waitDrained("v2", wave)
-		for _, node := range nodes {
-			c.apply(patchJob("v2", node, node, "true"))
-		}
-		for _, node := range nodes {
-			c.waitNode(node, is.Labelled(levelLabel, "v2"), is.Cordoned(false))
-		}
-	}
+	c.patch("v2", c.waitDrained("v2", 2))
+	// labelsync holds the drain of its own Node until it is approved.
+	c.waitSays("status", "too few all Pods", home)
+	c.checkNode(home, is.Cordoned(false))
+	c.labelsync("approve", "rule/patch-drain")
+	c.patch("v2", c.waitDrained("v2", 1))
 	if most := mostCordoned(); most != 2 {
 		c.t.Errorf("%d Nodes of one zone were cordoned at once, want 2", most)
 	}
@@ -85,14 +82,23 @@ func patchPool(c *cluster) {
 		}
 		return fmt.Errorf("%s is not Ready", first)
 	})
-	c.waitDrained("v3", 1)
-	c.apply(patchJob("v3", second, second, "true"))
-	c.waitNode(second, is.Labelled(levelLabel, "v3"), is.Cordoned(false))
+	c.patch("v3", c.waitDrained("v3", 1))
 	if most := mostCordoned(); most != 1 {
 		c.t.Errorf("%d zones had a cordon at once, want 1", most)
 	}
 	if least := leastReady(); least != minAvailable {
 		c.t.Errorf("the application fell to %d ready Pods, want %d", least, minAvailable)
+	}
+}
+
+// patch makes the Jobs, as system-upgrade-controller would, and waits until the Nodes are back in use.
+func (c *cluster) patch(level string, nodes []string) {
+	c.t.Helper()
+	for _, node := range nodes {
+		c.apply(patchJob(level, node, node, "true"))
+	}
+	for _, node := range nodes {
+		c.waitNode(node, is.Labelled(levelLabel, level), is.Cordoned(false))
 	}
 }
 

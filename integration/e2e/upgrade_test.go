@@ -30,14 +30,14 @@ func upgradeFromRelease(c *cluster) {
 	c.waitNode(c.nodes[1], notLabelledBy("old"))
 }
 
-// changeSenders replaces the gateways under steady requests, and NATS too for a new user.
+// changeSenders replaces the gateways under steady requests.
 func changeSenders(c *cluster) {
 	c.needInstalled()
 	leaving, joining := c.senderOn(c.nodes[1], "leaving"), c.senderOn(c.nodes[1], "joining")
 	leaving.claims()
 
 	failures := c.senderOn(c.nodes[0], ops).during("roll-", func() {
-		c.upgrade(c.useSenders(ops, "joining"), []string{"--set", "nats.senders={joining}"}, wait)
+		c.upgrade(c.useSenders(ops, "joining"), wait)
 		// Each call reaches either gateway.
 		for range 4 {
 			joining.claims()
@@ -47,6 +47,6 @@ func changeSenders(c *cluster) {
 		}
 	})
 	if len(failures) > 0 {
-		c.t.Errorf("%d tries failed while the Pods were replaced", len(failures))
+		c.t.Errorf("%d tries failed while the gateways were replaced", len(failures))
 	}
 }
