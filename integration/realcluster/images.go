@@ -47,8 +47,15 @@ ENTRYPOINT ["/coredns"]`, dnsImage),
 }
 
 func (c *cluster) loadSystemImages(ctx context.Context) error {
-	if err := await.Until(ctx, "containerd on each Node", func() error { return c.ctr(ctx, "version") }); err != nil {
-		return err
+	// A Node starts its kubelet once containerd listens. A process that entered it
+	// earlier could keep its mounts busy while it makes them read-only.
+	for _, n := range nodes {
+		if err := await.Until(ctx, "containerd on "+n.Name, func() error {
+			_, err := os.Stat(c.path(n.Name, "log", "kubelet.log"))
+			return err
+		}); err != nil {
+			return err
+		}
 	}
 	return errors.Join(
 		c.loadImage(ctx, pauseImage), c.ctr(ctx, "images", "tag", library+pauseImage, library+pulledBusybox), c.loadImage(ctx, dnsImage),
