@@ -83,7 +83,7 @@ func (n *nodeTable) run(ctx context.Context, _ []string) (err error) {
 	total := len(answer.Nodes)
 	answer.Nodes = filter.Apply(answer.Nodes)
 	return n.show(answer, func() {
-		n.out.Table(tableOfNodes(answer.Nodes, time.Now()))
+		n.out.Table(tableOfNodes(answer.Nodes, answer.Otherwise(), time.Now()))
 		n.notices.Linef(output.Faint, "%s", countNodes(answer.Nodes, total))
 		for _, caveat := range answer.Caveats {
 			n.warnf("%s", caveat)
@@ -96,17 +96,17 @@ var nodeStyles = map[inspect.NodeState]output.Style{
 }
 
 // tableOfNodes names the Node in each of its rows, for grep.
-func tableOfNodes(nodes []inspect.NodeSummary, now time.Time) *output.Table {
+func tableOfNodes(nodes []inspect.NodeSummary, otherwise string, now time.Time) *output.Table {
 	table := output.NewTable("NODE", "STATE", "AGE", "WHAT", "SOURCE", "WHY")
 	table.Fold = true
 	for _, node := range nodes {
 		if len(node.Causes) == 0 {
-			table.Row(output.Plain, node.Name, "ok", "-", "-", "-", "-")
+			table.Row(output.Plain, node.Name, otherwise, "-", "-", "-", "-")
 		}
 		for _, cause := range node.Causes {
 			state, age := cmp.Or(string(cause.State), "-"), "-"
 			if len(node.States) == 0 {
-				state = "ok"
+				state = otherwise
 			}
 			if !cause.Since.IsZero() {
 				age = duration.HumanDuration(max(now.Sub(cause.Since), 0))

@@ -76,12 +76,15 @@ func (r *redialer) current(ctx context.Context) (*bus.Conn, error) {
 func (r *redialer) run(ctx context.Context, unconnected session) {
 	connected, markDialed := new(unconnected), sync.OnceFunc(func() { close(r.dialed) })
 	defer func() { connected.end() }()
+	dial := (*session).optionalNATS
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if connected.conn != nil && connected.conn.Connected() == nil {
 			return
 		}
 		attempt := new(unconnected)
-		conn, err := attempt.optionalNATS(ctx)
+		conn, err := dial(attempt, ctx)
+		// No page waits for a later attempt, so that may take as long as a way in through a Pod needs.
+		dial = (*session).nats
 		r.mu.Lock()
 		r.conn, r.err = conn, err
 		r.mu.Unlock()

@@ -24,6 +24,7 @@ type example struct {
 	fleet   bool
 	cluster string
 	note    string
+	partial bool
 }
 
 var (
@@ -45,7 +46,7 @@ func (e example) start(t *testing.T) string {
 			if cluster != "" && !e.fleet {
 				return nil, errors.New("this is no fleet")
 			}
-			return example{e.nodes, e.fleet, cluster, e.note}, nil
+			return example{e.nodes, e.fleet, cluster, e.note, e.partial}, nil
 		}, "", func(url string) { printed <- url })
 	}()
 	select {
@@ -86,6 +87,7 @@ func (e example) causesOf(i int) []inspect.Cause {
 }
 
 func (e example) Overview(context.Context) (answer inspect.Overview, _ error) {
+	answer.Partial = e.partial
 	for i := range e.nodes {
 		node := inspect.NodeSummary{
 			Name: fmt.Sprintf("worker-%0*d", len(fmt.Sprint(e.nodes)), i), Causes: e.causesOf(i), Sources: []string{"machine/default/m"},

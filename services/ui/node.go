@@ -33,7 +33,7 @@ func showNode(p *page, r *http.Request) view {
 	if err != nil {
 		return p.fail(http.StatusBadGateway, err)
 	}
-	p.caveat(overview.Caveats...)
+	p.note(overview)
 	v := &nodeView{page: p, Name: name}
 	if i := slices.IndexFunc(overview.Nodes, func(node inspect.NodeSummary) bool { return node.Name == name }); i < 0 {
 		p.fail(http.StatusNotFound, fmt.Errorf("there is no Node %s", name))

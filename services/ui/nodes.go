@@ -67,7 +67,7 @@ func showNodes(p *page, r *http.Request) view {
 	if err != nil {
 		return p.fail(http.StatusBadGateway, err)
 	}
-	p.caveat(overview.Caveats...)
+	p.note(overview)
 	query := r.URL.Query()
 	v := &nodesView{page: p, Total: len(overview.Nodes), Form: filterForm{
 		Name: strings.TrimSpace(query.Get("name")), Selector: query.Get("selector"), Source: query.Get("source"), State: query.Get("state"), Group: query.Get("group"),
@@ -167,7 +167,10 @@ func (v *nodesView) drawMap(nodes []inspect.NodeSummary) {
 }
 
 func (v *nodesView) cellOf(node inspect.NodeSummary) cell {
-	c := cell{Name: node.Name, URL: v.NodeLink(node.Name), Title: node.Name + ": ok", State: "ok", States: "ok"}
+	c := cell{Name: node.Name, URL: v.NodeLink(node.Name), Title: node.Name + ": " + v.Otherwise, State: "ok", States: v.Otherwise}
+	if v.Partial {
+		c.State = "unknown"
+	}
 	if len(node.States) > 0 {
 		names := make([]string, len(node.States))
 		for i, state := range node.States {

@@ -32,6 +32,15 @@ type page struct {
 	Caveats []string
 	Error   string
 	code    int
+	// Partial means that a wait or fault may be missing. Otherwise is then not "ok".
+	Partial   bool
+	Otherwise string
+}
+
+// note takes what an overview lacks.
+func (p *page) note(overview inspect.Overview) {
+	p.caveat(overview.Caveats...)
+	p.Partial, p.Otherwise = overview.Partial, overview.Otherwise()
 }
 
 // view is a template's data. Each embeds a page.

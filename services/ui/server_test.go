@@ -106,3 +106,13 @@ func TestTheURLHoldsTheView(t *testing.T) {
 		}
 	}
 }
+
+func TestNoNodeIsOKWhileItsWaitsAreUnknown(t *testing.T) {
+	for partial, want := range map[bool]string{false: "ok", true: "unknown"} {
+		base, token, _ := strings.Cut(example{nodes: 30, partial: partial}.start(t), "/?")
+		page := ask(t, http.MethodGet, base+"/?"+token).body
+		if !strings.Contains(page, ": "+want+`"`) || partial && strings.Contains(page, `: ok"`) {
+			t.Errorf("with partial set to %t, the quiet Nodes are not %q", partial, want)
+		}
+	}
+}

@@ -21,7 +21,8 @@ func showSources(p *page, r *http.Request) view {
 	overview, err := p.Overview(r.Context())
 	if err != nil {
 		p.caveat("what the sources have on Nodes is unknown: " + err.Error())
+		overview.Partial = true
 	}
-	p.caveat(overview.Caveats...)
+	p.note(overview)
 	return &sourcesView{page: p, Sources: inspect.SourcesOf(overview.Nodes, p.Status)}
 }

@@ -28,7 +28,7 @@ func factsOf(node *corev1.Node, instance string) *nodeFacts {
 	facts.Labels = node.Labels
 	prior := plan.ReadRecord(node, instance, "")
 	if prior.Trust != plan.Intact {
-		facts.causes = append(facts.causes, Cause{Message: "its record cannot be read, so its entries are shown as not managed"})
+		facts.causes = append(facts.causes, Cause{State: Failing, Message: "its record cannot be read, so its entries are shown as not managed"})
 	}
 	for _, source := range prior.Sources {
 		if len(source.Entries) > 0 {

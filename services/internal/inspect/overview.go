@@ -52,6 +52,16 @@ type Overview struct {
 	Instance string        `json:"instance"`
 	Nodes    []NodeSummary `json:"nodes"`
 	Caveats  []string      `json:"caveats"`
+	// Partial means that a Node may wait or fail with no cause shown.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Otherwise is the word for a Node that is in no state.
+func (o Overview) Otherwise() string {
+	if o.Partial {
+		return "unknown"
+	}
+	return "ok"
 }
 
 // NodeSummary is a Node's taints, cordon, drains and waits.
@@ -113,7 +123,9 @@ func (i *Inspector) Overview(ctx context.Context) (Overview, error) {
 	if err := i.addClaimNotes(ctx, answer.Nodes); err != nil {
 		answer.Caveats = append(answer.Caveats, "the notes of claims are unknown: "+phrase.FirstLine(err))
 	}
-	answer.Caveats = slices.Insert(answer.Caveats, 0, append(caveats, installation.summaryCaveats(i.options.Cluster)...)...)
+	caveats = append(caveats, installation.summaryCaveats(i.options.Cluster)...)
+	answer.Caveats = slices.Insert(answer.Caveats, 0, caveats...)
+	answer.Partial = answer.Partial || installation.Require() != nil || installation.Watcher == "" || summary.Problem != ""
 	return answer, nil
 }
 
@@ -130,7 +142,7 @@ func (i *Installation) summaryCaveats(cluster string) []string {
 
 func overviewOf(nodes []*nodeFacts, summary state.ClusterSummary, now time.Time) Overview {
 	reported, caveats := reportedCauses(summary, now)
-	answer := Overview{Nodes: make([]NodeSummary, len(nodes)), Caveats: append([]string{}, caveats...)}
+	answer := Overview{Nodes: make([]NodeSummary, len(nodes)), Caveats: append([]string{}, caveats...), Partial: len(caveats) > 0}
 	for n, node := range nodes {
 		answer.Nodes[n] = node.summary(reported[node.Name], now)
 	}
