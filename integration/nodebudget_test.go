@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/labelsync/labelsync/deploy/recipes/budgets"
 	"github.com/labelsync/labelsync/integration/harness"
 	"github.com/labelsync/labelsync/integration/harness/fixture"
 	"github.com/labelsync/labelsync/integration/harness/install"
@@ -154,11 +153,9 @@ func TestWithTheBrakeAMistakeTakesNothing(t *testing.T) {
 
 	t.Log("doctor suggests it")
 	suggestion := cli.try(atTerminal("doctor")).shows("no NodeBudget has haltAbove")
-	_, manifest, _ := strings.Cut(suggestion.Stdout, "\n---\n")
-	if !strings.HasPrefix(manifest, budgets.Brake) {
-		t.Fatalf("doctor printed %s", manifest)
-	}
-	env.Apply(budgets.Brake)
+	_, command, _ := strings.Cut(suggestion.Stdout, "echo '")
+	manifest, _, _ := strings.Cut(command, "' | kubectl apply")
+	env.Apply(manifest)
 	waitNodeBudget(t, env, "brake True 12 0 0 0")
 	cli.try(atTerminal("doctor")).shows("1 NodeBudget in force: brake")
 

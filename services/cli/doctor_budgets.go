@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/yaml"
 
 	"github.com/labelsync/labelsync/deploy/recipes/budgets"
 	"github.com/labelsync/labelsync/pkg/api/v1alpha1"
@@ -45,16 +46,18 @@ func (d *doctor) checkNodeBudgets(ctx context.Context) {
 	case len(names) > 0 && unread:
 		d.addf(levelProblem, "let the watcher get, list and watch nodebudgets.labelsync.io, as the current chart does", "the watcher cannot read NodeBudgets, so these hold nothing: %s", phrase.Names(names))
 	case !brakes:
-		d.addf(levelWarning, "apply the NodeBudget below", "no NodeBudget has haltAbove, so one wrong rule or table can change every Node")
-		d.findings[len(d.findings)-1].Manifest = brakeFor(d.found.Instance)
+		d.addf(levelWarning, d.applyBrake(), "no NodeBudget has haltAbove, so one wrong rule or table can change every Node")
 	default:
 		d.addf(levelOK, "", "%s in force: %s", phrase.Count(len(names), "NodeBudget"), phrase.Names(names))
 	}
 }
 
-func brakeFor(instance string) string {
-	if instance == settings.DefaultInstance {
-		return budgets.Brake
+// applyBrake is a line of its own. Among doctor's manifests, it would be applied by someone who only meant to grant a right.
+func (d *doctor) applyBrake() string {
+	manifest, instance := budgets.Brake, d.found.Instance
+	if instance != settings.DefaultInstance {
+		manifest = strings.Replace(manifest, "  name: brake\n", fmt.Sprintf("  name: %s-brake\n  labels: {%s: %[1]q}\n", instance, v1alpha1.InstanceLabel), 1)
 	}
-	return strings.Replace(budgets.Brake, "  name: brake\n", fmt.Sprintf("  name: %s-brake\n  labels: {%s: %[1]q}\n", instance, v1alpha1.InstanceLabel), 1)
+	line, _ := yaml.YAMLToJSON([]byte(manifest))
+	return fmt.Sprintf("to halt a source that wants over a quarter of the Nodes, run: echo '%s' | %s", line, d.kubectl("apply", "-f", "-"))
 }

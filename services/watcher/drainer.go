@@ -141,7 +141,7 @@ func (n *drainingNode) decide(now time.Time) drain.Decision {
 	if kube.IsNotSynced(err) {
 		return drain.Decision{Report: drain.Report{Notes: n.reported.Notes}}
 	}
-	node.Ready = drain.IsReady(n.node)
+	node.Ready = plan.Ready(n.node)
 	return n.tracker.Decide(n.drains, node, err, now)
 }
 

@@ -76,7 +76,7 @@ func (q *query) drains(ctx context.Context, plans []nodePlan) []Drain {
 			forecast = together.Afresh()
 		}
 		if d.Finished.IsZero() {
-			d.addPods(drain.Node{Ready: drain.IsReady(open[d.Node]), Pods: pods[d.Node]}, forecast, answers, q.options.Clock.Now())
+			d.addPods(drain.Node{Ready: plan.Ready(open[d.Node]), Pods: pods[d.Node]}, forecast, answers, q.options.Clock.Now())
 		}
 	}
 	return found

@@ -41,13 +41,6 @@ func IsOwn(pod *corev1.Pod) bool {
 	return strings.HasPrefix(pod.Labels["app.kubernetes.io/name"], "labelsync")
 }
 
-// IsReady reports whether the Node's kubelet can be expected to stop a Pod.
-func IsReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 func stays(pod *corev1.Pod, d plan.RunningDrain) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOfNoCopy(pod)
