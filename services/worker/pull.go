@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/labelsync/labelsync/services/internal/nats/bus"
 	"github.com/labelsync/labelsync/services/internal/nats/work"
 )
 

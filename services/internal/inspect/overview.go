@@ -125,7 +125,7 @@ func (i *Inspector) Overview(ctx context.Context) (Overview, error) {
 	}
 	caveats = append(caveats, installation.summaryCaveats(i.options.Cluster)...)
 	answer.Caveats = slices.Insert(answer.Caveats, 0, caveats...)
-	answer.Partial = answer.Partial || installation.Require() != nil || installation.Watcher == "" || summary.Problem != ""
+	answer.Partial = answer.Partial || !installation.State.Installed || installation.Watcher == "" || summary.Problem != ""
 	return answer, nil
 }
 
