@@ -67,6 +67,8 @@ func TestAClusterThatIsCreatedAgainInheritsNoClaim(t *testing.T) {
 		workload.CheckAlways(workload.Versions(node)[0], is.NotLabelled("example.com/old"))
 	}
 
+	// A watcher that has not served the first Cluster cannot tell that the second is another.
+	watcher.WaitLog("planning", "default/a")
 	claim("old", "first")
 	createAgain()
 	watcher.WaitLog("earlier Cluster of this name")

@@ -146,9 +146,10 @@ func (c *ControlPlane) deleteAll(ctx context.Context, resource schema.GroupVersi
 	return nil
 }
 
+// belongsToAPIServer leaves out a write to the status, as an eviction makes to its PodDisruptionBudget.
 func belongsToAPIServer(obj *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return strings.HasPrefix(entry.Manager, "kube-apiserver")
+		return entry.Subresource == "" && strings.HasPrefix(entry.Manager, "kube-apiserver")
 	})
 }
 
