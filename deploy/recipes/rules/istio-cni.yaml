@@ -1,5 +1,7 @@
 # Lifts cni.istio.io/not-ready once the Istio CNI Pod on the Node is Ready.
 # Nodes must register with the taint: see docs/gates.md.
+# In ambient mode, add a second podReady for ztunnel, or Pods can land on a Node
+# whose proxy does not work yet.
 apiVersion: labelsync.io/v1alpha1
 kind: NodeGate
 metadata:
